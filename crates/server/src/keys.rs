@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::aead::{AES_256_GCM, LessSafeKey, UnboundKey};
 use ring::hkdf::{HKDF_SHA256, Salt};
+use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 
 use crate::text_file;
@@ -22,6 +23,7 @@ pub(crate) struct Key {
     pub token: LessSafeKey,
     pub link_up: LessSafeKey,
     pub link_down: LessSafeKey,
+    pub session: hmac::Key,
 }
 
 impl Key {
@@ -42,6 +44,7 @@ impl Key {
             token: cipher("token"),
             link_up: cipher("link up"),
             link_down: cipher("link down"),
+            session: hmac::Key::new(hmac::HMAC_SHA256, &expand("session key")),
         }
     }
 }

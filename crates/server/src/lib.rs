@@ -7,6 +7,7 @@
 compile_error!("relaykit-server runs on Linux only; choose the other packages with --package");
 
 pub mod config;
+pub mod details;
 pub mod keys;
 pub mod link;
 pub mod ops;

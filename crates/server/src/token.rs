@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use ring::aead::{Aad, NONCE_LEN, Nonce};
 use ring::digest::{Context, SHA256};
+use ring::hmac;
 
 use crate::fields::{ADDR_LEN, Reader, Writer};
 use crate::keys::{Keys, random};
@@ -23,6 +24,8 @@ pub type EgressId = u16;
 pub enum Mode {
     /// AWS's wire.
     Plain = 0,
+    /// Every packet is authenticated with keys that come from the token's [`session_key`].
+    Native = 1,
 }
 
 /// An unkeyed hash, so that every token for one player and server continues one session, under any key.
@@ -63,7 +66,10 @@ pub struct Claims {
 
 impl Claims {
     pub fn plain(player: &str, server: SocketAddr, egress: EgressId, expiry: u32) -> Self {
-        let mode = Mode::Plain;
+        Self::new(Mode::Plain, player, server, egress, expiry)
+    }
+
+    pub fn new(mode: Mode, player: &str, server: SocketAddr, egress: EgressId, expiry: u32) -> Self {
         Self { mode, session: SessionId::new(player, server, mode), expiry, egress, server }
     }
 
@@ -91,6 +97,12 @@ impl Claims {
         tag.copy_from_slice(made.as_ref());
         token
     }
+}
+
+/// The `SessionKey` that goes with a token. It never crosses the relays: the egress derives it again.
+pub fn session_key(keys: &Keys, token: &[u8; LEN]) -> Option<[u8; 16]> {
+    let key = keys.find(Reader(&token[1..]).take())?;
+    Some(Reader(hmac::sign(&key.session, token).as_ref()).take())
 }
 
 /// Splits a client's datagram into its token's claims and the game's bytes. The cheapest checks come first.

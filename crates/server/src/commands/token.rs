@@ -1,12 +1,12 @@
 use std::io::{self, Write};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use relaykit_server::details::Details;
 use relaykit_server::keys::Keys;
-use relaykit_server::token::{Claims, EgressId};
+use relaykit_server::token::{Claims, EgressId, Mode};
 use serde::Serialize;
 
 use super::destination;
@@ -28,6 +28,9 @@ pub struct Args {
     /// How long the tokens last, up to a week
     #[arg(long, value_name = "SECONDS", default_value_t = 180, value_parser = clap::value_parser!(u32).range(1..=604_800))]
     ttl: u32,
+    /// Add a SessionKey, for a native session: authenticated packets, lossless failover and resume
+    #[arg(long)]
+    native: bool,
     /// The egress that serves this game server. A gateway is egress 0
     #[arg(long, value_name = "ID", default_value_t = 0)]
     egress: EgressId,
@@ -39,24 +42,8 @@ fn player(id: &str) -> Result<String, &'static str> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "PascalCase")]
-struct Answer<'a> {
-    player_connection_details: Vec<Details<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct Details<'a> {
-    player_id: &'a str,
-    endpoints: &'a [Endpoint],
-    player_gateway_token: String,
-    expiration: u32,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct Endpoint {
-    ip_address: IpAddr,
-    port: u16,
+struct Answer {
+    player_connection_details: Vec<Details>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -66,16 +53,10 @@ pub fn run(args: &Args) -> Result<()> {
     let expiration = now.and_then(|now| u32::try_from(now + u64::from(args.ttl)).ok());
     let expiration = expiration.context("the date is not between 1970 and 2106; set the clock")?;
 
-    let endpoints: Vec<_> =
-        args.endpoint.iter().map(|addr| Endpoint { ip_address: addr.ip(), port: addr.port() }).collect();
-    let details = args.player.iter().map(|player_id| {
-        let token = Claims::plain(player_id, args.server, args.egress, expiration).seal(&keys);
-        Details {
-            player_id,
-            endpoints: &endpoints,
-            player_gateway_token: BASE64_STANDARD.encode(token),
-            expiration,
-        }
+    let mode = if args.native { Mode::Native } else { Mode::Plain };
+    let details = args.player.iter().map(|player| {
+        let claims = Claims::new(mode, player, args.server, args.egress, expiration);
+        Details::issue(&keys, player, &claims, &args.endpoint)
     });
     let json = serde_json::to_string(&Answer { player_connection_details: details.collect() })?;
     writeln!(io::stdout(), "{json}").context("cannot write to stdout")
