@@ -1,11 +1,13 @@
 //! The self-hosted side of relaykit. This library serves the `relaykit-server` program, its tests and its fuzz
 //! targets, and promises no stable API. docs/gateway-protocol.md specifies the formats.
 //!
-//! Only `net` and `ops` touch a socket or a clock. Everything else takes time and bytes as arguments.
+//! Of the relays, only `net` and `ops` touch a socket or a clock. Everything else takes time and bytes as arguments.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("relaykit-server runs on Linux only; choose the other packages with --package");
 
+#[cfg(feature = "backend")]
+pub mod backend;
 pub mod config;
 pub mod details;
 pub mod keys;

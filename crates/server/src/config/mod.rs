@@ -17,8 +17,8 @@ use toml::Spanned;
 use crate::class::Class;
 use crate::text_file;
 use crate::token::EgressId;
-use network::Network;
-use number::Number;
+pub(crate) use network::Network;
+pub(crate) use number::Number;
 
 const VERSION: i64 = 1;
 const MAX_RULES: usize = 64;
@@ -153,12 +153,7 @@ impl Config {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        // The version goes first: a later one's keys would be reported as unknown.
-        match read::<Versioned>(text)?.version {
-            Some(version) if *version.get_ref() == VERSION => {}
-            Some(version) => return Err(at(text, version.span(), "this program reads only `version = 1`")),
-            None => return Err(at(text, 0..0, "start the file with `version = 1`")),
-        }
+        check_version(text)?;
         let config: Self = read(text)?;
         read::<Related>(text)?.check().map_err(|(span, message)| at(text, span, message))?;
         Ok(config)
@@ -221,11 +216,20 @@ impl Related {
     }
 }
 
+/// Call it first: a later version's keys would be reported as unknown.
+pub(crate) fn check_version(text: &str) -> Result<()> {
+    match read::<Versioned>(text)?.version {
+        Some(version) if *version.get_ref() == VERSION => Ok(()),
+        Some(version) => Err(at(text, version.span(), "this program reads only `version = 1`")),
+        None => Err(at(text, 0..0, "start the file with `version = 1`")),
+    }
+}
+
 /// The parser's own report quotes the line, which would print a key file that was given by mistake.
-fn read<T: for<'de> Deserialize<'de>>(text: &str) -> Result<T> {
+pub(crate) fn read<T: for<'de> Deserialize<'de>>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| at(text, error.span().unwrap_or_default(), error.message()))
 }
 
-fn at(text: &str, span: Range<usize>, message: &str) -> Error {
+pub(crate) fn at(text: &str, span: Range<usize>, message: &str) -> Error {
     anyhow!("line {}: {message}", text_file::line_of(text.as_bytes(), span.start))
 }

@@ -12,7 +12,23 @@ pub const THREADS: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_REQUEST: usize = 16 << 10;
 
-pub fn serve(process: &Process, listener: &TcpListener) -> ! {
+/// What the pages say of a process.
+pub trait Watched {
+    fn metrics(&self) -> String;
+    fn is_draining(&self) -> bool;
+}
+
+impl Watched for Process {
+    fn metrics(&self) -> String {
+        self.metrics.text(self.role.egress().map_or(0, |egress| egress.sessions()))
+    }
+
+    fn is_draining(&self) -> bool {
+        self.draining.load(Relaxed)
+    }
+}
+
+pub fn serve(process: &impl Watched, listener: &TcpListener) -> ! {
     loop {
         match listener.accept() {
             // A client that is slow or gone harms only itself.
@@ -22,7 +38,7 @@ pub fn serve(process: &Process, listener: &TcpListener) -> ! {
     }
 }
 
-fn answer(process: &Process, mut stream: TcpStream) -> io::Result<()> {
+fn answer(process: &impl Watched, mut stream: TcpStream) -> io::Result<()> {
     let deadline = Instant::now() + PATIENCE;
     let (mut bytes, mut len) = ([0; MAX_REQUEST], 0);
     let (head_only, (status, body)) = loop {
@@ -55,15 +71,13 @@ fn answer(process: &Process, mut stream: TcpStream) -> io::Result<()> {
     stream.write_all(response.as_bytes())
 }
 
-fn route(process: &Process, method: &str, target: &str) -> (&'static str, String) {
+fn route(process: &impl Watched, method: &str, target: &str) -> (&'static str, String) {
     if !matches!(method, "GET" | "HEAD") {
         return ("405 Method Not Allowed", "use GET\n".into());
     }
     match target.split('?').next().unwrap_or_default() {
-        "/metrics" => {
-            ("200 OK", process.metrics.text(process.role.egress().map_or(0, |egress| egress.sessions())))
-        }
-        "/readyz" if process.draining.load(Relaxed) => ("503 Service Unavailable", "draining\n".into()),
+        "/metrics" => ("200 OK", process.metrics()),
+        "/readyz" if process.is_draining() => ("503 Service Unavailable", "draining\n".into()),
         "/readyz" | "/healthz" => ("200 OK", "ok\n".into()),
         _ => ("404 Not Found", "try /metrics, /healthz or /readyz\n".into()),
     }

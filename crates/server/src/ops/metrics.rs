@@ -84,7 +84,7 @@ impl Metrics {
     }
 }
 
-fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {
+pub fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {
     let metric = metric.expect("the name is valid");
     registry.register(Box::new(metric.clone())).expect("the name is new");
     metric

@@ -1,11 +1,11 @@
 //! A running process: start-up, timers, signals, metrics and logs.
 
-mod clock;
-mod control;
-mod http;
-mod metrics;
+pub(crate) mod clock;
+pub(crate) mod control;
+pub(crate) mod http;
+pub(crate) mod metrics;
 mod settings;
-mod start;
+pub(crate) mod start;
 mod upkeep;
 
 use std::io;

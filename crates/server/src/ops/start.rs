@@ -27,10 +27,10 @@ const MAX_LISTENERS: usize = 64;
 const SPARE_DESCRIPTORS: usize = 32;
 
 #[derive(Serialize)]
-struct Ready {
-    role: &'static str,
-    listen: Vec<SocketAddr>,
-    metrics: Option<SocketAddr>,
+pub struct Ready {
+    pub role: &'static str,
+    pub listen: Vec<SocketAddr>,
+    pub metrics: Option<SocketAddr>,
 }
 
 /// Runs until a signal ends it.
@@ -87,7 +87,7 @@ pub fn serve(options: Options) -> Result<()> {
 }
 
 /// A process that has lost a thread would serve only some players, so it exits and lets its supervisor restart it.
-fn start_logging() {
+pub fn start_logging() {
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
     logs.log_internal_errors(false).with_writer(io::stderr).init();
     panic::set_hook(Box::new(|panic| {
@@ -111,7 +111,7 @@ fn spawn(
     thread::Builder::new().name(name).spawn(run).map(drop).context("cannot start a thread")
 }
 
-fn raise_descriptor_limit() -> Result<usize> {
+pub fn raise_descriptor_limit() -> Result<usize> {
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let limit = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
     Ok(limit.try_into().unwrap_or(usize::MAX))
