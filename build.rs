@@ -33,11 +33,12 @@ fn generate_header() {
     config.header = Some(include_str!("src/ffi/preamble.h").trim_end().into());
     config.after_includes = Some(format!(
         "\n#define RELAYKIT_VERSION \"{}\"\n#define RELAYKIT_VERSION_MAJOR {}\n\
-         #define RELAYKIT_VERSION_MINOR {}\n#define RELAYKIT_VERSION_PATCH {}",
+         #define RELAYKIT_VERSION_MINOR {}\n#define RELAYKIT_VERSION_PATCH {}\n{}",
         env!("CARGO_PKG_VERSION"),
         env!("CARGO_PKG_VERSION_MAJOR"),
         env!("CARGO_PKG_VERSION_MINOR"),
         env!("CARGO_PKG_VERSION_PATCH"),
+        config.after_includes.unwrap_or_default(),
     ));
     let builder = cbindgen::Builder::new().with_config(config).with_src("src/ffi/mod.rs");
     builder.generate().expect("src/ffi parses").write_to_file(path);

@@ -154,7 +154,7 @@ static int reentries;
 static void reenter(void *user) {
     const char *const relay = RELAY_0;
     relaykit_router *router = user;
-    relaykit_stats stats = {.size = sizeof stats};
+    relaykit_stats stats = RELAYKIT_INIT(relaykit_stats);
     CHECK_STATUS(relaykit_router_stats(router, &stats), RELAYKIT_ERROR_REENTRANT);
     CHECK_STATUS(relaykit_router_update(router, 0, &relay, 1, NULL), RELAYKIT_ERROR_REENTRANT);
     CHECK_STATUS(relaykit_router_set_log(router, NULL, NULL), RELAYKIT_ERROR_REENTRANT);

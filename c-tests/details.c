@@ -122,7 +122,7 @@ static void a_removed_endpoint_is_heard_for_the_grace_period(void) {
 
 static void the_canonical_address_lasts_until_a_reset(void) {
     const char *const other = STRANGER;
-    relaykit_info info = {.size = sizeof info};
+    relaykit_info info = RELAYKIT_INIT(relaykit_info);
     relaykit_router *router = relayed_router(NULL);
     send_one(router, 0);
     CHECK_OK(relaykit_router_update(router, 0, &other, 1, TOKEN_BASE64));

@@ -80,13 +80,13 @@ static inline relaykit_status hear_from(relaykit_router *router, uint64_t now_us
 }
 
 static inline relaykit_info info_of(relaykit_router *router) {
-    relaykit_info info = {.size = sizeof info};
+    relaykit_info info = RELAYKIT_INIT(relaykit_info);
     CHECK_OK(relaykit_router_info(router, &info));
     return info;
 }
 
 static inline relaykit_stats stats_of(relaykit_router *router) {
-    relaykit_stats stats = {.size = sizeof stats};
+    relaykit_stats stats = RELAYKIT_INIT(relaykit_stats);
     CHECK_OK(relaykit_router_stats(router, &stats));
     return stats;
 }

@@ -99,7 +99,7 @@ static void a_reply_comes_from_the_canonical_address(void) {
     CHECK(all_bytes_are(delivery.reserved, sizeof delivery.reserved, 0));
 
     relaykit_addr server;
-    relaykit_stats stats = {.size = sizeof stats};
+    relaykit_stats stats = RELAYKIT_INIT(relaykit_stats);
     CHECK_STATUS(relaykit_router_canonical(router, 0, &stranger, &server), RELAYKIT_FOREIGN);
     CHECK_OK(relaykit_router_canonical(router, 0, &relay, &server));
     CHECK_ADDR(server, RELAY_0);

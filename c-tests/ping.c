@@ -67,8 +67,9 @@ static void an_echo_is_measured_blocking_or_not(void) {
     CHECK_OK(relaykit_ping_start(locations, &patient, &ping));
     relaykit_locations_free(locations);
     CHECK_OK(relaykit_ping_wait(ping));
-    CHECK_OK(relaykit_ping_results(ping, NULL, 0, &count));
-    CHECK_EQ(count, 0);
+    count = 0;
+    CHECK_STATUS(relaykit_ping_results(ping, NULL, 0, &count), RELAYKIT_ERROR_BUFFER_TOO_SMALL);
+    CHECK_EQ(count, 1);
     CHECK_OK(relaykit_ping_results(ping, &results[1], 1, &count));
     CHECK(count == 1 && results[1].is_final && results[1].outcome == RELAYKIT_PING_MEASURED);
     relaykit_ping_free(ping);
@@ -93,6 +94,9 @@ static void a_silent_beacon_has_no_latency(void) {
     CHECK_INVALID(relaykit_ping_results(ping, NULL, 2, &count), "results");
     CHECK_INVALID(relaykit_ping_results(ping, results, 2, NULL), "count");
     CHECK_INVALID(relaykit_ping_start(locations, NULL, NULL), "out");
+    count = 0;
+    CHECK_STATUS(relaykit_ping_measure(locations, &patient, results, 0, &count), RELAYKIT_ERROR_BUFFER_TOO_SMALL);
+    CHECK_EQ(count, 1);
     CHECK_INVALID(relaykit_ping_measure(locations, NULL, NULL, 2, &count), "results");
     CHECK_INVALID(relaykit_ping_measure(locations, NULL, results, 2, NULL), "count");
     relaykit_ping_free(ping);
@@ -121,12 +125,14 @@ static void only_latencies_become_json(void) {
 
 static void nulls_are_refused(void) {
     const relaykit_location nameless = {.host = "127.0.0.1", .port = 1};
+    const relaykit_location unzeroed = {.name = "a", .host = "127.0.0.1", .port = 1, .reserved = {[6] = 1}};
     relaykit_locations *locations;
     relaykit_ping *ping;
     CHECK_INVALID(relaykit_locations_new(NULL), "out");
     CHECK_OK(relaykit_locations_new(&locations));
     CHECK_INVALID(relaykit_locations_add(locations, NULL, 1), "NULL");
     CHECK_INVALID(relaykit_locations_add(locations, &nameless, 1), "name");
+    CHECK_INVALID(relaykit_locations_add(locations, &unzeroed, 1), "reserved");
     CHECK_INVALID(relaykit_locations_add_json(locations, NULL, 1), "json");
     CHECK_INVALID(relaykit_locations_add_aws(NULL), "locations");
     CHECK_INVALID(relaykit_locations_keep_only(locations, NULL, 1), "names");

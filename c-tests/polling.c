@@ -61,6 +61,7 @@ static void timers_and_limits_can_be_turned_off(void) {
     relaykit_router *router = relayed_router(&config);
     CHECK(deadline_of(router, 0) == UINT64_MAX);
     CHECK(budget_of(router, 0) == RELAYKIT_OFF);
+    CHECK(info_of(router).rate_limit == RELAYKIT_OFF);
     relaykit_router_free(router);
 }
 
@@ -70,6 +71,7 @@ static void the_budget_runs_out_and_comes_back(void) {
     uint32_t packets;
     CHECK_STATUS(relaykit_router_budget(router, 0, &packets), RELAYKIT_ERROR_NO_DETAILS);
     give_relays(router, 0);
+    CHECK_EQ(info_of(router).rate_limit, 10);
     for (uint32_t left = 10; left > 0; left--) {
         CHECK_EQ(budget_of(router, 0), left);
         send_one(router, 0);

@@ -19,7 +19,8 @@ static void null_and_zeros_mean_the_defaults(void) {
     relaykit_router_config config = {0};
     CHECK_EQ(max_payload_with(NULL), 1500 - 28 - TOKEN_LEN);
     CHECK_EQ(max_payload_with(&config), max_payload_with(NULL));
-    config.size = sizeof config;
+    config = RELAYKIT_INIT(relaykit_router_config);
+    CHECK_EQ(config.size, sizeof config);
     CHECK_EQ(max_payload_with(&config), max_payload_with(NULL));
 }
 

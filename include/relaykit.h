@@ -18,8 +18,9 @@
  * past a call, except callbacks and their user pointers. NULL is refused unless a function allows it or the
  * length beside it is 0.
  *
- * STRUCTS. One that starts with `size` may grow: zero it, and set size to its sizeof. The others are frozen,
- * and need no initialising when the library fills them.
+ * STRUCTS. One that starts with `size` may grow, and the library touches only that many bytes of it. Start it
+ * with RELAYKIT_INIT. The others are frozen: zero those that you fill; the library's need no initialising.
+ * A list is written whole or not at all, and its count is set either way.
  *
  * Text is UTF-8. Calls and callbacks are cdecl, and a callback must not throw or longjmp. */
 
@@ -33,6 +34,14 @@
 #define RELAYKIT_VERSION_MAJOR 0
 #define RELAYKIT_VERSION_MINOR 1
 #define RELAYKIT_VERSION_PATCH 0
+
+// A struct that starts with `size`, with that set and all else zero:
+//     relaykit_router_config config = RELAYKIT_INIT(relaykit_router_config);
+#ifdef __cplusplus
+#define RELAYKIT_INIT(type) ([] { auto zeroed_ = type(); zeroed_.size = sizeof(type); return zeroed_; }())
+#else
+#define RELAYKIT_INIT(type) ((type){.size = sizeof(type)})
+#endif
 
 // Success.
 #define RELAYKIT_OK 0
@@ -263,7 +272,7 @@ typedef struct relaykit_event {
 
 // What you need to know before you connect.
 typedef struct relaykit_info {
-    // Set this to `sizeof(relaykit_info)`.
+    // `sizeof(relaykit_info)`.
     uint32_t size;
     // A `RELAYKIT_MODE_*`.
     uint32_t mode;
@@ -275,11 +284,13 @@ typedef struct relaykit_info {
     uint32_t max_payload;
     // The largest payload that fits the MTU whatever a later update brings.
     uint32_t guaranteed_payload;
+    // The packets a second that the relays accept; `RELAYKIT_OFF` in direct mode or with no limit.
+    uint32_t rate_limit;
 } relaykit_info;
 
 // Totals since the router was made or reset. Bytes are whole datagrams, token included.
 typedef struct relaykit_stats {
-    // Set this to `sizeof(relaykit_stats)`.
+    // `sizeof(relaykit_stats)`.
     uint32_t size;
     uint32_t reserved;
     // The library's own datagrams included.
@@ -371,6 +382,8 @@ typedef struct relaykit_location {
     // A host to time a TCP connect to if the beacon stays silent, or NULL.
     const char *tcp_host;
     uint16_t tcp_port;
+    // Zero.
+    uint32_t reserved[7];
 } relaykit_location;
 
 // A measurement's settings. Zero in any field means its default.
@@ -570,7 +583,7 @@ relaykit_status relaykit_router_poll_event(struct relaykit_router *router,
                                            uint64_t now_us,
                                            struct relaykit_event *event);
 
-// The canonical address, the mode and the payload sizes. Errors: NO_DETAILS.
+// The canonical address, the mode, the payload sizes and the rate limit. Errors: NO_DETAILS.
 relaykit_status relaykit_router_info(struct relaykit_router *router, struct relaykit_info *info);
 
 // The totals for this match.
@@ -686,7 +699,8 @@ relaykit_status relaykit_locations_set_tcp_fallback(struct relaykit_locations *l
 relaykit_status relaykit_locations_count(struct relaykit_locations *locations, size_t *count);
 
 // Measures every location, blocking for the deadline at most, and gives what `relaykit_ping_results` would.
-// `config` may be NULL. It uses threads as `relaykit_ping_start` does. Errors: INVALID_INPUT, SYSTEM.
+// `config` may be NULL. It uses threads as `relaykit_ping_start` does.
+// Errors: INVALID_INPUT, SYSTEM; BUFFER_TOO_SMALL, before anything is sent.
 relaykit_status relaykit_ping_measure(struct relaykit_locations *locations,
                                       const struct relaykit_ping_config *config,
                                       struct relaykit_ping_result *results,
@@ -713,8 +727,8 @@ relaykit_status relaykit_ping_wait(struct relaykit_ping *ping);
 // Makes the results so far final, and sends nothing more.
 relaykit_status relaykit_ping_cancel(struct relaykit_ping *ping);
 
-// The results so far, one for each location: best first, then those without a latency. It writes the first
-// `capacity` of them at most, and sets `*count` to the number written. Errors: SYSTEM.
+// The results so far, one for each location: best first, then those without a latency. `*count` is set to
+// their number, also when they don't fit. Errors: BUFFER_TOO_SMALL, SYSTEM.
 relaykit_status relaykit_ping_results(struct relaykit_ping *ping,
                                       struct relaykit_ping_result *results,
                                       size_t capacity,

@@ -35,8 +35,9 @@ static Router connected(uint32_t policy = RELAYKIT_POLICY_FALLBACK) {
 static void addresses_convert() {
     CHECK_STR(relaykit::version(), RELAYKIT_VERSION);
     CHECK(relaykit::to_string(address("[::1]:5")) == "[::1]:5");
-    const auto bad = relaykit::parse_address("relay:5");
-    CHECK(!bad && bad.failed() && bad == relaykit::Address{});
+    relaykit::Address kept = address("[::1]:5");
+    const auto bad = relaykit::parse_address("relay:5", kept);
+    CHECK(!bad && bad.failed() && kept == address("[::1]:5"));
     CHECK_STR(bad.status_name(), "RELAYKIT_ERROR_INVALID_INPUT");
 
     sockaddr_in v4{};
@@ -174,10 +175,14 @@ static void empty_routers_give_errors() {
     Router refused(config);
     CHECK_CONTAINS(relaykit::last_error(), "mtu");
     check_everything_fails(refused);
+    CHECK_CONTAINS(relaykit::last_error(), "mtu");
+    CHECK(relaykit::Socket(refused).send("x", 1).failed());
+    CHECK_CONTAINS(relaykit::last_error(), "mtu");
 
     Router first = connected();
     Router second = std::move(first);
     check_everything_fails(first);
+    CHECK_STR(relaykit::last_error(), "router is NULL");
     refused = std::move(second);
     check_everything_fails(second);
 

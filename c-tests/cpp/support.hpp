@@ -20,8 +20,8 @@ inline const std::vector<std::string> kRelays = {"192.0.2.1:7000", "192.0.2.2:70
 inline const std::string kToken = "VE9LRU4=";  // "TOKEN"
 
 inline relaykit::Address address(const std::string& text) {
-    const auto parsed = relaykit::parse_address(text);
-    CHECK_OK(parsed.status);
+    relaykit::Address parsed{};
+    CHECK_OK(relaykit::parse_address(text, parsed).status);
     return parsed;
 }
 

@@ -48,15 +48,15 @@ public:
     /// An engine's network ticks a second (0: unlimited), lowered to what the relays accept. That is four fifths of
     /// their limit, since some ticks take several packets. With no limit, as in direct mode, it is `wanted`.
     int capped_tick_rate(int wanted) const {
-        if (!open_ || open_->router.budget() == RELAYKIT_OFF) return wanted;
-        const int cap = open_->rate_limit < 2 ? 1 : static_cast<int>(open_->rate_limit * 4 / 5);
+        const uint32_t limit = open_ ? open_->router.info().rate_limit : RELAYKIT_OFF;
+        if (limit == RELAYKIT_OFF) return wanted;
+        const int cap = limit < 2 ? 1 : static_cast<int>(limit * 4 / 5);
         return wanted > 0 && wanted < cap ? wanted : cap;
     }
 
 private:
     struct Open {
-        Open(const relaykit_router_config& config, const std::string& player)
-            : router(config), player_id(player), rate_limit(config.rate_limit != 0 ? config.rate_limit : 100) {}
+        Open(const relaykit_router_config& config, const std::string& player) : router(config), player_id(player) {}
 
         Result update(std::string_view json) {
             return router.update_json(json, player_id.empty() ? nullptr : player_id.c_str());
@@ -64,7 +64,6 @@ private:
 
         Router router;
         std::string player_id;
-        uint32_t rate_limit;
         std::unique_ptr<Forwarder> forwarder;
         uint16_t port = 0;
     };

@@ -5,6 +5,7 @@
 #define RELAYKIT_CORE_HPP
 
 #include <cstring>
+#include <memory>
 #include <string>
 #include <type_traits>
 
@@ -42,11 +43,9 @@ struct ResultOf : Result, T {
 
 using Address = relaykit_addr;
 
-/// Parses "1.2.3.4:5" or "[::1]:5". Test the result: a failed one is all zeros, which a config takes as its default.
-inline ResultOf<Address> parse_address(const std::string& text) {
-    ResultOf<Address> address;
-    address.status = relaykit_addr_parse(text.c_str(), &address);
-    return address;
+/// Parses "1.2.3.4:5" or "[::1]:5". A failure leaves `address` as it was.
+[[nodiscard]] inline Result parse_address(const std::string& text, Address& address) {
+    return {relaykit_addr_parse(text.c_str(), &address)};
 }
 
 inline std::string to_string(const Address& address) {
@@ -83,6 +82,34 @@ private:
     alignas(8) unsigned char storage_[32] = {};
     size_t size_ = 0;
 };
+
+namespace detail {
+
+/// The owner of a C handle.
+template <class Handle, void (*Free)(Handle*)>
+class Owner {
+public:
+    /// False once moved from, or if it could not be made. Every call then fails.
+    explicit operator bool() const { return handle_ != nullptr; }
+    Handle* handle() const { return handle_.get(); }
+
+protected:
+    template <class Make, class... Args>
+    explicit Owner(Make make, Args... args) {
+        Handle* made = nullptr;
+        make(args..., &made);
+        handle_.reset(made);
+    }
+
+private:
+    struct Deleter {
+        void operator()(Handle* owned) const { Free(owned); }
+    };
+
+    std::unique_ptr<Handle, Deleter> handle_;
+};
+
+}  // namespace detail
 
 }  // namespace relaykit
 

@@ -4,31 +4,22 @@
 #ifndef RELAYKIT_FORWARDER_HPP
 #define RELAYKIT_FORWARDER_HPP
 
-#include <memory>
-
 #include "router.hpp"
 
 namespace relaykit {
 
 /// Starts with every setting at its default.
 struct ForwarderConfig : relaykit_forwarder_config {
-    ForwarderConfig() : relaykit_forwarder_config() { size = sizeof(relaykit_forwarder_config); }
+    ForwarderConfig() : relaykit_forwarder_config(RELAYKIT_INIT(relaykit_forwarder_config)) {}
 };
 
 /// Owns a loopback port that a game takes for its server, and the thread that carries its packets through a
 /// router's relays. Destroy the router and the forwarder in either order.
-class Forwarder {
+class Forwarder : public detail::Owner<relaykit_forwarder, relaykit_forwarder_free> {
 public:
     /// Test the new forwarder: `last_error` says why it is false.
-    explicit Forwarder(RouterRef router, const relaykit_forwarder_config& config = ForwarderConfig()) {
-        relaykit_forwarder* made = nullptr;
-        relaykit_forwarder_new(router.handle(), &config, &made);
-        handle_.reset(made);
-    }
-
-    /// False once moved from, or if it could not be started. Every call then fails.
-    explicit operator bool() const { return handle_ != nullptr; }
-    relaykit_forwarder* handle() const { return handle_.get(); }
+    explicit Forwarder(RouterRef router, const relaykit_forwarder_config& config = ForwarderConfig())
+        : Owner(relaykit_forwarder_new, router.handle(), &config) {}
 
     /// Where the game should connect.
     ResultOf<Address> local_addr() const {
@@ -36,13 +27,6 @@ public:
         address.status = relaykit_forwarder_local_addr(handle(), &address);
         return address;
     }
-
-private:
-    struct Free {
-        void operator()(relaykit_forwarder* owned) const { relaykit_forwarder_free(owned); }
-    };
-
-    std::unique_ptr<relaykit_forwarder, Free> handle_;
 };
 
 }  // namespace relaykit

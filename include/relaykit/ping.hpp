@@ -4,7 +4,6 @@
 #ifndef RELAYKIT_PING_HPP
 #define RELAYKIT_PING_HPP
 
-#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -16,24 +15,16 @@ using PingResult = relaykit_ping_result;
 
 /// Starts with every setting at its default.
 struct PingConfig : relaykit_ping_config {
-    PingConfig() : relaykit_ping_config() { size = sizeof(relaykit_ping_config); }
+    PingConfig() : relaykit_ping_config(RELAYKIT_INIT(relaykit_ping_config)) {}
 };
 
 /// The locations to ping.
-class Locations {
+class Locations : public detail::Owner<relaykit_locations, relaykit_locations_free> {
 public:
-    Locations() {
-        relaykit_locations* made = nullptr;
-        relaykit_locations_new(&made);
-        handle_.reset(made);
-    }
-
-    /// False once moved from. Every call then fails.
-    explicit operator bool() const { return handle_ != nullptr; }
-    relaykit_locations* handle() const { return handle_.get(); }
+    Locations() : Owner(relaykit_locations_new) {}
 
     Result add(const std::string& name, const std::string& host, uint16_t port) {
-        const relaykit_location location = {name.c_str(), host.c_str(), port, nullptr, 0};
+        const relaykit_location location = {name.c_str(), host.c_str(), port, nullptr, 0, {}};
         return {relaykit_locations_add(handle(), &location, 1)};
     }
 
@@ -59,12 +50,6 @@ public:
         relaykit_locations_count(handle(), &count);
         return count;
     }
-
-private:
-    struct Free {
-        void operator()(relaykit_locations* locations) const { relaykit_locations_free(locations); }
-    };
-    std::unique_ptr<relaykit_locations, Free> handle_;
 };
 
 /// One result for each location: best first, then those without a latency.
@@ -104,7 +89,7 @@ private:
 };
 
 /// A measurement on a thread of its own, which its destructor ends at once.
-class Ping {
+class Ping : public detail::Owner<relaykit_ping, relaykit_ping_free> {
 public:
     /// Measures, blocking for the deadline at most.
     static ResultOf<PingResults> measure(const Locations& locations,
@@ -116,15 +101,7 @@ public:
 
     /// Starts measuring, and returns at once. Test the new object: `last_error` says why it is false.
     explicit Ping(const Locations& locations, const relaykit_ping_config& config = PingConfig())
-        : size_(locations.size()) {
-        relaykit_ping* started = nullptr;
-        relaykit_ping_start(locations.handle(), &config, &started);
-        handle_.reset(started);
-    }
-
-    /// False once moved from, or if it did not start. Every call then fails.
-    explicit operator bool() const { return handle_ != nullptr; }
-    relaykit_ping* handle() const { return handle_.get(); }
+        : Owner(relaykit_ping_start, locations.handle(), &config), size_(locations.size()) {}
 
     /// True once nothing is left to wait for, also after a failure, which `results` then reports.
     bool finished() const { return relaykit_ping_poll(handle()) != RELAYKIT_NONE; }
@@ -145,14 +122,10 @@ private:
         size_t count = 0;
         filled.resize(room);
         filled.status = fill(filled.data(), room, &count);
-        filled.resize(count);
+        filled.resize(filled ? count : 0);
         return filled;
     }
 
-    struct Free {
-        void operator()(relaykit_ping* ping) const { relaykit_ping_free(ping); }
-    };
-    std::unique_ptr<relaykit_ping, Free> handle_;
     size_t size_;
 };
 

@@ -18,7 +18,7 @@ using Slice = relaykit_slice;
 
 /// Starts with every setting at its default.
 struct RouterConfig : relaykit_router_config {
-    RouterConfig() : relaykit_router_config() { size = sizeof(relaykit_router_config); }
+    RouterConfig() : relaykit_router_config(RELAYKIT_INIT(relaykit_router_config)) {}
 };
 
 /// A datagram in your buffer, and the range of addresses to send it to.
@@ -191,8 +191,7 @@ public:
 
     /// The router owns the policy until it is replaced.
     Result set_custom_policy(std::unique_ptr<Policy> policy, uint64_t now = now_us()) {
-        relaykit_policy c{};
-        c.size = sizeof c;
+        relaykit_policy c = RELAYKIT_INIT(relaykit_policy);
         c.user = policy.get();
         c.pick = call_policy<&Policy::pick>;
         c.set_endpoints = call_policy<&Policy::set_endpoints>;
@@ -238,7 +237,7 @@ class Router : public RouterRef {
 public:
     Router() : Router(RouterConfig()) {}
 
-    /// Test the new router if the config may be wrong: `last_error` says why it is false.
+    /// If the config is refused, the router is false and every call fails. `last_error` says why, then too.
     explicit Router(const relaykit_router_config& config) : callbacks_(std::make_unique<Callbacks>()) {
         relaykit_router_new(&config, &handle_);
         callbacks_->router = RouterRef(handle_);

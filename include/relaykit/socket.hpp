@@ -4,15 +4,13 @@
 #ifndef RELAYKIT_SOCKET_HPP
 #define RELAYKIT_SOCKET_HPP
 
-#include <memory>
-
 #include "router.hpp"
 
 namespace relaykit {
 
 /// Starts with every setting at its default.
 struct SocketConfig : relaykit_socket_config {
-    SocketConfig() : relaykit_socket_config() { size = sizeof(relaykit_socket_config); }
+    SocketConfig() : relaykit_socket_config(RELAYKIT_INIT(relaykit_socket_config)) {}
 };
 
 /// The game's bytes in your buffer.
@@ -27,18 +25,11 @@ struct NativeHandle {
 };
 
 /// Owns a UDP socket that talks through a router's relays. Destroy the two in either order.
-class Socket {
+class Socket : public detail::Owner<relaykit_socket, relaykit_socket_free> {
 public:
     /// Test the new socket: `last_error` says why it is false.
-    explicit Socket(RouterRef router, const relaykit_socket_config& config = SocketConfig()) {
-        relaykit_socket* made = nullptr;
-        relaykit_socket_new(router.handle(), &config, &made);
-        handle_.reset(made);
-    }
-
-    /// False once moved from, or if it could not be opened. Every call then fails.
-    explicit operator bool() const { return handle_ != nullptr; }
-    relaykit_socket* handle() const { return handle_.get(); }
+    explicit Socket(RouterRef router, const relaykit_socket_config& config = SocketConfig())
+        : Owner(relaykit_socket_new, router.handle(), &config) {}
 
     Result send(const void* payload, size_t len) {
         return {relaykit_socket_send(handle(), static_cast<const uint8_t*>(payload), len)};
@@ -65,13 +56,6 @@ public:
         native.status = relaykit_socket_native_handle(handle(), &native.value);
         return native;
     }
-
-private:
-    struct Free {
-        void operator()(relaykit_socket* owned) const { relaykit_socket_free(owned); }
-    };
-
-    std::unique_ptr<relaykit_socket, Free> handle_;
 };
 
 }  // namespace relaykit

@@ -1,8 +1,8 @@
 //! The forwarder's handle.
 
 use super::addr::relaykit_addr;
-use super::guard::{Handle, free, guard, with};
-use super::pointers::{Growable, Out, borrow, read_growable};
+use super::guard::{Handle, borrow_handle, free, make, with};
+use super::pointers::{Growable, Out, read_growable};
 use super::router::relaykit_router;
 use super::status::relaykit_status;
 use crate::{Forwarder, ForwarderConfig};
@@ -44,12 +44,13 @@ pub unsafe extern "C" fn relaykit_forwarder_new(
     out: *mut *mut relaykit_forwarder,
 ) -> relaykit_status {
     // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        Out::new(out, "out")?.set_handle(read_growable(config).and_then(|config| {
+    unsafe {
+        make(out, || {
+            let config = read_growable(config)?;
             let config = ForwarderConfig { listen: config.listen.unless_zero() };
-            Forwarder::start(&borrow(router, "router")?.router, config).map(relaykit_forwarder)
-        }))
-    })
+            Forwarder::start(&borrow_handle(router)?.router, config).map(relaykit_forwarder)
+        })
+    }
 }
 
 /// Ends the forwarder's thread and closes its sockets.

@@ -2,19 +2,24 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
 
-use super::pointers::borrow;
+use super::pointers::{Out, null};
 use super::status::{RELAYKIT_OK, relaykit_status, status_of};
 use crate::error::{Error, Result, error};
 use crate::router::lock::forbid_in_callback;
 
 pub(super) const LAST_ERROR_CAPACITY: usize = 512;
 
+/// Terminated text. It has no destructor, which would crash a thread that ends after the library is unloaded.
+type Message = [u8; LAST_ERROR_CAPACITY];
+
 thread_local! {
-    // A plain array has no destructor, which would crash a thread that ends after the library is unloaded.
-    static LAST_ERROR: Cell<[u8; LAST_ERROR_CAPACITY]> = const { Cell::new([0; LAST_ERROR_CAPACITY]) };
+    static LAST_ERROR: Cell<Message> = const { Cell::new([0; LAST_ERROR_CAPACITY]) };
+    /// The kind of handle that this thread last failed to make, and why, until it makes one of that kind.
+    static NOT_MADE: Cell<Option<(&str, Message)>> = const { Cell::new(None) };
 }
 
 pub(super) fn last_error() -> *const c_char {
@@ -26,13 +31,17 @@ pub(super) fn shorten(text: &str, capacity: usize) -> &str {
     (0..=capacity.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or("")
 }
 
-#[cold]
-fn report(error: Error) -> relaykit_status {
+fn message_of(error: &Error) -> Message {
     let message = error.to_string();
     let message = shorten(&message, LAST_ERROR_CAPACITY - 1);
     let mut text = [0; LAST_ERROR_CAPACITY];
     text[..message.len()].copy_from_slice(message.as_bytes());
-    LAST_ERROR.set(text);
+    text
+}
+
+#[cold]
+fn report(error: Error) -> relaykit_status {
+    LAST_ERROR.set(message_of(&error));
     status_of(error.kind())
 }
 
@@ -88,17 +97,53 @@ pub(super) fn guard<T: Outcome>(body: impl FnOnce() -> Result<T>) -> relaykit_st
     run(body, || {})
 }
 
+/// Hands C a new handle, or NULL if it could not be made.
+///
+/// # Safety
+/// `out` is NULL, or writable.
+pub(super) unsafe fn make<H: Handle>(out: *mut *mut H, new: impl FnOnce() -> Result<H>) -> relaykit_status {
+    guard(|| {
+        // SAFETY: the caller's promise.
+        let place = || unsafe { Out::new(out, "out") };
+        place()?.set(ptr::null_mut());
+        let handle = new().inspect_err(|error| NOT_MADE.set(Some((H::NAME, message_of(error)))))?;
+        NOT_MADE.set(NOT_MADE.get().filter(|&(kind, _)| kind != H::NAME));
+        place()?.set(Box::into_raw(Box::new(handle)));
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `handle` is NULL, or came from [`make`] and is not freed for `'a`.
+#[inline]
+pub(super) unsafe fn borrow_handle<'a, H: Handle>(handle: *const H) -> Result<&'a H> {
+    // SAFETY: the caller's promise.
+    unsafe { handle.as_ref() }.ok_or_else(|| null_handle(H::NAME))
+}
+
+/// A NULL handle mostly comes from a failure that nobody checked, whose cause would now be overwritten.
+#[cold]
+fn null_handle(name: &str) -> Error {
+    match NOT_MADE.get() {
+        Some((kind, cause)) if kind == name => {
+            let cause = CStr::from_bytes_until_nul(&cause).unwrap_or_default().to_string_lossy();
+            error!(InvalidArgument, "{name} is NULL, and this thread's last try to make one failed: {cause}")
+        }
+        _ => null(name),
+    }
+}
+
 /// Runs a call on a handle.
 ///
 /// # Safety
-/// `handle` is NULL, or came from `_new` and is not yet freed.
+/// As for [`borrow_handle`].
 #[inline]
 pub(super) unsafe fn with<H: Handle, T: Outcome>(
     handle: *const H,
     body: impl FnOnce(&H) -> Result<T>,
 ) -> relaykit_status {
     // SAFETY: the caller's promise.
-    match unsafe { borrow(handle, H::NAME) } {
+    match unsafe { borrow_handle(handle) } {
         Ok(handle) => run(|| body(handle), || handle.poison()),
         Err(error) => report(error),
     }
@@ -114,7 +159,7 @@ pub(super) unsafe fn free<H: Handle>(handle: *mut H) {
     }
     guard(|| {
         forbid_in_callback()?;
-        // SAFETY: the caller's promise; `Out::set_handle` made it from a box.
+        // SAFETY: the caller's promise; `make` made it from a box.
         unsafe {
             (*handle).before_free();
             drop(Box::from_raw(handle));

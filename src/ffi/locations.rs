@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use super::guard::{Handle, free, guard, with};
+use super::guard::{Handle, free, make, with};
 use super::pointers::{Out, array, optional_text, text};
 use super::status::relaykit_status;
 use crate::error::{Result, error};
@@ -47,13 +47,15 @@ pub struct relaykit_location {
     /// A host to time a TCP connect to if the beacon stays silent, or NULL.
     pub tcp_host: *const c_char,
     pub tcp_port: u16,
+    /// Zero.
+    pub reserved: [u32; 7],
 }
 
 /// Makes an empty list, which you free with `relaykit_locations_free`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_locations_new(out: *mut *mut relaykit_locations) -> relaykit_status {
     // SAFETY: the header's contract for pointers.
-    guard(|| unsafe { Out::new(out, "out")?.set_handle(Ok(relaykit_locations::default())) })
+    unsafe { make(out, || Ok(relaykit_locations::default())) }
 }
 
 /// Frees the list. Measurements that were started from it go on.
@@ -73,6 +75,12 @@ pub unsafe extern "C" fn relaykit_locations_add(
     // SAFETY: the header's contract for pointers.
     unsafe {
         let read = |item: &relaykit_location| {
+            if item.reserved.iter().any(|&word| word != 0) {
+                return Err(error!(
+                    InvalidArgument,
+                    "a location's reserved room is not zero: zero the struct first"
+                ));
+            }
             let location = Location::new(text(item.name, "a name")?, text(item.host, "a host")?, item.port);
             Ok(match optional_text(item.tcp_host, "a tcp_host")? {
                 Some(host) => location.with_tcp_fallback(host, item.tcp_port),

@@ -4,9 +4,9 @@ use std::ffi::{CStr, c_char};
 use std::slice;
 use std::time::Duration;
 
-use super::guard::{Handle, free, guard, with};
+use super::guard::{Handle, borrow_handle, free, guard, make, with};
 use super::locations::{RELAYKIT_MAX_LOCATIONS, relaykit_locations};
-use super::pointers::{Growable, Out, array, borrow, null, read_growable, text, write_text};
+use super::pointers::{Growable, Out, OutArray, array, read_growable, text, write_text};
 use super::status::{RELAYKIT_NONE, RELAYKIT_OK, relaykit_status};
 use crate::error::{Result, error};
 use crate::ping::{MAX_NAME_LEN, latency_in_ms, player_latencies};
@@ -138,20 +138,6 @@ impl From<&PingResult> for relaykit_ping_result {
     }
 }
 
-/// # Safety
-/// `out` is NULL, or valid for writes of `capacity` results.
-unsafe fn write_results(
-    results: &[PingResult],
-    out: *mut relaykit_ping_result,
-    capacity: usize,
-) -> Result<usize> {
-    for (index, result) in results.iter().take(capacity).enumerate() {
-        // SAFETY: the caller's promise; NULL is caught at index 0.
-        unsafe { Out::new(out.wrapping_add(index), "results") }?.set(result.into());
-    }
-    Ok(results.len().min(capacity))
-}
-
 /// The names and latencies of the locations that have one.
 ///
 /// # Safety
@@ -185,7 +171,8 @@ unsafe fn write_json(json: &str, out: *mut c_char, capacity: usize, length: *mut
 }
 
 /// Measures every location, blocking for the deadline at most, and gives what `relaykit_ping_results` would.
-/// `config` may be NULL. It uses threads as `relaykit_ping_start` does. Errors: INVALID_INPUT, SYSTEM.
+/// `config` may be NULL. It uses threads as `relaykit_ping_start` does.
+/// Errors: INVALID_INPUT, SYSTEM; BUFFER_TOO_SMALL, before anything is sent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_ping_measure(
     locations: *mut relaykit_locations,
@@ -197,13 +184,10 @@ pub unsafe extern "C" fn relaykit_ping_measure(
     // SAFETY: the header's contract for pointers.
     unsafe {
         with(locations, |handle| {
-            let count = Out::new(count, "count")?;
-            if results.is_null() && capacity > 0 {
-                return Err(null("results"));
-            }
-            let ping = Ping::start(&*handle.lock()?, read_growable(config)?.into())?;
-            count.set(write_results(&ping.wait()?, results, capacity)?);
-            Ok(())
+            let out = OutArray::new(results, capacity, count, "results")?;
+            let locations = handle.lock()?.clone();
+            out.require_room(locations.names().len())?;
+            out.set(Ping::measure(&locations, read_growable(config)?.into())?.iter().map(Into::into))
         })
     }
 }
@@ -217,10 +201,12 @@ pub unsafe extern "C" fn relaykit_ping_start(
     out: *mut *mut relaykit_ping,
 ) -> relaykit_status {
     // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        let start = || Ping::start(&*borrow(locations, "locations")?.lock()?, read_growable(config)?.into());
-        Out::new(out, "out")?.set_handle(start().map(|ping| relaykit_ping { ping }))
-    })
+    unsafe {
+        make(out, || {
+            let ping = Ping::start(&*borrow_handle(locations)?.lock()?, read_growable(config)?.into())?;
+            Ok(relaykit_ping { ping })
+        })
+    }
 }
 
 /// Ends the measurement, its thread and its sockets at once. A lookup that is under way can't be stopped: it
@@ -258,8 +244,8 @@ pub unsafe extern "C" fn relaykit_ping_cancel(ping: *mut relaykit_ping) -> relay
     }
 }
 
-/// The results so far, one for each location: best first, then those without a latency. It writes the first
-/// `capacity` of them at most, and sets `*count` to the number written. Errors: SYSTEM.
+/// The results so far, one for each location: best first, then those without a latency. `*count` is set to
+/// their number, also when they don't fit. Errors: BUFFER_TOO_SMALL, SYSTEM.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_ping_results(
     ping: *mut relaykit_ping,
@@ -270,8 +256,8 @@ pub unsafe extern "C" fn relaykit_ping_results(
     // SAFETY: the header's contract for pointers.
     unsafe {
         with(ping, |handle| {
-            Out::new(count, "count")?.set(write_results(&handle.ping.results()?, results, capacity)?);
-            Ok(())
+            OutArray::new(results, capacity, count, "results")?
+                .set(handle.ping.results()?.iter().map(Into::into))
         })
     }
 }

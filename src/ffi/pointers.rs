@@ -40,19 +40,46 @@ impl<T> Out<T> {
     }
 }
 
-impl<T> Out<*mut T> {
-    /// Hands C a new handle, or NULL if it could not be made.
-    pub fn set_handle(self, handle: Result<T>) -> Result<()> {
-        match handle {
-            Ok(handle) => {
-                self.set(Box::into_raw(Box::new(handle)));
-                Ok(())
-            }
-            Err(error) => {
-                self.set(ptr::null_mut());
-                Err(error)
-            }
+/// A place for a list of results, and for their number.
+pub(super) struct OutArray<T> {
+    items: *mut T,
+    capacity: usize,
+    count: *mut usize,
+    name: &'static str,
+}
+
+impl<T> OutArray<T> {
+    /// # Safety
+    /// While the result lives, `items` is NULL or valid for `capacity` writes, and `count` is NULL or writable.
+    pub unsafe fn new(items: *mut T, capacity: usize, count: *mut usize, name: &'static str) -> Result<Self> {
+        if count.is_null() {
+            return Err(null("count"));
         }
+        if items.is_null() && capacity > 0 {
+            return Err(null(name));
+        }
+        Ok(Self { items, capacity, count, name })
+    }
+
+    /// Fails if so many don't fit, and then tells C their number.
+    pub fn require_room(&self, len: usize) -> Result<()> {
+        if len <= self.capacity {
+            return Ok(());
+        }
+        // SAFETY: `new` was promised a writable place.
+        unsafe { self.count.write(len) };
+        Err(error!(BufferTooSmall, "there is room for {} of {len} {}", self.capacity, self.name))
+    }
+
+    /// Writes all of them, or none.
+    pub fn set(self, values: impl ExactSizeIterator<Item = T>) -> Result<()> {
+        self.require_room(values.len())?;
+        // SAFETY: `new` was promised these places, and the index stays below `capacity`.
+        unsafe {
+            self.count.write(values.len());
+            (0..self.capacity).zip(values).for_each(|(index, value)| self.items.add(index).write(value));
+        }
+        Ok(())
     }
 }
 
@@ -151,7 +178,7 @@ pub(super) unsafe trait Growable: Default {
 fn checked_size<T: Growable>(size: u32) -> Result<usize> {
     let size = size as usize;
     if size == 0 || size > MAX_STRUCT_SIZE || !size.is_multiple_of(align_of::<T>()) {
-        return Err(error!(InvalidArgument, "{0}.size is {size}: set it to sizeof({0})", T::NAME));
+        return Err(error!(InvalidArgument, "{0}.size is {size}: start from RELAYKIT_INIT({0})", T::NAME));
     }
     Ok(size)
 }

@@ -18,7 +18,8 @@
  * past a call, except callbacks and their user pointers. NULL is refused unless a function allows it or the
  * length beside it is 0.
  *
- * STRUCTS. One that starts with `size` may grow: zero it, and set size to its sizeof. The others are frozen,
- * and need no initialising when the library fills them.
+ * STRUCTS. One that starts with `size` may grow, and the library touches only that many bytes of it. Start it
+ * with RELAYKIT_INIT. The others are frozen: zero those that you fill; the library's need no initialising.
+ * A list is written whole or not at all, and its count is set either way.
  *
  * Text is UTF-8. Calls and callbacks are cdecl, and a callback must not throw or longjmp. */

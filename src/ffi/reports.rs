@@ -4,10 +4,9 @@ use std::ffi::{CString, c_char, c_void};
 
 use super::addr::relaykit_addr;
 use super::guard::with;
-use super::pointers::{Growable, Out, User, write_growable};
+use super::pointers::{Growable, Out, OutArray, User, write_growable};
 use super::router::relaykit_router;
-use super::status::{RELAYKIT_NONE, RELAYKIT_OK, relaykit_status};
-use crate::error::error;
+use super::status::{RELAYKIT_NONE, RELAYKIT_OFF, RELAYKIT_OK, relaykit_status};
 use crate::{EndpointStats, Event, LogLevel, Logger, Mode};
 
 /// `endpoint` is failing while other relays work.
@@ -65,7 +64,7 @@ impl From<Event> for relaykit_event {
 #[repr(C)]
 #[derive(Default)]
 pub struct relaykit_info {
-    /// Set this to `sizeof(relaykit_info)`.
+    /// `sizeof(relaykit_info)`.
     pub size: u32,
     /// A `RELAYKIT_MODE_*`.
     pub mode: u32,
@@ -77,19 +76,21 @@ pub struct relaykit_info {
     pub max_payload: u32,
     /// The largest payload that fits the MTU whatever a later update brings.
     pub guaranteed_payload: u32,
+    /// The packets a second that the relays accept; `RELAYKIT_OFF` in direct mode or with no limit.
+    pub rate_limit: u32,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
 unsafe impl Growable for relaykit_info {
     const NAME: &str = "relaykit_info";
-    const FIRST_SIZE: usize = 44;
+    const FIRST_SIZE: usize = 48;
 }
 
 /// Totals since the router was made or reset. Bytes are whole datagrams, token included.
 #[repr(C)]
 #[derive(Default)]
 pub struct relaykit_stats {
-    /// Set this to `sizeof(relaykit_stats)`.
+    /// `sizeof(relaykit_stats)`.
     pub size: u32,
     pub reserved: u32,
     /// The library's own datagrams included.
@@ -166,7 +167,7 @@ pub unsafe extern "C" fn relaykit_router_poll_event(
     }
 }
 
-/// The canonical address, the mode and the payload sizes. Errors: NO_DETAILS.
+/// The canonical address, the mode, the payload sizes and the rate limit. Errors: NO_DETAILS.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_info(
     router: *mut relaykit_router,
@@ -183,6 +184,7 @@ pub unsafe extern "C" fn relaykit_router_info(
                 overhead: now.overhead as u32,
                 max_payload: now.max_payload as u32,
                 guaranteed_payload: now.guaranteed_payload as u32,
+                rate_limit: now.rate_limit.unwrap_or(RELAYKIT_OFF),
             };
             write_growable(info, filled)
         })
@@ -226,22 +228,12 @@ pub unsafe extern "C" fn relaykit_router_endpoints(
     capacity: usize,
     count: *mut usize,
 ) -> relaykit_status {
-    // SAFETY: the header's contract for pointers, and the writes stay within `capacity`.
+    // SAFETY: the header's contract for pointers.
     unsafe {
         with(router, |handle| {
-            let (count, records) = (Out::new(count, "count")?, handle.router.endpoints()?);
-            count.set(records.len());
-            if records.len() > capacity {
-                return Err(error!(
-                    BufferTooSmall,
-                    "there is room for {capacity} of {} endpoints",
-                    records.len()
-                ));
-            }
-            for (index, record) in records.into_iter().enumerate() {
-                Out::new(endpoints.wrapping_add(index), "endpoints")?.set(record.into());
-            }
-            Ok(())
+            let (out, records) =
+                (OutArray::new(endpoints, capacity, count, "endpoints")?, handle.router.endpoints()?);
+            out.set(records.into_iter().map(Into::into))
         })
     }
 }

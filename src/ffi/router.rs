@@ -4,8 +4,8 @@ use std::ffi::c_char;
 use std::time::Duration;
 
 use super::addr::relaykit_addr;
-use super::guard::{Handle, free, guard, with};
-use super::pointers::{Growable, MAX_DATAGRAM, Out, array, optional_text, read_growable, text};
+use super::guard::{Handle, free, make, with};
+use super::pointers::{Growable, MAX_DATAGRAM, array, optional_text, read_growable, text};
 use super::policy::BuiltInPolicies;
 use super::status::{RELAYKIT_OFF, relaykit_status};
 use crate::error::{Result, error};
@@ -126,9 +126,7 @@ pub unsafe extern "C" fn relaykit_router_new(
     out: *mut *mut relaykit_router,
 ) -> relaykit_status {
     // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        Out::new(out, "out")?.set_handle(read_growable(config).and_then(relaykit_router::new))
-    })
+    unsafe { make(out, || relaykit_router::new(read_growable(config)?)) }
 }
 
 /// Stops the refresh thread as `relaykit_router_stop_refresh` does, and frees the router. No other thread of

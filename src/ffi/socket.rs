@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::addr::relaykit_addr;
-use super::guard::{Handle, free, guard, with};
-use super::pointers::{Growable, MAX_DATAGRAM, Out, array, borrow, buffer, read_growable};
+use super::guard::{Handle, borrow_handle, free, make, with};
+use super::pointers::{Growable, MAX_DATAGRAM, Out, array, buffer, read_growable};
 use super::router::relaykit_router;
 use super::status::{RELAYKIT_NONE, RELAYKIT_OK, relaykit_status};
 use crate::{Socket, SocketConfig};
@@ -48,12 +48,13 @@ pub unsafe extern "C" fn relaykit_socket_new(
     out: *mut *mut relaykit_socket,
 ) -> relaykit_status {
     // SAFETY: the header's contract for pointers.
-    guard(|| unsafe {
-        Out::new(out, "out")?.set_handle(read_growable(config).and_then(|config| {
+    unsafe {
+        make(out, || {
+            let config = read_growable(config)?;
             let config = SocketConfig { bind: config.bind.unless_zero(), no_thread: config.no_thread != 0 };
-            Socket::new(&borrow(router, "router")?.router, config).map(relaykit_socket)
-        }))
-    })
+            Socket::new(&borrow_handle(router)?.router, config).map(relaykit_socket)
+        })
+    }
 }
 
 /// Ends the socket's thread and closes it. No other thread of yours may still be using it.

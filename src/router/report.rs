@@ -26,6 +26,8 @@ pub struct Info {
     pub max_payload: usize,
     /// The largest payload that fits the MTU whatever a later update brings.
     pub guaranteed_payload: usize,
+    /// The packets a second that the relays accept: `None` in direct mode, or with the limit turned off.
+    pub rate_limit: Option<u32>,
 }
 
 /// Totals since the router was made or reset. Bytes are whole datagrams, token included.

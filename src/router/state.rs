@@ -260,6 +260,7 @@ impl State {
             overhead: game.token.len(),
             max_payload: game.max_datagram - game.token.len(),
             guaranteed_payload: frame::max_datagram(self.config.mtu, false).saturating_sub(MAX_OVERHEAD),
+            rate_limit: game.rate.limit(),
         })
     }
 }

@@ -270,6 +270,7 @@ namespace Relaykit
         public ushort port;
         public byte* tcp_host;
         public ushort tcp_port;
+        public fixed uint reserved[7];
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -361,6 +362,7 @@ namespace Relaykit
         public uint overhead;
         public uint max_payload;
         public uint guaranteed_payload;
+        public uint rate_limit;
     }
 
     [StructLayout(LayoutKind.Sequential)]

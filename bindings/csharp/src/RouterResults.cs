@@ -74,6 +74,8 @@ namespace Relaykit
         public int Overhead => (int)Raw.overhead;
         public uint MaxPayload => Raw.max_payload;
         public uint GuaranteedPayload => Raw.guaranteed_payload;
+        /// <summary>Packets a second, or Library.Off.</summary>
+        public uint RateLimit => Raw.rate_limit;
     }
 
     /// <summary>Totals since the router was made or reset.</summary>
@@ -86,6 +88,7 @@ namespace Relaykit
         public ulong PacketsReceived => Raw.packets_received;
         public ulong BytesReceived => Raw.bytes_received;
         public ulong KeepalivesSent => Raw.keepalives_sent;
+        public ulong ProbesSent => Raw.probes_sent;
         public ulong OverRateLimit => Raw.over_rate_limit;
         public ulong ForeignReceived => Raw.foreign_received;
         public ulong EventsDropped => Raw.events_dropped;

@@ -32,7 +32,9 @@ int main() {
     CHECK(!relay.Open(lab.details().c_str(), "nobody", address, error));
     CHECK_CONTAINS(*error, "nobody");
     CHECK(relay.Open(lab.details().c_str(), "", address, error) && !**error);
-    UNetConnection relayed{{"127.0.0.1", relaykit::parse_address(*address).port}}, other{{"127.0.0.1", 1}};
+    relaykit::Address local{};
+    CHECK(relaykit::parse_address(*address, local));
+    UNetConnection relayed{{"127.0.0.1", local.port}}, other{{"127.0.0.1", 1}};
     UNetDriver drivers[] = {{nullptr, 120}, {&other, 120}, {&relayed, 120}};
     for (UNetDriver& driver : drivers) relay.game.context.ActiveNetDrivers.Add({&driver});
     CHECK(tick_until([&] { return drivers[2].MaxNetTickRate == 80; }));
