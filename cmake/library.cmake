@@ -58,10 +58,10 @@ if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF AND CMAKE_OBJCOPY)
         "${built}/${RELAYKIT_STATIC_FILE}" "${built_archives}")
 endif()
 
-# It always runs, since cargo knows best what is out of date. MAKEFLAGS names a jobserver that make does not
-# pass on. Naming the crate types leaves out the rlib, with which cargo would skip link-time optimisation.
+# It always runs, since cargo knows best what is out of date. MAKEFLAGS and MFLAGS name a jobserver that make does
+# not pass on. Naming the crate types leaves out the rlib, with which cargo would skip link-time optimisation.
 add_custom_target(relaykit_cargo ALL
-    COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS "RUSTC=${RELAYKIT_RUSTC}" ${RELAYKIT_CARGO_ENV}
+    COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS "RUSTC=${RELAYKIT_RUSTC}" ${RELAYKIT_CARGO_ENV}
         "${RELAYKIT_CARGO}" rustc --locked --package relaykit --lib --crate-type cdylib,staticlib
         --no-default-features "--features=${features}" --profile ${RELAYKIT_CARGO_PROFILE}
         --target ${RELAYKIT_TRIPLE} --target-dir "${target_dir}" -- ${RELAYKIT_RUSTC_FLAGS}

@@ -38,7 +38,8 @@ endif()
 function(add_beside_rust_test name)
     set(other "${CMAKE_CURRENT_BINARY_DIR}/${CMAKE_STATIC_LIBRARY_PREFIX}${name}${CMAKE_STATIC_LIBRARY_SUFFIX}")
     add_custom_command(OUTPUT "${other}" DEPENDS other.rs VERBATIM
-        COMMAND "${RELAYKIT_RUSTC}" --edition 2024 --crate-type staticlib --target ${RELAYKIT_TRIPLE} -Dwarnings
+        COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS
+            "${RELAYKIT_RUSTC}" --edition 2024 --crate-type staticlib --target ${RELAYKIT_TRIPLE} -Dwarnings
             ${ARGN} -o "${other}" "${CMAKE_CURRENT_SOURCE_DIR}/other.rs")
     add_custom_target(other_${name} DEPENDS "${other}")
     set(first "${other}" relaykit::static)
