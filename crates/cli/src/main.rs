@@ -1,6 +1,7 @@
 //! `relaykit-cli`: one module per subcommand.
 
 mod forward;
+mod input;
 mod lab;
 mod ping;
 mod policy;
@@ -43,6 +44,14 @@ impl fmt::Display for Usage {
 }
 
 impl std::error::Error for Usage {}
+
+/// A setting that the library refuses came from a flag.
+fn blame_usage(error: relaykit::Error) -> anyhow::Error {
+    match error.kind() {
+        relaykit::ErrorKind::InvalidArgument => Usage(error.to_string()).into(),
+        _ => error.into(),
+    }
+}
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {

@@ -1,15 +1,16 @@
 //! `relaykit-cli ping`: measures the latency to each location, and prints a table or JSON.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use relaykit::{Latency, Locations, MAX_JSON_LEN, Ping, PingConfig, PingMethod, PingResult};
+use relaykit::{Latency, Locations, Ping, PingConfig, PingMethod, PingResult};
 use serde_json::{Value, json};
 
-use crate::{Usage, values};
+use crate::input::read_document;
+use crate::{Usage, blame_usage, values};
 
 const LONGEST_BAR: f64 = 24.0;
 
@@ -44,10 +45,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut config = PingConfig::default();
     (config.samples, config.deadline) = (args.samples, args.deadline);
-    let results = Ping::measure(&locations, config).map_err(|error| match error.kind() {
-        relaykit::ErrorKind::InvalidArgument => Usage(error.to_string()).into(),
-        _ => anyhow::Error::from(error),
-    })?;
+    let results = Ping::measure(&locations, config).map_err(blame_usage)?;
 
     let text =
         if args.json { Value::from_iter(results.iter().map(to_json)).to_string() } else { table(&results) };
@@ -63,12 +61,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut json = Vec::new();
-    source.take(MAX_JSON_LEN as u64 + 1).read_to_end(&mut json)?;
-    ensure!(json.len() <= MAX_JSON_LEN, "it is longer than the limit of {MAX_JSON_LEN} bytes");
-    Ok(json)
+    Ok(if path == Path::new("-") { read_document(io::stdin()) } else { read_document(File::open(path)?) }?)
 }
 
 fn ms(time: Duration) -> f64 {

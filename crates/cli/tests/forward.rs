@@ -31,6 +31,7 @@ impl Match {
         let mut command = forward(&folder, args);
         let mut child = command
             .args(["--listen", "127.0.0.1:0"])
+            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
@@ -91,12 +92,27 @@ fn a_failed_command_is_reported_and_run_again() {
 }
 
 #[test]
+fn it_ends_with_its_stdin_only_if_told_to() {
+    let mut game = Match::start(&["--details", "details.json"]);
+    drop(game.child.stdin.take());
+    game.assert_moves_to_new_relays();
+
+    let mut game = Match::start(&["--details", "details.json", "--until-stdin-closes"]);
+    game.assert_moves_to_new_relays();
+    drop(game.child.stdin.take());
+    game.await_log("stdin is closed");
+    assert!(game.child.wait().unwrap().success());
+}
+
+#[test]
 fn a_bad_start_names_its_cause() {
     let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("two.json"), r#"[{"PlayerId": "a"}, {"PlayerId": "b"}]"#).unwrap();
     for (args, code, cause) in [
         (&["--listen", "127.0.0.1:0"][..], 2, "--details"),
         (&["--listen", "0.0.0.0:0", "--details", "absent.json"], 2, "loopback"),
         (&["--listen", "127.0.0.1:0", "--details", "absent.json"], 1, "absent.json"),
+        (&["--listen", "127.0.0.1:0", "--details", "two.json"], 1, "with --player"),
         (&["--listen", "127.0.0.1:0", "--refresh-command", "exit 3"], 1, "3"),
     ] {
         let output = forward(&folder, args).output().unwrap();

@@ -130,6 +130,8 @@ fn a_mistake_names_its_line_and_its_cause() {
         ("length = \"10s\"", "length = '0s'", "a fault's length"),
         ("direction = \"both\"", "direction = 'left'", "`up`"),
         ("direction = \"both\"", "flap = { bad = '1ms', good = '1s' }", "bad spell"),
+        ("[[relay]]", "[relay]", "write [[relay]]"),
+        ("[[fault]]", "[fault]", "write [[fault]]"),
         ("dead = true", "daed = true", "unknown field `daed`"),
     ] {
         let text = example("blackout");

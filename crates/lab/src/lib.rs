@@ -1,5 +1,8 @@
 //! A stand-in for Amazon GameLift Servers' player gateway, with faults to order.
 //!
+//! **This crate's API is not stable.** It serves relaykit's tests and `relaykit-cli`, and may change in any
+//! release. The `relaykit-cli lab` command is stable.
+//!
 //! [`model`] holds the rules and touches no socket or clock. [`Lab`] runs it on loopback sockets, and
 //! [`sim`] plays whole matches on it in virtual time.
 //!

@@ -26,7 +26,8 @@ impl WatchedFile {
         if is_pipe && self.seen.is_some() {
             return None;
         }
-        let now = File::open(&self.path).and_then(super::read_json).map_err(|cause| cause.to_string());
+        let now =
+            File::open(&self.path).and_then(crate::input::read_document).map_err(|cause| cause.to_string());
         if self.seen.as_ref() == Some(&now) {
             return None;
         }

@@ -6,15 +6,16 @@ mod file;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use relaykit::{
-    Addr, Details, ErrorKind, Forwarder, ForwarderConfig, LogLevel, Refresher, Router, RouterConfig, now_us,
+    Addr, Details, Forwarder, ForwarderConfig, LogLevel, Refresher, Router, RouterConfig, now_us,
 };
 
 use crate::policy::PolicyName;
-use crate::{Usage, values};
+use crate::{blame_usage, values};
 use file::WatchedFile;
 
 const FILE_POLL: Duration = Duration::from_millis(200);
@@ -49,6 +50,9 @@ pub struct Args {
     /// Exit after this long
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     duration: Option<Duration>,
+    /// Exit when stdin closes. Give it a pipe, and the forwarder ends with your program, even after a crash
+    #[arg(long)]
+    until_stdin_closes: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -81,7 +85,12 @@ pub fn run(args: Args) -> Result<()> {
     let _refresher = args.refresh_command.map(refresh_with).transpose()?;
     writeln!(io::stdout(), "{}", forwarder.local_addr())?;
 
+    let stdin = args.until_stdin_closes.then(drain_stdin);
     while args.duration.is_none_or(|duration| started.elapsed() < duration) {
+        if stdin.as_ref().is_some_and(JoinHandle::is_finished) {
+            log(LogLevel::Info, "stdin is closed: exiting");
+            break;
+        }
         if let Ok((level, line)) = backlog.recv_timeout(FILE_POLL) {
             log(level, &line);
         }
@@ -109,12 +118,16 @@ impl Supply {
     }
 
     fn update(&self, json: &[u8]) -> Result<()> {
-        Ok(self.router.update(now_us(), Details::from_json(json, self.player.as_deref())?)?)
+        match Details::from_json(json, self.player.as_deref()) {
+            Err(error) if error.to_string().ends_with("give a player id") => bail!("{error} with --player"),
+            details => Ok(self.router.update(now_us(), details?)?),
+        }
     }
 }
 
-fn blame_usage(error: relaykit::Error) -> anyhow::Error {
-    if error.kind() == ErrorKind::InvalidArgument { Usage(error.to_string()).into() } else { error.into() }
+/// The thread ends when stdin does, as a pipe does once the program at its other end is gone.
+fn drain_stdin() -> JoinHandle<()> {
+    thread::spawn(|| drop(io::copy(&mut io::stdin(), &mut io::sink())))
 }
 
 fn report(refresh: Result<()>) {
@@ -128,17 +141,4 @@ fn log(level: LogLevel, line: &str) {
     let label = if level == LogLevel::Warning { "warning" } else { "info" };
     let time = humantime::format_rfc3339_seconds(std::time::SystemTime::now());
     let _ = writeln!(io::stderr(), "{time} {label}: {line}");
-}
-
-/// Reads up to the limit for JSON, and refuses more.
-fn read_json(source: impl io::Read) -> io::Result<Vec<u8>> {
-    use io::Read;
-    let mut json = Vec::new();
-    if source.take(relaykit::MAX_JSON_LEN as u64 + 1).read_to_end(&mut json)? > relaykit::MAX_JSON_LEN {
-        return Err(io::Error::other(format!(
-            "it holds more than the limit of {} bytes",
-            relaykit::MAX_JSON_LEN
-        )));
-    }
-    Ok(json)
 }

@@ -137,7 +137,7 @@ impl GameServer {
     }
 
     /// Every player that was ever seated has a number below this.
-    pub fn seats(&self) -> usize {
+    pub(crate) fn seats(&self) -> usize {
         self.seats.len()
     }
 }

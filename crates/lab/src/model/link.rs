@@ -55,7 +55,8 @@ pub enum Change {
 }
 
 impl Conditions {
-    pub(crate) fn with(self, change: Change) -> Self {
+    /// These conditions after a change.
+    pub fn with(self, change: Change) -> Self {
         match change {
             Change::Kill => Self { dead: true, ..self },
             Change::Revive => Self { dead: false, ..self },

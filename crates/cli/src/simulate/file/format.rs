@@ -11,6 +11,9 @@ type Optional<T> = Option<Spanned<T>>;
 #[derive(Deserialize)]
 pub struct Header {
     pub version: Optional<u32>,
+    /// These two are here only for their shape, which serde would name in its own terms.
+    pub relay: Optional<toml::Value>,
+    pub fault: Optional<toml::Value>,
 }
 
 #[derive(Deserialize)]

@@ -4,29 +4,24 @@ mod format;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use relaykit_lab::sim::{Fault, Flap, Pace, Scenario};
-use relaykit_lab::{Change, Direction, ReplyRule};
+use relaykit_lab::{Direction, ReplyRule};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::Named;
+use crate::input::read_document;
 use format::{Document, Header, Rule, Side, Way};
 
 const VERSION: u32 = 1;
-const MAX_FILE_LEN: u64 = 1 << 20;
 const MAX_NAME_CHARS: usize = 60;
 
 pub fn read(path: &Path) -> Result<Named> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_LEN + 1).read_to_end(&mut bytes))
-        .context("cannot read it")?;
-    ensure!(bytes.len() as u64 <= MAX_FILE_LEN, "a scenario file holds at most 1 MiB");
+    let bytes = File::open(path).and_then(read_document).context("cannot read it")?;
     let text = decode(&bytes).context("it is not UTF-8 text: save it as UTF-8")?;
     let mut reader = Reader { text: &text, scenario: Scenario::default() };
     let document = reader.document()?;
@@ -66,12 +61,26 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn document(&self) -> Result<Document> {
-        match self.parse::<Header>()?.version {
-            Some(version) if *version.get_ref() == VERSION => self.parse(),
+        let Header { version, relay, fault } = self.parse()?;
+        match version {
+            Some(version) if *version.get_ref() == VERSION => {
+                self.require_list("relay", relay)?;
+                self.require_list("fault", fault)?;
+                self.parse()
+            }
             Some(other) => {
                 Err(self.error(other.span(), format!("this program reads version {VERSION} only")))
             }
             None => bail!("the format's version is missing: start the file with `version = {VERSION}`"),
+        }
+    }
+
+    fn require_list(&self, key: &str, value: Option<Spanned<toml::Value>>) -> Result<()> {
+        match value {
+            Some(value) if !value.get_ref().is_array() => {
+                Err(self.error(value.span(), format!("write [[{key}]], with two brackets, above each {key}")))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -129,17 +138,7 @@ impl Reader<'_> {
             let mut conditions = usual;
             for change in table.get_ref().changes() {
                 change.get_ref().check().map_err(|error| self.error(change.span(), error))?;
-                match change.into_inner() {
-                    Change::Kill => conditions.dead = true,
-                    Change::Revive => conditions.dead = false,
-                    Change::Loss(loss) => conditions.loss = loss,
-                    Change::Burst { share, mean_us } => {
-                        (conditions.burst_share, conditions.burst_us) = (share, mean_us)
-                    }
-                    Change::DelayUs(delay_us) => conditions.delay_us = delay_us,
-                    Change::JitterUs(jitter_us) => conditions.jitter_us = jitter_us,
-                    Change::Set(all) => conditions = all,
-                }
+                conditions = conditions.with(change.into_inner());
             }
             let count = table.get_ref().count.clone().unwrap_or(Spanned::new(table.span(), 1));
             if !(1..=relaykit::MAX_ENDPOINTS).contains(&(*count.get_ref() as usize)) {
