@@ -116,6 +116,7 @@ fn keygen_writes_a_private_file_and_never_overwrites() {
     let key = fs::read(&path).unwrap();
     let (code, message) = host.run("keygen --out key");
     assert!(code == 1 && message.contains("never overwritten"), "{message}");
+    assert!(message.contains("`keygen --help`") && host.run("keygen --help").1.contains("To rotate"));
     assert_eq!(fs::read(&path).unwrap(), key);
 }
 
@@ -151,11 +152,31 @@ fn bad_usage_exits_2_and_a_failure_1() {
         ),
         ("gateway --key-file none --listen 127.0.0.1:0".into(), 1, "key file none"),
         ("beacon --listen 127.0.0.1:0 --config bad".into(), 1, "line 3: unknown field `workres`"),
+        ("gateway --key-file key".into(), 2, "--listen"),
+        ("gateway --key-file key --config bad --check".into(), 1, "line 3: unknown field `workres`"),
+        ("egress --key-file bad --check".into(), 1, "key file bad"),
         (format!("gateway --key-file key --listen {taken}"), 1, "cannot listen"),
     ] {
         let (exited, message) = host.run(&line);
         assert!(exited == code && message.contains(cause), "{line}: {exited}, {message}");
     }
+}
+
+#[test]
+fn a_check_warns_of_risky_files_and_opens_no_socket() {
+    let (host, taken) = (Host::new(), socket("127.0.0.1:0"));
+    let line =
+        format!("gateway --key-file key --config config --listen {} --check", taken.local_addr().unwrap());
+    let warnings = |config: &str, key_mode| {
+        fs::write(host.folder.path().join("config"), format!("version = 1\n{config}")).unwrap();
+        fs::set_permissions(host.folder.path().join("key"), fs::Permissions::from_mode(key_mode)).unwrap();
+        let output = host.command(&line).output().unwrap();
+        assert!(output.status.success() && output.stdout == b"ok\n", "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(warnings("", 0o640), "");
+    assert!(warnings("", 0o644).contains("chmod 600"));
+    assert!(warnings("sessions.allowed_networks = []", 0o600).contains("allowed_networks is empty"));
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut file = match File::options().write(true).create_new(true).mode(0o600).open(&args.out) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             bail!(
-                "{path} exists, and a key is never overwritten; choose another name (--help explains rotation)"
+                "{path} exists, and a key is never overwritten; choose another name (`keygen --help` explains rotation)"
             )
         }
         result => result.with_context(|| format!("cannot create {path}"))?,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use relaykit_server::config::EgressAddress;
-use relaykit_server::ops::{Job, Options, serve};
+use relaykit_server::ops::{Job, Options, check, serve};
 use relaykit_server::token::EgressId;
 
 use super::{address, destination};
@@ -13,7 +13,7 @@ use super::{address, destination};
 #[derive(clap::Args)]
 pub struct Common {
     /// A UDP address to listen on. Port 0 picks one; stdout tells which (repeatable)
-    #[arg(long, value_name = "ADDR", required = true, value_parser = address)]
+    #[arg(long, value_name = "ADDR", required_unless_present = "check", value_parser = address)]
     listen: Vec<SocketAddr>,
     /// Serve /metrics, /healthz and /readyz over HTTP here. Keep it private
     #[arg(long, value_name = "ADDR", value_parser = address)]
@@ -21,6 +21,9 @@ pub struct Common {
     /// Settings in TOML, read again on SIGHUP
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Read the files, report what is wrong with them, and exit without listening
+    #[arg(long)]
+    check: bool,
 }
 
 #[derive(clap::Args)]
@@ -73,11 +76,7 @@ pub fn beacon(args: Common) -> Result<()> {
 }
 
 fn run(job: Job, key_file: Option<PathBuf>, common: Common) -> Result<()> {
-    serve(Options {
-        job,
-        key_file,
-        config_file: common.config,
-        listen: common.listen,
-        metrics: common.metrics,
-    })
+    let Common { listen, metrics, config: config_file, check: only_check } = common;
+    let options = Options { job, key_file, config_file, listen, metrics };
+    if only_check { check(&options) } else { serve(options) }
 }

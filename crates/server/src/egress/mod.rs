@@ -59,7 +59,7 @@ pub struct Upstream<'a> {
 }
 
 pub struct Egress<S> {
-    id: EgressId,
+    pub id: EgressId,
     shards: Vec<Mutex<Shard<S>>>,
     admission: Mutex<Admission>,
     resting: Mutex<RestingPorts>,

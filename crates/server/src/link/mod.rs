@@ -1,5 +1,6 @@
 //! The link between edges and egresses: encrypted, authenticated, and good for one delivery in one direction.
 
+pub(crate) mod heartbeat;
 mod replay;
 #[cfg(test)]
 mod tests;

@@ -43,6 +43,16 @@ fn it_matches_the_specification() {
 }
 
 #[test]
+fn a_heartbeat_is_told_from_a_players_packet() {
+    let (mut link, mut packet) = (Link::new(), [0; heartbeat::LEN]);
+    let (sent, body) = heartbeat::content([1, 2, 3, 4], 258);
+    link.sender.seal(&link.keys, at(0), &sent, &body, &mut packet);
+    let (opened, body) = link.receiver.open(&link.keys, at(0), &mut packet).unwrap();
+    assert_eq!(heartbeat::read(&opened, body), Some(258));
+    assert_eq!(heartbeat::read(&route(), body), None);
+}
+
+#[test]
 fn altered_cut_and_reflected_packets_are_refused_and_harm_nothing() {
     let mut link = Link::new();
     let packet = link.seal(0);

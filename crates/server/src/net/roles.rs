@@ -5,11 +5,12 @@ use std::net::SocketAddr;
 use parking_lot::Mutex;
 
 use super::SessionSocket;
+use super::batch::BATCH;
 use super::sockets::Ports;
 use crate::beacon::Beacon;
 use crate::egress::{Egress, Handle, Path, Upstream};
 use crate::keys::{Keys, random};
-use crate::link::{self, EdgeId, Receiver, Route, Sender, Way};
+use crate::link::{self, EdgeId, Receiver, Route, Sender, Way, heartbeat};
 use crate::ops::Settings;
 use crate::tally::{Direction, Reason, Tally};
 use crate::{Flow, Now, token};
@@ -71,11 +72,12 @@ impl Role {
             }
             Self::Egress(egress, link) => {
                 let (route, datagram) = link.open(turn.keys(), turn.now, bytes)?;
-                turn.pass_to_server(
-                    egress,
-                    Path { client: route.client, link: Some((route.edge, flow)) },
-                    datagram,
-                )
+                let path = Path { client: route.client, link: Some((route.edge, flow)) };
+                match heartbeat::read(&route, datagram) {
+                    None => turn.pass_to_server(egress, path, datagram),
+                    Some(id) if id == egress.id => turn.answer_heartbeat(path, datagram),
+                    Some(_) => Err(Reason::WrongEgress),
+                }
             }
             Self::Beacon(beacon) => {
                 beacon.lock().admit(turn.now.steady, &turn.settings.config.beacon, flow, bytes)?;
@@ -107,6 +109,14 @@ impl<'a> Turn<'a> {
         let egress = self.settings.egresses.get(&claims.egress).ok_or(Reason::WrongEgress)?;
         let packet = self.ports.forward(*egress, link::OVERHEAD + datagram.len())?;
         self.sender.seal(keys, self.now, &Route { edge: edge.id, client }, datagram, packet);
+        Ok(())
+    }
+
+    /// Sent by itself, so that the metrics count only the players' packets.
+    fn answer_heartbeat(&mut self, path: Path, body: &[u8]) -> Result<(), Reason> {
+        self.ports.make_room(BATCH, self.tally);
+        self.reply(path, body)?;
+        self.ports.make_room(BATCH, &mut Tally::default());
         Ok(())
     }
 

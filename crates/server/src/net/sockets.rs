@@ -42,6 +42,17 @@ pub fn bind_shared(mut addr: SocketAddr, count: usize, buffer_bytes: usize) -> i
     (0..count).map(bind).collect()
 }
 
+/// A socket on a port of the system's choice, which hears only from `peer`.
+pub(super) fn connected(peer: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = UdpSocket::from(Socket::new(Domain::for_address(peer), Type::DGRAM.nonblocking(), None)?);
+    socket.connect(peer)?;
+    if socket.local_addr()? == peer {
+        // The peer is down, and we were given its port.
+        return Err(ErrorKind::AddrInUse.into());
+    }
+    Ok(socket)
+}
+
 /// How many datagrams the kernel has dropped at this socket, for want of room. The count wraps.
 #[allow(unsafe_code)]
 pub fn receive_drops(socket: &UdpSocket) -> u32 {
@@ -115,15 +126,8 @@ pub struct SessionSocket {
 
 impl SessionSocket {
     pub(super) fn connect(server: SocketAddr) -> io::Result<Self> {
-        let socket =
-            UdpSocket::from(Socket::new(Domain::for_address(server), Type::DGRAM.nonblocking(), None)?);
-        socket.connect(server)?;
-        let local = socket.local_addr()?;
-        if local == server {
-            // The server is down, and we were given its port.
-            return Err(ErrorKind::AddrInUse.into());
-        }
-        Ok(Self { port: local.port(), socket })
+        let socket = connected(server)?;
+        Ok(Self { port: socket.local_addr()?.port(), socket })
     }
 }
 

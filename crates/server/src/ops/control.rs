@@ -1,5 +1,6 @@
 //! The main thread: signals, and every log line. Drops are logged as a summary, so no flood can fill the log.
 
+use std::collections::BTreeSet;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,8 +13,11 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use tracing::{error, info, warn};
 
-use super::{Options, Process, Settings};
+use super::metrics::Reload;
+use super::{Options, Process, Settings, log};
+use crate::config::Runtime;
 use crate::tally::Reason;
+use crate::token::EgressId;
 
 const PERIOD_MS: u16 = 100;
 const SUMMARY_PERIOD: Duration = Duration::from_secs(10);
@@ -48,30 +52,50 @@ pub fn run(process: &Process, options: &Options, signals: &SignalFd) -> Result<(
         }
         if now >= summary.logged_at + SUMMARY_PERIOD {
             summary.log(process, now);
+            summary.log_egresses(process);
+            if drain.is_some() {
+                info!(sessions = process.sessions(), "still draining");
+            }
         }
     }
     summary.log(process, process.clock.steady());
-    info!(sessions = process.role.egress().map(|egress| egress.sessions()), "stopped");
+    info!(sessions = process.sessions(), "stopped");
     Ok(())
 }
 
 fn reload(process: &Process, options: &Options) {
     match Settings::load(options) {
-        Ok(settings) => {
-            let (new, old) = (&settings.config.runtime, &process.settings.load_full().config.runtime);
-            if (new.workers, new.socket_buffer_bytes) != (old.workers, old.socket_buffer_bytes) {
-                warn!("runtime.workers and runtime.socket_buffer_bytes change only with a restart");
-            }
+        Ok(mut settings) => {
+            settings.warn(options);
+            let waiting =
+                keep_until_restart(&mut settings.config.runtime, &process.settings.load().config.runtime);
             let keys = settings.key_ids();
             process.settings.store(Arc::new(settings));
-            process.metrics.reloaded(true);
-            info!(keys, "reloaded");
+            if waiting.is_empty() {
+                info!(keys, "reloaded");
+                process.metrics.reloaded(Reload::Ok);
+            } else {
+                warn!(keys, needs_restart = log::list(&waiting), "reloaded in part");
+                process.metrics.reloaded(Reload::Partial);
+            }
         }
         Err(cause) => {
-            process.metrics.reloaded(false);
+            process.metrics.reloaded(Reload::Failed);
             error!(cause = format!("{cause:#}"), "reload failed; the old keys and settings stay");
         }
     }
+}
+
+/// Puts back the values that only a restart can change, and names those that differed.
+fn keep_until_restart(new: &mut Runtime, running: &Runtime) -> Vec<&'static str> {
+    fn keep<T: Copy + PartialEq>(new: &mut T, running: T, key: &'static str) -> Option<&'static str> {
+        (std::mem::replace(new, running) != running).then_some(key)
+    }
+    let differed = [
+        keep(&mut new.workers, running.workers, "runtime.workers"),
+        keep(&mut new.socket_buffer_bytes, running.socket_buffer_bytes, "runtime.socket_buffer_bytes"),
+    ];
+    differed.into_iter().flatten().collect()
 }
 
 struct Drain {
@@ -84,8 +108,10 @@ impl Drain {
     fn start(process: &Process, now: Duration) -> Self {
         process.role.egress().inspect(|egress| egress.refuse_newcomers());
         process.draining.store(true, Relaxed);
-        let seconds = process.settings.load().config.runtime.drain_seconds;
-        info!(at_most_seconds = seconds.0, "draining; signal again to stop at once");
+        let Runtime { drain_seconds, edge_drain_seconds, .. } = process.settings.load().config.runtime;
+        let sessions = process.sessions();
+        let seconds = if sessions.is_some() { drain_seconds } else { edge_drain_seconds };
+        info!(sessions, at_most_seconds = seconds.0, "draining; signal again to stop at once");
         Self { deadline: now + seconds.seconds(), packets: 0, last_packet: now }
     }
 
@@ -94,11 +120,15 @@ impl Drain {
         if packets != self.packets {
             (self.packets, self.last_packet) = (packets, now);
         }
-        let idle = match process.role.egress() {
-            Some(egress) => egress.sessions() == 0,
+        let idle = match process.sessions() {
+            Some(sessions) => sessions == 0,
             None => now >= self.last_packet + QUIET,
         };
-        idle || now >= self.deadline
+        let cut_short = !idle && now >= self.deadline;
+        if cut_short {
+            warn!(sessions = process.sessions(), "the drain's time is up, with players still here");
+        }
+        idle || cut_short
     }
 }
 
@@ -107,9 +137,20 @@ struct Summary {
     logged_at: Duration,
     drops: [u64; Reason::LABELS.len()],
     shedding_level: i64,
+    silent_egresses: BTreeSet<EgressId>,
 }
 
 impl Summary {
+    fn log_egresses(&mut self, process: &Process) {
+        for (&egress, &up) in process.egresses_up.load_full().iter() {
+            if up && self.silent_egresses.remove(&egress) {
+                info!(egress, "the egress answers again");
+            } else if !up && self.silent_egresses.insert(egress) {
+                warn!(egress, "the egress does not answer; check its address, id, keys, clock and firewall");
+            }
+        }
+    }
+
     fn log(&mut self, process: &Process, now: Duration) {
         let seconds = (now - self.logged_at).as_secs();
         for ((reason, counter), logged) in

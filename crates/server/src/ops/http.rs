@@ -7,6 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Process;
+use crate::net::Role;
 
 pub const THREADS: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -16,15 +17,26 @@ const MAX_REQUEST: usize = 16 << 10;
 pub trait Watched {
     fn metrics(&self) -> String;
     fn is_draining(&self) -> bool;
+
+    /// Any other reason not to send players here.
+    fn trouble(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 impl Watched for Process {
     fn metrics(&self) -> String {
-        self.metrics.text(self.role.egress().map_or(0, |egress| egress.sessions()))
+        self.metrics.text(self.sessions().unwrap_or(0))
     }
 
     fn is_draining(&self) -> bool {
         self.draining.load(Relaxed)
+    }
+
+    /// One egress is enough. Otherwise a dead one would take every edge from the others' players too.
+    fn trouble(&self) -> Option<&'static str> {
+        let cut_off = matches!(self.role, Role::Edge(_)) && !self.egresses_up.load().values().any(|&up| up);
+        cut_off.then_some("no egress answers")
     }
 }
 
@@ -77,8 +89,11 @@ fn route(process: &impl Watched, method: &str, target: &str) -> (&'static str, S
     }
     match target.split('?').next().unwrap_or_default() {
         "/metrics" => ("200 OK", process.metrics()),
-        "/readyz" if process.is_draining() => ("503 Service Unavailable", "draining\n".into()),
-        "/readyz" | "/healthz" => ("200 OK", "ok\n".into()),
+        "/readyz" => match process.is_draining().then_some("draining").or_else(|| process.trouble()) {
+            Some(reason) => ("503 Service Unavailable", format!("{reason}\n")),
+            None => ("200 OK", "ok\n".into()),
+        },
+        "/healthz" => ("200 OK", "ok\n".into()),
         _ => ("404 Not Found", "try /metrics, /healthz or /readyz\n".into()),
     }
 }

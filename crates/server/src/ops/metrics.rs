@@ -1,10 +1,19 @@
 //! The Prometheus metrics. Every series exists from the start, and none depends on who sends.
 
 use prometheus::core::Collector;
-use prometheus::{IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder};
+use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
 
 use crate::class::Class;
 use crate::tally::{Direction, Reason, Tally};
+use crate::token::EgressId;
+
+#[derive(Clone, Copy)]
+pub enum Reload {
+    Ok,
+    /// Some settings wait for a restart.
+    Partial,
+    Failed,
+}
 
 pub struct Metrics {
     registry: Registry,
@@ -17,6 +26,7 @@ pub struct Metrics {
     sessions: IntGauge,
     pub shedding_level: IntGauge,
     reloads: Vec<IntCounter>,
+    egress_up: IntGaugeVec,
 }
 
 impl Metrics {
@@ -50,7 +60,11 @@ impl Metrics {
                 "reloads_total",
                 "Reloads of the keys and config.",
                 "result",
-                &["ok", "failed"],
+                &["ok", "partial", "failed"],
+            ),
+            egress_up: register(
+                &registry,
+                IntGaugeVec::new(opts("egress_up", "1 while the egress answers this edge."), &["egress"]),
             ),
             registry,
         }
@@ -74,8 +88,17 @@ impl Metrics {
         }
     }
 
-    pub fn reloaded(&self, ok: bool) {
-        self.reloads[usize::from(!ok)].inc();
+    pub fn reloaded(&self, result: Reload) {
+        self.reloads[result as usize].inc();
+    }
+
+    /// `None` is an egress that a reload has removed.
+    pub fn set_egress_up(&self, egress: EgressId, up: Option<bool>) {
+        let labels = [egress.to_string()];
+        match up {
+            Some(up) => self.egress_up.with_label_values(&labels).set(up.into()),
+            None => drop(self.egress_up.remove_label_values(&labels)),
+        }
     }
 
     pub fn text(&self, sessions: usize) -> String {

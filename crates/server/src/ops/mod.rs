@@ -3,11 +3,13 @@
 pub(crate) mod clock;
 pub(crate) mod control;
 pub(crate) mod http;
+pub(crate) mod log;
 pub(crate) mod metrics;
 mod settings;
 pub(crate) mod start;
 mod upkeep;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::atomic::AtomicBool;
 
@@ -16,9 +18,10 @@ use parking_lot::Mutex;
 
 pub(crate) use settings::Settings;
 pub use settings::{Job, Options};
-pub use start::serve;
+pub use start::{check, serve};
 
 use crate::net::Role;
+use crate::token::EgressId;
 
 /// What all threads share.
 pub(crate) struct Process {
@@ -28,6 +31,15 @@ pub(crate) struct Process {
     pub metrics: metrics::Metrics,
     pub load: upkeep::Load,
     pub draining: AtomicBool,
+    /// At an edge: whether each egress answers its heartbeats.
+    pub egresses_up: ArcSwap<BTreeMap<EgressId, bool>>,
     /// Why a session last got no socket, until it is logged.
     pub socket_error: Mutex<Option<io::Error>>,
+}
+
+impl Process {
+    /// An edge and a beacon have none to count.
+    fn sessions(&self) -> Option<usize> {
+        self.role.egress().map(|egress| egress.sessions())
+    }
 }

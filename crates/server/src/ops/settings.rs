@@ -1,11 +1,14 @@
 //! What the flags say, and what is read from files again on each reload.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
+use tracing::warn;
 
+use super::log;
 use crate::config::{Config, EgressAddress};
 use crate::keys::Keys;
 use crate::token::EgressId;
@@ -64,7 +67,25 @@ impl Settings {
         Ok(Self { keys, config, egresses })
     }
 
-    pub fn key_ids(&self) -> String {
-        self.keys.as_ref().map(|keys| keys.ids().join(",")).unwrap_or_default()
+    /// Logs what is allowed, but hardly meant.
+    pub fn warn(&self, options: &Options) {
+        options.key_file.as_deref().inspect(|path| warn_if_open_to_all(path));
+        if matches!(options.job, Job::Gateway | Job::Egress(_))
+            && self.config.sessions.allowed_networks.is_empty()
+        {
+            warn!(
+                "sessions.allowed_networks is empty, so every player is refused; name the game servers' networks"
+            );
+        }
+    }
+
+    pub fn key_ids(&self) -> Box<[u8]> {
+        log::list(&self.keys.as_ref().map(Keys::ids).unwrap_or_default())
+    }
+}
+
+pub(crate) fn warn_if_open_to_all(key_file: &Path) {
+    if key_file.metadata().is_ok_and(|file| file.permissions().mode() & 0o006 != 0) {
+        warn!(file = %key_file.display(), "every user of this machine has access to the key file; `chmod 600` it");
     }
 }

@@ -15,7 +15,7 @@ use tracing::{error, info, warn};
 
 use super::clock::Clock;
 use super::metrics::Metrics;
-use super::{Job, Options, Process, Settings, control, http, upkeep};
+use super::{Job, Options, Process, Settings, control, http, log, upkeep};
 use crate::beacon::Beacon;
 use crate::config::Config;
 use crate::egress::Egress;
@@ -33,12 +33,20 @@ pub struct Ready {
     pub metrics: Option<SocketAddr>,
 }
 
+/// Reads the files as a start or a reload would, and opens no socket.
+pub fn check(options: &Options) -> Result<()> {
+    start_logging();
+    Settings::load(options)?.warn(options);
+    writeln!(io::stdout(), "ok").context("cannot write to stdout")
+}
+
 /// Runs until a signal ends it.
 pub fn serve(options: Options) -> Result<()> {
     let clock = Clock::start();
     let signals = control::catch_signals()?;
     start_logging();
     let settings = Settings::load(&options)?;
+    settings.warn(&options);
     let descriptors = raise_descriptor_limit()?;
     let Sockets { workers, all, listen } = Sockets::bind(&options, &settings.config)?;
     let bind_http = |addr| TcpListener::bind(addr).with_context(|| format!("cannot serve metrics on {addr}"));
@@ -61,7 +69,14 @@ pub fn serve(options: Options) -> Result<()> {
     }
     let ready = Ready { role: options.job.name(), listen, metrics };
     let (version, keys) = (env!("CARGO_PKG_VERSION"), settings.key_ids());
-    info!(role = ready.role, version, listen = ?ready.listen, workers = workers.len(), keys, "started");
+    info!(
+        role = ready.role,
+        version,
+        listen = log::list(&ready.listen),
+        workers = workers.len(),
+        keys,
+        "started"
+    );
 
     let process = Arc::new(Process {
         role,
@@ -70,6 +85,7 @@ pub fn serve(options: Options) -> Result<()> {
         metrics: Metrics::new(),
         load: upkeep::Load::new(workers.len()),
         draining: false.into(),
+        egresses_up: ArcSwap::default(),
         socket_error: Mutex::default(),
     });
     for (index, worker) in workers.into_iter().enumerate() {
@@ -88,8 +104,8 @@ pub fn serve(options: Options) -> Result<()> {
 
 /// A process that has lost a thread would serve only some players, so it exits and lets its supervisor restart it.
 pub fn start_logging() {
-    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
-    logs.log_internal_errors(false).with_writer(io::stderr).init();
+    let logs = tracing_subscriber::fmt().log_internal_errors(false).event_format(log::JsonLines);
+    logs.with_writer(io::stderr).init();
     panic::set_hook(Box::new(|panic| {
         error!(%panic, "this is a bug; please report it");
         process::exit(1);

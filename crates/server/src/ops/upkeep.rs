@@ -1,12 +1,13 @@
 //! The thread that runs the timers, so that workers need none.
 
 use std::net::UdpSocket;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use super::Process;
-use crate::net::receive_drops;
+use super::{Process, Settings};
+use crate::net::{Pulse, Role, receive_drops};
 use crate::tally::{Reason, Tally};
 
 const SMOOTHING_PERIOD: Duration = Duration::from_millis(5);
@@ -40,6 +41,7 @@ impl Load {
 pub fn run(process: &Process, sockets: &[UdpSocket]) -> ! {
     let (mut measured, mut swept, mut overflowed) = (Duration::ZERO, Duration::ZERO, 0_u32);
     let (mut tally, mut heap) = (Tally::default(), Heap::default());
+    let mut pulse = matches!(process.role, Role::Edge(_)).then(Pulse::new);
     loop {
         let (now, settings) = (process.clock.steady(), process.settings.load_full());
         let (config, egress) = (&settings.config, process.role.egress());
@@ -50,6 +52,9 @@ pub fn run(process: &Process, sockets: &[UdpSocket]) -> ! {
                 process.metrics.shedding_level.set(egress.measure_load(now, config, saturated) as i64);
                 measured = now;
             }
+        }
+        if let Some(pulse) = &mut pulse {
+            watch_egresses(process, &settings, pulse);
         }
         if now >= swept + SWEEP_PERIOD {
             if let Some(egress) = egress {
@@ -63,6 +68,18 @@ pub fn run(process: &Process, sockets: &[UdpSocket]) -> ! {
         process.metrics.absorb(&mut tally);
         let smoothing = egress.is_some() && config.player.smoothing_packets.0 > 0;
         thread::sleep(if smoothing { SMOOTHING_PERIOD } else { LOAD_PERIOD });
+    }
+}
+
+fn watch_egresses(process: &Process, settings: &Settings, pulse: &mut Pulse) {
+    let keys = settings.keys.as_ref().expect("an edge has keys");
+    let (up, before) =
+        (pulse.take(keys, process.clock.now(), &settings.egresses), process.egresses_up.load());
+    if up != **before {
+        for &id in before.keys().chain(up.keys()) {
+            process.metrics.set_egress_up(id, up.get(&id).copied());
+        }
+        process.egresses_up.store(Arc::new(up));
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use serde_json::{Value, json};
 
 use site::{Relay, Site, wait_until};
 
@@ -99,6 +100,19 @@ fn exits_cleanly(mut relay: Relay) {
     assert_eq!(relay.process.0.wait().unwrap().code(), Some(0));
 }
 
+/// The first line of a role's log whose message starts like this.
+#[track_caller]
+fn logged(site: &Site, role: &str, message: &str) -> Value {
+    let mut found = None;
+    wait_until(&format!("the log says {message:?}"), || {
+        let log = fs::read_to_string(site.path(&format!("{role}.log"))).unwrap();
+        let mut lines = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        found = lines.find(|line| line["message"].as_str().unwrap().starts_with(message));
+        found.is_some()
+    });
+    found.unwrap()
+}
+
 const ANOTHER_NETWORK: &str = "sessions.allowed_networks = ['127.9.0.0/16']";
 
 #[test]
@@ -113,6 +127,22 @@ fn a_reload_applies_a_good_file() {
     let address = game.echo(0, &gateway);
     reload(&gateway, "ok");
     assert_eq!(game.echo(0, &gateway), address);
+}
+
+#[test]
+fn a_reload_is_partial_for_as_long_as_a_setting_waits_for_a_restart() {
+    let site = Site::new(ANOTHER_NETWORK);
+    let gateway = site.start("gateway");
+    let started = logged(&site, "gateway", "started");
+    assert_eq!((&started["listen"], &started["workers"]), (&json!([gateway.address]), &json!(1)));
+
+    site.configure("runtime.workers = 2");
+    reload(&gateway, "partial");
+    assert_eq!(logged(&site, "gateway", "reloaded in part")["needs_restart"], json!(["runtime.workers"]));
+    Game::new(&site, &gateway, 1).echo(0, &gateway);
+    reload(&gateway, "partial");
+    site.configure("");
+    reload(&gateway, "ok");
 }
 
 #[test]
@@ -167,8 +197,73 @@ fn a_drain_ends_with_the_last_session_or_at_its_deadline() {
 }
 
 #[test]
+fn an_edge_in_use_drains_until_its_own_deadline() {
+    let site = Site::new("runtime.edge_drain_seconds = 2");
+    let egress = site.start("egress");
+    let mut edge = site.start(&format!("edge --egress {}", egress.address));
+    let game = Game::new(&site, &edge, 1);
+    game.echo(0, &edge);
+    signal(&edge, Signal::SIGTERM);
+    assert_eq!(logged(&site, "edge", "draining")["at_most_seconds"], 2);
+    wait_until("it has exited", || {
+        let running = edge.process.0.try_wait().unwrap().is_none();
+        if running {
+            game.send(0, &edge, b"still here");
+        }
+        !running
+    });
+    exits_cleanly(edge);
+}
+
+#[test]
+fn an_edge_is_ready_while_any_egress_answers() {
+    let site = Site::new("");
+    let egresses = [0, 1].map(|id| site.start(&format!("egress --id {id}")));
+    let edge =
+        site.start(&format!("edge --egress 0={} --egress 1={}", egresses[0].address, egresses[1].address));
+    let reaches = |expected: [u64; 2], status| {
+        wait_until(&format!("the egresses are {expected:?}, and /readyz is {status}"), || {
+            edge.get("/metrics").1.matches("relaykit_egress_up{").count() == 2
+                && [0, 1].map(|id| edge.metric(&format!("relaykit_egress_up{{egress=\"{id}\"}}"))) == expected
+                && edge.get("/readyz").0 == status
+        });
+    };
+    reaches([1, 1], 200);
+    signal(&egresses[0], Signal::SIGSTOP);
+    reaches([0, 1], 200);
+    signal(&egresses[1], Signal::SIGSTOP);
+    reaches([0, 0], 503);
+    assert_eq!((edge.get("/readyz").1.as_str(), edge.get("/healthz").0), ("no egress answers\n", 200));
+    signal(&egresses[0], Signal::SIGCONT);
+    reaches([1, 0], 200);
+
+    for direction in ["upstream", "downstream"] {
+        let series = format!("relaykit_packets_total{{direction=\"{direction}\"}}");
+        assert_eq!(edge.metric(&series) + egresses[0].metric(&series), 0, "heartbeats were counted");
+    }
+}
+
+#[test]
+fn an_egress_with_another_id_or_key_does_not_make_an_edge_ready() {
+    let (site, other_site) = (Site::new(""), Site::new(""));
+    let (misnamed, stranger) = (site.start("egress --id 5"), other_site.start("egress --id 1"));
+    let egress = |id, relay: &Relay| format!("{{ id = {id}, address = '{}' }}", relay.address);
+    site.configure(&format!("egresses = [{}, {}]", egress(0, &misnamed), egress(1, &stranger)));
+    let edge = site.start("edge");
+    wait_until("both have refused several heartbeats", || {
+        misnamed.drops("wrong_egress") > 1 && stranger.drops("link_key") > 1
+    });
+    assert_eq!(edge.get("/readyz").0, 503);
+
+    site.configure(&format!("egresses = [{}]", egress(5, &misnamed)));
+    reload(&edge, "ok");
+    wait_until("it is ready", || edge.get("/readyz").0 == 200);
+    assert_eq!(edge.get("/metrics").1.matches("relaykit_egress_up{").count(), 1);
+}
+
+#[test]
 fn a_session_outlives_its_edges() {
-    let site = Site::new("runtime.drain_seconds = 300");
+    let site = Site::new("");
     let egress = site.start("egress");
     let [killed, drained, last] = [(); 3].map(|()| site.start(&format!("edge --egress {}", egress.address)));
     let game = Game::new(&site, &killed, 1);

@@ -45,7 +45,8 @@ impl Site {
     }
 
     pub fn configure(&self, config: &str) {
-        fs::write(self.path("config.toml"), format!("version = 1\nruntime.workers = 1\n{config}")).unwrap();
+        let workers = if config.contains("runtime.workers") { "" } else { "runtime.workers = 1" };
+        fs::write(self.path("config.toml"), format!("version = 1\n{workers}\n{config}")).unwrap();
     }
 
     /// Runs a command to its end, and returns its output.
