@@ -1,6 +1,9 @@
 //! Where matches run. A provider keeps no state that matters: the queue holds all of it, so that any backend can
 //! answer any player, and take over from one that died.
 
+#[cfg(feature = "gamelift")]
+pub mod gamelift;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
