@@ -19,7 +19,7 @@ type Message = [u8; LAST_ERROR_CAPACITY];
 thread_local! {
     static LAST_ERROR: Cell<Message> = const { Cell::new([0; LAST_ERROR_CAPACITY]) };
     /// The kind of handle that this thread last failed to make, and why, until it makes one of that kind.
-    static NOT_MADE: Cell<Option<(&str, Message)>> = const { Cell::new(None) };
+    static NOT_MADE: Cell<Option<(&'static str, Message)>> = const { Cell::new(None) };
 }
 
 pub(super) fn last_error() -> *const c_char {
