@@ -2,19 +2,20 @@
 # Collects the licences of the code that is linked into the library. Sourced from the checkout's root.
 source scripts/lib/tools.sh
 
-# Prints "NAME vVERSION" for each. Every archive lists both Unix's and Windows', as an engine package holds both.
+# linked_crates PACKAGE RUST_TARGET: prints "NAME vVERSION" for each. It lists both Unix's and Windows', as an
+# engine package holds both.
 linked_crates() {
-    cargo tree --locked --package relaykit --edges normal,no-proc-macro --prefix none \
-        --target x86_64-unknown-linux-gnu --target x86_64-pc-windows-msvc --target "$1" |
+    cargo tree --locked --package "$1" --edges normal,no-proc-macro --prefix none \
+        --target x86_64-unknown-linux-gnu --target x86_64-pc-windows-msvc --target "$2" |
         awk 'NF && $3 !~ /^\([^*]/ { print $1, $2 }' | sort -u
 }
 
 crate_notices() {
     local crates metadata name version licence manifest files file
-    crates=$(linked_crates "$1")
+    crates=$(linked_crates "$@")
     metadata=$(cargo metadata --locked --format-version 1 |
         jq -r '.packages[] | [.name, "v" + .version, .license // "unstated", .manifest_path] | join("|")' | tr -d '\r')
-    echo "relaykit's libraries contain code from these crates, and from Rust's standard library (RUST-STD.html)."
+    echo "$1 contains code from these crates, and from Rust's standard library (RUST-STD.html)."
     while IFS='|' read -r name version licence manifest; do
         grep -qxF "$name $version" <<<"$crates" || continue
         printf '\n======== %s %s (%s)\n' "$name" "$version" "$licence"
@@ -28,10 +29,10 @@ crate_notices() {
     done <<<"$metadata"
 }
 
-# add_licences DIR RUST_TARGET
+# add_licences DIR PACKAGE RUST_TARGET
 add_licences() {
     need jq
-    crate_notices "$2" >"$1/THIRD-PARTY.txt"
+    crate_notices "$2" "$3" >"$1/THIRD-PARTY.txt"
     cp "$(rustc --print sysroot)/share/doc/rust/COPYRIGHT-library.html" "$1/RUST-STD.html" ||
         give_up "this Rust lacks its library's licences: use one from rustup"
 }
