@@ -51,13 +51,15 @@ impl Host {
         addresses.filter_map(Value::as_str).map(|text| text.parse().unwrap()).collect()
     }
 
-    /// A gateway, and an edge before an egress. Each listens as `flags` say.
-    fn both_kinds(&mut self, flags: &str) -> [Vec<SocketAddr>; 2] {
+    /// A gateway, one without io_uring, and an edge before an egress. Each listens as `flags` say.
+    fn every_kind(&mut self, flags: &str) -> [Vec<SocketAddr>; 3] {
+        fs::write(self.folder.path().join("plain"), "version = 1\nruntime.io_uring = false").unwrap();
+        let plain = self.start(&format!("gateway --key-file key --config plain {flags}"));
         fs::write(self.folder.path().join("config"), "version = 1\nruntime.workers = 4").unwrap();
         let files = "--key-file key --config config";
         let egress = self.start(&format!("egress {files} --listen 0.0.0.0:0"))[0].port();
         let edge = format!("edge {files} {flags} --egress 127.0.0.3:{egress}");
-        [self.start(&format!("gateway {files} {flags}")), self.start(&edge)]
+        [self.start(&format!("gateway {files} {flags}")), plain, self.start(&edge)]
     }
 
     fn token(&self, server: &UdpSocket) -> Vec<u8> {
@@ -182,7 +184,7 @@ fn a_check_warns_of_risky_files_and_opens_no_socket() {
 #[test]
 fn a_wildcard_replies_from_the_address_sent_to_and_the_session_stays_one() {
     let mut host = Host::new();
-    for listeners in host.both_kinds("--listen 0.0.0.0:0 --listen 127.0.0.9:0") {
+    for listeners in host.every_kind("--listen 0.0.0.0:0 --listen 127.0.0.9:0") {
         let server = socket("127.0.0.1:0");
         let token = host.token(&server);
         let wildcard = |last| SocketAddr::from(([127, 0, 0, last], listeners[0].port()));
@@ -202,7 +204,7 @@ fn players_and_servers_may_use_either_family() {
         return eprintln!("skipped: this host has no IPv6");
     }
     let mut host = Host::new();
-    for listeners in host.both_kinds("--listen [::]:0 --listen 127.0.0.1:0") {
+    for listeners in host.every_kind("--listen [::]:0 --listen 127.0.0.1:0") {
         let by_ipv6 = format!("[::1]:{}", listeners[0].port()).parse().unwrap();
         for server in ["[::1]:0", "127.0.0.1:0"].map(socket) {
             let token = host.token(&server);
@@ -215,7 +217,7 @@ fn players_and_servers_may_use_either_family() {
 #[test]
 fn every_size_up_to_the_limit_passes_and_nothing_else_does() {
     let mut host = Host::new();
-    for listeners in host.both_kinds("--listen 127.0.0.1:0") {
+    for listeners in host.every_kind("--listen 127.0.0.1:0") {
         let [client, server, stranger] = ["127.0.0.1:0"; 3].map(socket);
         let (token, relay) = (host.token(&server), listeners[0]);
         let player = round_trip(&client, relay, &token, b"", &server);

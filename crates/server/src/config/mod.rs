@@ -54,6 +54,7 @@ table!(Config {
 table!(Runtime {
     workers: Number<0, 256> = Number(0),
     socket_buffer_bytes: Number<65_536, 1_000_000_000> = Number(8 << 20),
+    io_uring: bool = true,
     drain_seconds: Number<0, 86_400> = Number(3600),
     edge_drain_seconds: Number<0, 86_400> = Number(90),
 });

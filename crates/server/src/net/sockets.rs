@@ -1,4 +1,4 @@
-//! The sockets: listeners that the workers share a port by, and one toward the game server for each session.
+//! The sockets: listeners that the workers share a port by, and what waits to leave by them.
 
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, UdpSocket};
@@ -9,7 +9,6 @@ use socket2::{Domain, Socket, Type};
 
 use super::batch::Outbox;
 use crate::Flow;
-use crate::egress::ServerSocket;
 use crate::tally::{Direction, Reason, Tally};
 
 /// Binds `count` sockets to one address. The kernel spreads senders over them.
@@ -114,33 +113,6 @@ impl Ports {
     pub fn make_room(&mut self, count: usize, tally: &mut Tally) {
         for port in self.0.iter_mut().filter(|port| port.outbox.room() < count) {
             port.outbox.flush(&port.socket, port.direction, tally);
-        }
-    }
-}
-
-/// Connected, so the kernel drops whatever is not from the game server.
-pub struct SessionSocket {
-    pub(super) socket: UdpSocket,
-    port: u16,
-}
-
-impl SessionSocket {
-    pub(super) fn connect(server: SocketAddr) -> io::Result<Self> {
-        let socket = connected(server)?;
-        Ok(Self { port: socket.local_addr()?.port(), socket })
-    }
-}
-
-impl ServerSocket for SessionSocket {
-    fn port(&self) -> u16 {
-        self.port
-    }
-
-    fn send(&self, payload: &[u8]) -> bool {
-        match self.socket.send(payload) {
-            // That was the answer to an earlier packet, from while the server was down.
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => self.socket.send(payload).is_ok(),
-            result => result.is_ok(),
         }
     }
 }

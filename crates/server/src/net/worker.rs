@@ -3,23 +3,24 @@
 
 use std::io;
 use std::net::UdpSocket;
+use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
 use super::batch::{BATCH, Inbox, SLOT};
+use super::calls::Calls;
 use super::roles::{Role, Turn};
-use super::sockets::{Ports, SessionSocket};
+use super::session_socket::{self, SessionSocket};
+use super::sockets::Ports;
 use crate::egress::Handle;
 use crate::link::{Sender, Way};
 use crate::ops::Process;
 use crate::tally::{Direction, Reason, Tally};
 
-/// So that the sessions of one turn yield no more datagrams than a listener may.
-const EVENTS: usize = BATCHES_PER_TURN * BATCH / SESSION_BATCH;
-/// A listener carries as much as all the sessions together, so it gets several batches a turn.
-const BATCHES_PER_TURN: usize = 8;
-const SESSION_BATCH: usize = 8;
+/// A turn reads one datagram from each of up to a batch of sessions. A listener gets more: it carries as much as all
+/// the sessions together, and has far less buffer than they do.
+const BATCHES_PER_TURN: usize = 4;
 /// Marks an event as a port's, with its index. Any other holds a session's handle.
 const PORT: u64 = 1 << 63;
 
@@ -27,6 +28,8 @@ pub struct Worker {
     epoll: Epoll,
     listeners: Vec<UdpSocket>,
     links: Vec<UdpSocket>,
+    to_servers: Calls,
+    from_servers: Calls,
 }
 
 impl Worker {
@@ -36,12 +39,25 @@ impl Worker {
         for (socket, index) in listeners.iter().chain(&links).zip(0..) {
             epoll.add(socket, EpollEvent::new(EpollFlags::EPOLLIN, PORT | index))?;
         }
-        Ok(Self { epoll, listeners, links })
+        Ok(Self {
+            epoll,
+            listeners,
+            links,
+            to_servers: Calls::one_by_one(),
+            from_servers: Calls::one_by_one(),
+        })
+    }
+
+    /// It works without, at more CPU a packet.
+    pub fn use_io_uring(&mut self) -> io::Result<()> {
+        (self.to_servers, self.from_servers) = (Calls::with_io_uring()?, Calls::with_io_uring()?);
+        Ok(())
     }
 
     /// Returns only on an error that leaves it unable to work.
     pub fn run(self, process: &Process, index: usize) -> io::Result<()> {
-        let Self { epoll, listeners, links } = self;
+        let Self { epoll, listeners, links, to_servers, mut from_servers } = self;
+        session_socket::defer_sends(to_servers);
         let mut ports = Ports::default();
         listeners.into_iter().try_for_each(|socket| ports.add(socket, Direction::Downstream))?;
         links.into_iter().try_for_each(|socket| ports.add(socket, Direction::Upstream))?;
@@ -55,7 +71,8 @@ impl Worker {
             watched.map_err(|error| *process.socket_error.lock() = Some(error)).ok()
         };
         let (mut inbox, mut tally, mut events) =
-            (Inbox::new(), Tally::default(), [EpollEvent::empty(); EVENTS]);
+            (Inbox::new(), Tally::default(), [EpollEvent::empty(); BATCH]);
+        let mut sessions = Vec::with_capacity(BATCH);
 
         loop {
             let count = match epoll.wait(&mut events, EpollTimeout::NONE) {
@@ -71,11 +88,12 @@ impl Worker {
                     data if data & PORT != 0 => {
                         read_port(process, &mut turn, &mut inbox, (data ^ PORT) as usize)
                     }
-                    data => read_session(&process.role, &mut turn, &mut inbox, Handle(data as usize)),
+                    data => sessions.push(Handle(data as usize)),
                 }
             }
+            read_sessions(&process.role, &mut turn, &mut from_servers, &mut sessions);
             // When more is ready than a turn takes, a listener would queue behind every session, and overflow.
-            if count == EVENTS {
+            if count == BATCH {
                 (0..turn.ports.0.len()).for_each(|port| read_port(process, &mut turn, &mut inbox, port));
             }
             turn.ports.make_room(BATCH, turn.tally);
@@ -98,6 +116,7 @@ fn read_port(process: &Process, turn: &mut Turn, inbox: &mut Inbox, index: usize
             };
             turn.tally.note(outcome);
         }
+        session_socket::flush(turn.tally);
         if count < BATCH {
             break;
         }
@@ -105,13 +124,23 @@ fn read_port(process: &Process, turn: &mut Turn, inbox: &mut Inbox, index: usize
     }
 }
 
-fn read_session(role: &Role, turn: &mut Turn, inbox: &mut Inbox, handle: Handle) {
-    // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
-    turn.ports.make_room(SESSION_BATCH, turn.tally);
-    let Some(mut replies) = role.egress().and_then(|egress| egress.replies(handle)) else { return };
-    for received in 0..inbox.receive(&replies.socket().socket, SESSION_BATCH) {
+/// Takes one datagram from each session in `ready`, and empties it.
+fn read_sessions(role: &Role, turn: &mut Turn, calls: &mut Calls, ready: &mut Vec<Handle>) {
+    let Some(egress) = role.egress() else { return };
+    ready.retain(|&handle| {
+        egress.replies(handle).map(|replies| calls.receive(&replies.socket().socket)).is_some()
+    });
+    for ((call, datagram), handle) in
+        calls.run().zip(ready.drain(..)).filter(|((call, _), _)| call.error.is_none())
+    {
+        // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
+        turn.ports.make_room(1, turn.tally);
+        // The session may have ended meanwhile, and another have its handle.
+        let replies =
+            egress.replies(handle).filter(|replies| Arc::ptr_eq(&replies.socket().socket, &call.socket));
+        let Some(mut replies) = replies else { continue };
         let outcome = replies
-            .admit(turn.now.steady, &turn.settings.config, inbox.datagram(received), turn.tally)
+            .admit(turn.now.steady, &turn.settings.config, datagram, turn.tally)
             .and_then(|payload| turn.reply(replies.path(), payload));
         turn.tally.note(outcome);
     }

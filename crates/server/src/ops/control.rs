@@ -94,6 +94,7 @@ fn keep_until_restart(new: &mut Runtime, running: &Runtime) -> Vec<&'static str>
     let differed = [
         keep(&mut new.workers, running.workers, "runtime.workers"),
         keep(&mut new.socket_buffer_bytes, running.socket_buffer_bytes, "runtime.socket_buffer_bytes"),
+        keep(&mut new.io_uring, running.io_uring, "runtime.io_uring"),
     ];
     differed.into_iter().flatten().collect()
 }

@@ -48,13 +48,13 @@ pub fn serve(options: Options) -> Result<()> {
     let settings = Settings::load(&options)?;
     settings.warn(&options);
     let descriptors = raise_descriptor_limit()?;
-    let Sockets { workers, all, listen } = Sockets::bind(&options, &settings.config)?;
+    let Sockets { mut workers, all, listen } = Sockets::bind(&options, &settings.config)?;
     let bind_http = |addr| TcpListener::bind(addr).with_context(|| format!("cannot serve metrics on {addr}"));
     let http = options.metrics.map(bind_http).transpose()?.map(Arc::new);
     let metrics = http.as_ref().map(|listener| listener.local_addr()).transpose()?;
 
-    // Each socket is open twice, for its worker and for upkeep, and each worker has an epoll.
-    let room = descriptors.saturating_sub(2 * all.len() + workers.len() + SPARE_DESCRIPTORS);
+    // Each socket is open twice, for its worker and for upkeep, and each worker has an epoll and two rings.
+    let room = descriptors.saturating_sub(2 * all.len() + 3 * workers.len() + SPARE_DESCRIPTORS);
     let role = match options.job {
         Job::Gateway => Role::Gateway(Egress::new(0, room)),
         Job::Edge(_) => Role::Edge(Edge::new()),
@@ -67,6 +67,7 @@ pub fn serve(options: Options) -> Result<()> {
             "the descriptor limit allows fewer sessions than sessions.max; raise `ulimit -Hn`"
         );
     }
+    let io_uring = role.egress().is_some() && settings.config.runtime.io_uring && use_io_uring(&mut workers);
     let ready = Ready { role: options.job.name(), listen, metrics };
     let (version, keys) = (env!("CARGO_PKG_VERSION"), settings.key_ids());
     info!(
@@ -74,6 +75,7 @@ pub fn serve(options: Options) -> Result<()> {
         version,
         listen = log::list(&ready.listen),
         workers = workers.len(),
+        io_uring,
         keys,
         "started"
     );
@@ -100,6 +102,11 @@ pub fn serve(options: Options) -> Result<()> {
 
     writeln!(io::stdout(), "{}", serde_json::to_string(&ready)?).context("cannot write to stdout")?;
     control::run(&process, &options, &signals)
+}
+
+fn use_io_uring(workers: &mut [Worker]) -> bool {
+    let result = workers.iter_mut().try_for_each(Worker::use_io_uring);
+    result.inspect_err(|cause| info!(%cause, "going without io_uring, at a little more CPU a packet")).is_ok()
 }
 
 /// A process that has lost a thread would serve only some players, so it exits and lets its supervisor restart it.

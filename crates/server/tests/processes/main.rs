@@ -9,10 +9,11 @@ use std::net::{SocketAddr, UdpSocket};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use site::{Relay, Site, wait_until};
+use site::{PATIENCE, Relay, Site, wait_until};
 
 /// A game server and its players.
 struct Game {
@@ -289,4 +290,32 @@ fn expired_sessions_give_their_descriptors_back() {
     wait_until("every session has closed", || gateway.metric("relaykit_sessions_closed_total") >= 5);
     wait_until("the gauge is at zero", || gateway.metric("relaykit_sessions") == 0);
     wait_until("the descriptors are back", || gateway.process.descriptors() <= baseline);
+}
+
+#[test]
+fn a_players_packet_does_not_wait_behind_every_sessions_reply() {
+    const PLAYERS: usize = 300;
+    let site = Site::new("admission.per_ip = { per_second = 1000, burst = 1000 }");
+    let gateway = site.start("gateway");
+    // It is the server and every player, so it sees the order of all that the gateway sends.
+    let everyone = UdpSocket::bind("127.0.0.1:0").unwrap();
+    everyone.set_read_timeout(Some(PATIENCE)).unwrap();
+    let tokens = site.tokens(everyone.local_addr().unwrap(), gateway.address, PLAYERS);
+    let join = |token: &Vec<u8>| {
+        everyone.send_to(token, gateway.address).unwrap();
+        everyone.recv_from(&mut []).unwrap().1
+    };
+    let sessions: Vec<_> = tokens.iter().map(join).collect();
+    wait_until("the worker is done", || gateway.metric("relaykit_sessions_opened_total") == PLAYERS as u64);
+
+    signal(&gateway, Signal::SIGSTOP);
+    waitpid(Pid::from_raw(gateway.process.0.id() as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
+    for session in sessions {
+        everyone.send_to(b"reply", session).unwrap();
+    }
+    everyone.send_to(&tokens[0], gateway.address).unwrap();
+    signal(&gateway, Signal::SIGCONT);
+
+    let mut first_half = (0..PLAYERS / 2).map(|_| everyone.recv_from(&mut []).unwrap().1);
+    assert!(first_half.any(|sender| sender != gateway.address), "the listener was starved");
 }
