@@ -1,5 +1,6 @@
 //! What a packet and a session cost.
 
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use crate::load::{Tally, both_ways};
@@ -25,7 +26,9 @@ fn round(proxy: Proxy, players: usize, options: &Options) -> Round {
     rig.load.join(players);
     let accounted = |rig: &Rig| os::idle_time().0 + os::cpu_time(std::process::id()) + rig.cpu_time();
     let (start, accounted_before, before) = (Instant::now(), accounted(&rig), rig.cpu_time());
-    let mut tally = Tally::sum(rig.load.run(both_ways(players, options.rate), options.seconds()));
+    let [up, down] = rig.load.run(both_ways(players, options.rate), options.seconds());
+    let lost = [&up, &down].map(|tally| tally.sent - tally.arrived());
+    let mut tally = Tally::sum([up, down]);
     let round = Round {
         other_work: os::idle_time().1 as f64
             - (accounted(&rig) - accounted_before).div_duration_f64(start.elapsed()),
@@ -39,18 +42,21 @@ fn round(proxy: Proxy, players: usize, options: &Options) -> Round {
         "{proxy:?}, {players} players: {tally}, {:.2} µs of CPU each, p50 {:.0} µs, p99 {:.0} µs, other work {:.2} cores",
         round.cpu_per_packet, round.p50, round.p99, round.other_work
     );
+    if lost != [0, 0] {
+        let ([up, down], at_generator) = (lost, rig.load.overflowed());
+        eprintln!(
+            "  lost {up} up and {down} down; at the generator {at_generator}, at the relays {:?}",
+            rig.drops()
+        );
+    }
     round
 }
 
-/// Lets the contenders take turns, since a machine's speed drifts. Returns the rounds of each.
-fn alternate<const N: usize>(contenders: [(Proxy, usize); N], options: &Options) -> [Vec<Round>; N] {
-    let mut results = [(); N].map(|()| Vec::new());
-    for _ in 0..options.rounds {
-        for (&(proxy, players), rounds) in contenders.iter().zip(&mut results) {
-            rounds.push(round(proxy, players, options));
-        }
-    }
-    results
+/// One contender's rounds, summed up.
+struct Row {
+    least_sent_per_second: f64,
+    least_delivered_percent: f64,
+    cpu_ratio: f64,
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
@@ -59,42 +65,84 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-fn print_row(name: &str, rounds: &[Round], yardstick: &[Round], direct: &[Round]) {
+fn print_row(name: &str, rounds: &[Round], yardstick: &[Round], direct: &[Round]) -> Row {
     let of = |figure: fn(&Round) -> f64| median(rounds.iter().map(figure));
+    let least = |figure: fn(&Round) -> f64| rounds.iter().map(figure).fold(f64::INFINITY, f64::min);
+    let row = Row {
+        least_sent_per_second: least(|round| round.sent_per_second),
+        least_delivered_percent: least(|round| round.delivered_percent),
+        cpu_ratio: median(
+            rounds.iter().zip(yardstick).map(|(ours, theirs)| ours.cpu_per_packet / theirs.cpu_per_packet),
+        ),
+    };
     println!(
         "| {name} | {:.0} | {:.3}% | {:.3}% | {:.2} µs | {:.2} | {:.0} µs | {:.0} µs | {:.1} cores |",
-        of(|round| round.sent_per_second),
+        row.least_sent_per_second,
         of(|round| round.delivered_percent),
-        rounds.iter().map(|round| round.delivered_percent).fold(f64::INFINITY, f64::min),
+        row.least_delivered_percent,
         of(|round| round.cpu_per_packet),
-        median(
-            rounds.iter().zip(yardstick).map(|(ours, theirs)| ours.cpu_per_packet / theirs.cpu_per_packet)
-        ),
+        row.cpu_ratio,
         median(rounds.iter().zip(direct).map(|(ours, direct)| ours.p50 - direct.p50)),
         median(rounds.iter().zip(direct).map(|(ours, direct)| ours.p99 - direct.p99)),
         of(|round| round.other_work),
     );
+    row
 }
 
-fn compare([(first_name, first), (second_name, second)]: [(&str, (Proxy, usize)); 2], options: &Options) {
-    let [direct, first, second] = alternate([(Proxy::Direct, first.1), first, second], options);
+/// A name, a proxy and a number of players.
+type Contender = (&'static str, Proxy, usize);
+
+const NGINX: Contender = ("nginx", Proxy::Nginx, 1_000);
+const GATEWAY: Contender = ("gateway", Proxy::Gateway, 1_000);
+
+/// Lets the two take turns, since a machine's speed drifts. Returns how the second did.
+fn compare(first: Contender, second: Contender, options: &Options) -> Row {
+    let [mut direct, mut firsts, mut seconds] = [(); 3].map(|()| Vec::new());
+    for _ in 0..options.rounds {
+        direct.push(round(Proxy::Direct, first.2, options));
+        firsts.push(round(first.1, first.2, options));
+        seconds.push(round(second.1, second.2, options));
+    }
     println!(
-        "| | Sent a second | Delivered | Worst round | CPU a packet | Ratio | Added p50 | Added p99 | Other work |"
+        "| | Least sent a second | Delivered | Worst round | CPU a packet | Ratio | Added p50 | Added p99 | Other work |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
-    print_row(first_name, &first, &first, &direct);
-    print_row(second_name, &second, &first, &direct);
+    print_row(first.0, &firsts, &firsts, &direct);
+    print_row(second.0, &seconds, &firsts, &direct)
 }
 
-pub fn against_nginx(name: &str, proxy: Proxy, options: &Options) {
-    compare([("nginx", (Proxy::Nginx, 1_000)), (name, (proxy, 1_000))], options);
+/// Fails unless the load and the delivery held in every round.
+pub fn against_nginx(options: &Options) -> ExitCode {
+    let row = compare(NGINX, GATEWAY, options);
+    let targets = [
+        (
+            row.least_sent_per_second >= 0.999 * f64::from(2 * options.rate),
+            "the generator sent 99.9% of the load",
+        ),
+        (row.least_delivered_percent >= 99.9, "the gateway delivered 99.9%"),
+        (row.cpu_ratio <= 1.1, "it took at most 1.1 times nginx's CPU"),
+    ];
+    println!();
+    for (met, target) in targets {
+        println!("{}: {target}", if met { "met" } else { "MISSED" });
+    }
+    if targets.iter().all(|&(met, _)| met) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+pub fn split(options: &Options) {
+    compare(NGINX, ("edge and egress", Proxy::Split, 1_000), options);
+}
+
+pub fn io_uring(options: &Options) {
+    compare(("without io_uring", Proxy::GatewayWithoutIoUring, 1_000), GATEWAY, options);
+}
+
+pub fn workers(options: &Options) {
+    compare(GATEWAY, ("two workers", Proxy::TwoWorkers, 1_000), options);
 }
 
 pub fn many_sessions(options: &Options) {
-    compare(
-        [("1,000 sessions", (Proxy::Gateway, 1_000)), ("10,000 sessions", (Proxy::Gateway, 10_000))],
-        options,
-    );
+    compare(("1,000 sessions", Proxy::Gateway, 1_000), ("10,000 sessions", Proxy::Gateway, 10_000), options);
 }
 
 /// Several waves, since memory that an allocator keeps is no leak if the next wave uses it again.

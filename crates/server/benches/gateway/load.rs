@@ -139,12 +139,17 @@ impl Load {
 
     /// Returns once the server has heard from the first `count` players.
     pub fn join(&mut self, count: usize) {
-        let per_second = count.min(10_000) as u32;
+        let per_second = (4 * count).min(10_000) as u32;
         wait_until("every player has joined", || {
             let seconds = count as f64 / f64::from(per_second);
             self.run([Stream { kind: Kind::Up, players: 0..count, per_second }], seconds);
             self.seen_as[..count].iter().all(Option::is_some)
         });
+    }
+
+    /// What was lost because the generator itself read too slowly.
+    pub fn overflowed(&self) -> u64 {
+        self.players.overflowed() + self.server.overflowed()
     }
 
     /// Sends for `seconds`, then waits for what is under way. If it can't keep up, it sends fewer packets.

@@ -8,9 +8,9 @@ mod rig;
 #[path = "../../tests/processes/site.rs"]
 mod site;
 
-use clap::{Parser, ValueEnum, value_parser};
+use std::process::ExitCode;
 
-use rig::Proxy;
+use clap::{Parser, ValueEnum, value_parser};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Case {
@@ -18,6 +18,10 @@ enum Case {
     Nginx,
     /// 1,000 players through an edge and an egress, in turn with nginx
     Split,
+    /// 1,000 players through `gateway`, with io_uring in turn with `runtime.io_uring = false`
+    Uring,
+    /// 1,000 players through `gateway`, with two workers on all cores in turn with one
+    Workers,
     /// 10,000 sessions in turn with 1,000, at the same total rate
     Sessions,
     /// Memory and descriptors as 10,000 sessions come and go
@@ -34,13 +38,13 @@ enum Case {
 #[command(bin_name = "scripts/bench gateway")]
 struct Options {
     case: Case,
-    /// Packets a second each way, over all players (nginx, split, sessions, memory)
+    /// Packets a second each way, over all players (all but flood, admission and crowd)
     #[arg(long, default_value_t = 60_000, value_parser = value_parser!(u32).range(1_000..=90_000))]
     rate: u32,
     /// The length of a round
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=30))]
     seconds: u32,
-    /// How many rounds (nginx, split, sessions, flood)
+    /// How many rounds (all but memory, admission and crowd)
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=15))]
     rounds: u32,
     /// Cargo passes this.
@@ -54,15 +58,18 @@ impl Options {
     }
 }
 
-fn main() {
+fn main() -> ExitCode {
     let options = Options::parse();
     match options.case {
-        Case::Nginx => cost::against_nginx("gateway", Proxy::Gateway, &options),
-        Case::Split => cost::against_nginx("edge and egress", Proxy::Split, &options),
+        Case::Nginx => return cost::against_nginx(&options),
+        Case::Split => cost::split(&options),
+        Case::Uring => cost::io_uring(&options),
+        Case::Workers => cost::workers(&options),
         Case::Sessions => cost::many_sessions(&options),
         Case::Memory => cost::memory(&options),
         Case::Flood => overload::flood(&options),
         Case::Admission => overload::admission(&options),
         Case::Crowd => overload::crowd(&options),
     }
+    ExitCode::SUCCESS
 }

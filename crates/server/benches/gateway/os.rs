@@ -57,12 +57,9 @@ impl Loopback {
         socket.bind_device(Some(b"lo"))?;
         socket.bind(&SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, 0).into())?;
         socket.set_recv_buffer_size(SOCKET_BUFFER)?;
-        let on: libc::c_int = 1;
-        // SAFETY: the option takes an int, and `on` is one.
-        check(unsafe {
-            let (value, size) = ((&raw const on).cast(), size_of_val(&on) as _);
-            libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, value, size)
-        })?;
+        set_option(&socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, 1)?;
+        // A datagram that may not be fragmented needs no IP id, which is dear to draw.
+        set_option(&socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_DO)?;
         // SAFETY: slots hold only integers and raw pointers.
         let (outgoing, incoming) = unsafe { (Box::new(zeroed()), Box::new(zeroed())) };
         Ok(Self { socket, outgoing, queued: Vec::new(), incoming })
@@ -71,6 +68,16 @@ impl Loopback {
     pub fn address(&self) -> SocketAddrV4 {
         let port = self.socket.local_addr().unwrap().as_socket().unwrap().port();
         SocketAddrV4::new(Ipv4Addr::LOCALHOST, port)
+    }
+
+    /// How many datagrams the kernel had no room for here.
+    pub fn overflowed(&self) -> u64 {
+        let (table, local) = (
+            std::fs::read_to_string("/proc/net/udp").unwrap(),
+            format!(": 00000000:{:04X} ", self.address().port()),
+        );
+        let row = table.lines().find(|row| row.contains(&local));
+        row.and_then(|row| row.split_whitespace().last()?.parse().ok()).expect("the socket's row")
     }
 
     /// Queues the two parts as one datagram, and sends the batch once it is full.
@@ -126,6 +133,17 @@ impl Loopback {
             }
         }
     }
+}
+
+fn set_option(
+    socket: &Socket,
+    level: libc::c_int,
+    name: libc::c_int,
+    value: libc::c_int,
+) -> io::Result<usize> {
+    let (value, size) = ((&raw const value).cast(), size_of_val(&value) as _);
+    // SAFETY: `value` points at an int of that size.
+    check(unsafe { libc::setsockopt(socket.as_raw_fd(), level, name, value, size) })
 }
 
 /// User and system time, over all threads.

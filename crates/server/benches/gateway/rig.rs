@@ -18,6 +18,9 @@ pub enum Proxy {
     Direct,
     Nginx,
     Gateway,
+    GatewayWithoutIoUring,
+    /// Two workers, which share the generator's core too.
+    TwoWorkers,
     /// An edge and an egress.
     Split,
 }
@@ -35,9 +38,14 @@ impl Rig {
     pub fn new(proxy: Proxy, players: usize, config: &str) -> Self {
         // The generator gets the last core, and the proxies inherit the others.
         let (others, last) = CORES.split_at(CORES.len() - 1);
-        os::pin(if others.is_empty() { last } else { others });
+        os::pin(if others.is_empty() || matches!(proxy, Proxy::TwoWorkers) { &CORES } else { others });
 
-        let site = Site::new(&format!("runtime.socket_buffer_bytes = {SOCKET_BUFFER}\n{config}"));
+        let runtime = match proxy {
+            Proxy::GatewayWithoutIoUring => "runtime.io_uring = false",
+            Proxy::TwoWorkers => "runtime.workers = 2",
+            _ => "",
+        };
+        let site = Site::new(&format!("runtime.socket_buffer_bytes = {SOCKET_BUFFER}\n{runtime}\n{config}"));
         let server = Loopback::new().expect("the server's socket");
         let (mut relays, mut nginx, mut entry) = (Vec::new(), None, server.address());
         match proxy {
@@ -46,7 +54,9 @@ impl Rig {
                 entry = Loopback::new().expect("a free port").address();
                 nginx = Some(start_nginx(&site, entry, server.address(), players));
             }
-            Proxy::Gateway => relays.push(site.start("gateway")),
+            Proxy::Gateway | Proxy::GatewayWithoutIoUring | Proxy::TwoWorkers => {
+                relays.push(site.start("gateway"))
+            }
             Proxy::Split => {
                 relays.push(site.start("egress"));
                 relays.push(site.start(&format!("edge --egress {}", relays[0].address)));
@@ -59,6 +69,16 @@ impl Rig {
         }
         os::pin(last);
         Self { load: Load::new(server, entry, tokens), relays, nginx, _site: site }
+    }
+
+    /// What the relays have dropped, by reason.
+    pub fn drops(&self) -> Vec<String> {
+        let of = |relay: &Relay| -> Vec<String> {
+            let (_, page) = relay.get("/metrics");
+            let drops = page.lines().filter_map(|line| line.strip_prefix("relaykit_drops_total"));
+            drops.filter(|line| !line.ends_with(" 0")).map(Into::into).collect()
+        };
+        self.relays.iter().flat_map(of).collect()
     }
 
     /// Of all the proxy's processes.
