@@ -24,6 +24,8 @@ pub(crate) struct Key {
     pub link_up: LessSafeKey,
     pub link_down: LessSafeKey,
     pub session: hmac::Key,
+    #[cfg(feature = "backend")]
+    pub ticket: LessSafeKey,
 }
 
 impl Key {
@@ -45,6 +47,8 @@ impl Key {
             link_up: cipher("link up"),
             link_down: cipher("link down"),
             session: hmac::Key::new(hmac::HMAC_SHA256, &expand("session key")),
+            #[cfg(feature = "backend")]
+            ticket: cipher("ticket"),
         }
     }
 }

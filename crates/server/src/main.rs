@@ -24,6 +24,9 @@ enum Cli {
     Egress(serve::Egress),
     /// Answer latency pings
     Beacon(serve::Common),
+    /// Queue players, place them in matches and give them tokens, over HTTP
+    #[cfg(feature = "backend")]
+    Backend(commands::backend::Args),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,8 @@ fn main() -> ExitCode {
         Cli::Edge(args) => serve::edge(args),
         Cli::Egress(args) => serve::egress(args),
         Cli::Beacon(args) => serve::beacon(args),
+        #[cfg(feature = "backend")]
+        Cli::Backend(args) => commands::backend::run(args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");

@@ -1,3 +1,5 @@
+#[cfg(feature = "backend")]
+pub mod backend;
 pub mod keygen;
 pub mod serve;
 pub mod token;

@@ -38,6 +38,8 @@ macro_rules! table {
         }
     };
 }
+#[cfg(feature = "backend")]
+pub(crate) use table;
 
 table!(Config {
     version: i64 = VERSION,

@@ -5,7 +5,7 @@ pub(crate) mod control;
 pub(crate) mod http;
 pub(crate) mod log;
 pub(crate) mod metrics;
-mod settings;
+pub(crate) mod settings;
 pub(crate) mod start;
 mod upkeep;
 

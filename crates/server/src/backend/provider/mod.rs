@@ -4,12 +4,17 @@
 #[cfg(feature = "gamelift")]
 pub mod gamelift;
 
+mod edges;
+mod self_hosted;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::edges::EdgeHealth;
+pub(crate) use self::self_hosted::SelfHosted;
 use crate::Now;
 use crate::keys::Keys;
 
@@ -40,6 +45,11 @@ pub trait Provider: Send + Sync {
 }
 
 pub const CALL_LIMIT: Duration = Duration::from_secs(10);
+
+pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let late = |_| Err(Error::Unavailable(anyhow::anyhow!("the provider did not answer in time")));
+    tokio::time::timeout(CALL_LIMIT, call).await.unwrap_or_else(late)
+}
 
 /// Players get a fixed message for each. The causes go to the log alone, so they may name a server.
 #[derive(Debug)]
@@ -86,6 +96,7 @@ pub struct Placement {
     /// Up to 48 letters, digits and hyphens, and never used twice.
     pub id: String,
     /// At least one.
+    #[serde(default)]
     pub players: Vec<Player>,
 }
 
@@ -93,6 +104,7 @@ pub struct Placement {
 pub struct Player {
     pub id: String,
     /// Locations and whole milliseconds from 1, best first. They are the player's claims, and may name any location.
+    #[serde(default)]
     pub latencies: Vec<(String, u32)>,
 }
 

@@ -1,0 +1,63 @@
+//! Every error that a client can get. The texts are constants, so none can hold an address or echo a token.
+
+use axum::Json;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+pub enum Refusal {
+    BadRequest(&'static str),
+    Unauthorized(&'static str),
+    BadTicket,
+    NoRoute,
+    UnknownServer,
+    WrongMethod,
+    TooSlow,
+    SeatGone,
+    TooLarge,
+    IpLimit,
+    PlayerLimit,
+    QueueFull,
+    QueueDown,
+    ProviderDown,
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let (status, error, message) = match self {
+            Self::BadRequest(message) => (400, "bad_request", message),
+            Self::Unauthorized(message) => (401, "unauthorized", message),
+            Self::BadTicket => {
+                (403, "bad_ticket", "the ticket is damaged or not this player's; ask to play again")
+            }
+            Self::NoRoute => (404, "not_found", "try /v1/locations, /v1/play, /v1/connection or /v1/report"),
+            Self::UnknownServer => (404, "unknown_server", "no server in the backend's config has this name"),
+            Self::WrongMethod => (405, "wrong_method", "use a method from the Allow header"),
+            Self::TooSlow => (408, "too_slow", "the body did not arrive in time"),
+            Self::SeatGone => (410, "seat_gone", "the player no longer has this seat; ask to play again"),
+            Self::TooLarge => (413, "too_large", "the body is larger than the limit of 64 KiB"),
+            Self::IpLimit => (429, "rate_limited", "too many requests from this address; wait and try again"),
+            Self::PlayerLimit => {
+                (429, "rate_limited", "too many requests from this player; wait and try again")
+            }
+            Self::QueueFull => (503, "queue_full", "the queue is full; wait and try again"),
+            Self::QueueDown => (503, "unavailable", "the queue can't be reached; wait and try again"),
+            Self::ProviderDown => {
+                (503, "unavailable", "the hosting service can't be reached; wait and try again")
+            }
+        };
+        let header = match (status, &self) {
+            (401, _) => Some((WWW_AUTHENTICATE, "Bearer")),
+            (_, Self::QueueFull) => Some((RETRY_AFTER, "10")),
+            // No rate is below one a second.
+            (429, _) => Some((RETRY_AFTER, "1")),
+            (503, _) => Some((RETRY_AFTER, "2")),
+            _ => None,
+        };
+        let status = StatusCode::from_u16(status).expect("it has three digits");
+        let mut response = (status, Json(json!({ "error": error, "message": message }))).into_response();
+        response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}

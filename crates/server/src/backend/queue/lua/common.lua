@@ -1,0 +1,138 @@
+-- The start of every script. It mirrors memory.rs, which explains the fields. redis.rs puts the constants before it,
+-- and after it a step, as the body of the function that `finish` calls.
+-- Players' ids are values, and never part of a key. A space ends a match's id or a location, which can't hold one.
+
+local STATE, PLAYERS, LINE, DEADLINES, REVOKED, MATCHES, MEMBERS, OPEN, PLACEMENTS, LOADS, LOAD_DEADLINES = unpack(KEYS)
+local rules, step = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
+for name, value in pairs(step) do
+  if value == cjson.null then step[name] = nil end
+end
+
+local function decode(text) return text and cjson.decode(text) or nil end
+local function get(key, id) return decode(redis.call('HGET', key, id)) end
+local function put(key, id, value) redis.call('HSET', key, id, cjson.encode(value)) end
+local function clamp(value, low, high) return math.max(low, math.min(value, high)) end
+
+local time = redis.call('TIME')
+local redis_now = time[1] * 1000 + math.floor(time[2] / 1000)
+local now = tonumber(ARGV[3]) or redis_now
+local state = decode(redis.call('GET', STATE))
+  or { seen = now, clock = 0, credit = math.huge, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
+local elapsed = clamp(now - state.seen, 0, MAX_GAP_MS)
+state.seen = now + MAX_GAP_MS < state.seen and now or math.max(now, state.seen)
+state.clock = state.clock + elapsed
+local clock = state.clock
+
+local slope = math.floor(rules.cpu_ceiling_permille / 4)
+local headroom = clamp(rules.cpu_ceiling_permille - math.floor(state.load_sum / math.max(state.loads, 1)), 0, slope)
+local rate = math.floor(rules.admit_per_second * 1000 * headroom / slope)
+state.credit = math.min(state.credit + elapsed * rate, rate == 0 and 0 or ADMISSION + rate * BURST_MS)
+
+local function due(key, limit) return redis.call('ZRANGEBYSCORE', key, '-inf', clock, 'LIMIT', 0, limit) end
+
+-- The rest of each entry that starts with this word.
+local function after(key, word, limit)
+  local entries = redis.call('ZRANGEBYLEX', key, '[' .. word .. ' ', '(' .. word .. '!', 'LIMIT', 0, limit)
+  for index, entry in ipairs(entries) do entries[index] = entry:sub(#word + 2) end
+  return entries
+end
+
+local function members(id) return after(MEMBERS, id, -1) end
+
+local function opening(id, game)
+  if game.seats and game.taken < game.seats then
+    return string.format('%s %06d %s', game.location, 999999 - game.taken, id)
+  end
+end
+
+local function change(id, apply)
+  local game = get(MATCHES, id) or { taken = 0 }
+  local was = opening(id, game)
+  if was then redis.call('ZREM', OPEN, was) end
+  apply(game)
+  local is = opening(id, game)
+  if is then redis.call('ZADD', OPEN, 0, is) end
+  if game.seats or game.taken > 0 then return put(MATCHES, id, game) end
+  redis.call('HDEL', MATCHES, id)
+  redis.call('ZREM', PLACEMENTS, id)
+  if state.gathering == id then state.gathering = nil end
+end
+
+local function join(game, match_id, id)
+  game.taken = game.taken + redis.call('ZADD', MEMBERS, 0, match_id .. ' ' .. id)
+end
+
+local function forget(id, player)
+  redis.call('HDEL', PLAYERS, id)
+  redis.call('ZREM', DEADLINES, id)
+  if player.seat then
+    change(player.match_id, function(game)
+      game.taken = game.taken - redis.call('ZREM', MEMBERS, player.match_id .. ' ' .. id)
+    end)
+  else
+    redis.call('ZREM', LINE, id)
+    state.waiting = state.waiting - 1
+  end
+end
+
+local function leave(id, player)
+  if player.seat then redis.call('ZADD', REVOKED, clock + rules.seat_ms, player.seat .. ' ' .. id) end
+  forget(id, player)
+end
+
+local function forget_load(server)
+  local load = redis.call('HGET', LOADS, server)
+  if load then state.loads, state.load_sum = state.loads - 1, state.load_sum - load end
+  redis.call('HDEL', LOADS, server)
+  redis.call('ZREM', LOAD_DEADLINES, server)
+end
+
+local function nearest(latencies)
+  local found
+  for _, latency in ipairs(latencies or {}) do
+    found = found or after(OPEN, latency[1], 1)[1]
+  end
+  return (found or redis.call('ZRANGE', OPEN, 0, 0)[1]):match('[^ ]+$')
+end
+
+local function gather(game, id)
+  if not game.created then
+    game.created = clock
+    redis.call('ZADD', PLACEMENTS, clock + rules.on_demand.gather_ms, id)
+  end
+  state.gathering = game.taken < rules.on_demand.players and id or nil
+  if not state.gathering then redis.call('ZADD', PLACEMENTS, clock, id) end
+end
+
+local function admit(limit)
+  for _ = 1, limit do
+    if state.credit < ADMISSION or not (rules.on_demand or redis.call('EXISTS', OPEN) == 1) then return false end
+    local id = redis.call('ZPOPMIN', LINE)[1]
+    if not id then return false end
+    local player = get(PLAYERS, id)
+    if player.due + GRACE_MS >= clock then
+      player.seat = string.format('%d-%d', state.seen, player.number)
+      if rules.on_demand then
+        player.match_id = state.gathering or step.prefix .. '-' .. player.seat
+      else
+        player.match_id = nearest(player.latencies)
+      end
+      change(player.match_id, function(game)
+        join(game, player.match_id, id)
+        if rules.on_demand then gather(game, player.match_id) end
+      end)
+      put(PLAYERS, id, player)
+      state.waiting, state.credit = state.waiting - 1, state.credit - ADMISSION
+    end
+  end
+  return true
+end
+
+-- The keys expire together, an hour after the last backend has stopped.
+local function finish(take_step)
+  local answer = take_step()
+  redis.call('SET', STATE, cjson.encode(state))
+  local expiry = string.format('%d', redis_now + 3600 * 1000)
+  for _, key in ipairs(KEYS) do redis.call('PEXPIREAT', key, expiry) end
+  return cjson.encode(answer)
+end

@@ -1,0 +1,13 @@
+local id, seat = step.player, step.seat
+if redis.call('ZSCORE', REVOKED, seat.id .. ' ' .. id) then return false end
+local player = get(PLAYERS, id)
+if player and player.seat ~= seat.id then return false end
+if not player then
+  put(PLAYERS, id, { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, claimed = true })
+  change(seat.match_id, function(game)
+    if not game.session then game.session, game.location = seat.session, seat.location end
+    join(game, seat.match_id, id)
+  end)
+end
+redis.call('ZADD', DEADLINES, clock + rules.seat_ms, id)
+return true

@@ -1,0 +1,13 @@
+local listed = {}
+state.seats = 0
+for _, server in ipairs(step.servers) do
+  listed[server.name] = true
+  state.seats = state.seats + server.seats
+  change(server.name, function(game)
+    game.seats, game.session, game.location = server.seats, server.session, server.location
+  end)
+end
+for _, id in ipairs(redis.call('HKEYS', MATCHES)) do
+  if not listed[id] then change(id, function(game) game.seats = nil end) end
+end
+return state.seats

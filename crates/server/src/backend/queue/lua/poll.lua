@@ -1,0 +1,48 @@
+local id = step.player
+local player = get(PLAYERS, id)
+if not player then
+  if state.waiting >= rules.max_waiting then return 'full' end
+  state.waiting, state.counter = state.waiting + 1, state.counter + 1
+  player = { number = state.counter }
+end
+if not player.seat then
+  if #step.latencies > 0 then player.latencies = step.latencies end
+  player.due = clock
+  redis.call('ZADD', LINE, player.number, id)
+  -- In a rush there is mostly no credit, and the poll is spared a write and a read.
+  if state.credit >= ADMISSION then
+    put(PLAYERS, id, player)
+    admit(POLL_WORK)
+    player = get(PLAYERS, id)
+  end
+end
+
+if not player.seat then
+  local ahead = redis.call('ZRANK', LINE, id)
+  local retry_after_ms = clamp(math.floor(ahead * 500 / rules.admit_per_second), MIN_RETRY_MS, MAX_RETRY_MS)
+  player.due = clock + retry_after_ms
+  put(PLAYERS, id, player)
+  redis.call('ZADD', DEADLINES, player.due + rules.patience_ms, id)
+  return { waiting = { position = ahead + 1, retry_after_ms = retry_after_ms } }
+end
+local game = get(MATCHES, player.match_id)
+if game.failure then
+  forget(id, player)
+  return { failed = game.failure }
+end
+if not game.session then
+  redis.call('ZADD', DEADLINES, clock + MIN_RETRY_MS + rules.patience_ms, id)
+  return { placing = { retry_after_ms = MIN_RETRY_MS } }
+end
+player.claimed = true
+put(PLAYERS, id, player)
+redis.call('ZADD', DEADLINES, clock + rules.seat_ms, id)
+return {
+  ready = {
+    id = player.seat,
+    match_id = player.match_id,
+    session = game.session,
+    location = game.location,
+    player_session = player.player_session,
+  },
+}

@@ -1,0 +1,74 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::error::{Error, ErrorKind};
+use relaykit_server::backend::queue::RedisUrl;
+use relaykit_server::backend::{Options, check, serve};
+
+use super::{address, destination};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Settings in TOML, read again on SIGHUP. The flags override them
+    #[arg(long, value_name = "FILE", required_unless_present = "dev")]
+    config: Option<PathBuf>,
+    /// Take the bearer string as the player's id, with no login. It listens on loopback only
+    #[arg(long)]
+    dev: bool,
+    /// The TCP address to serve HTTP on. Port 0 picks one; stdout tells which
+    #[arg(long, value_name = "ADDR", required_unless_present = "config", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// The file that keygen wrote, read again on SIGHUP
+    #[arg(long, value_name = "KEY", required_unless_present = "config")]
+    key_file: Option<PathBuf>,
+    /// Without a config: the one game server, as the gateway reaches it. Players never see it
+    #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", value_parser = destination)]
+    server: Option<SocketAddr>,
+    /// Without a config: an edge or gateway, as players reach it (repeatable)
+    #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", value_parser = destination)]
+    endpoint: Vec<SocketAddr>,
+    /// How fast players leave the queue [default: 100]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    admit_per_second: Option<u32>,
+    /// Keep the queue in this Redis or Redis Cluster, so that several backends can share it
+    #[arg(long, value_name = "URL")]
+    redis: Option<String>,
+    /// Serve /metrics, /healthz and /readyz over HTTP here. Keep it private
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    metrics: Option<SocketAddr>,
+    /// Read the files, report what is wrong with them, and exit without listening
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(mut args: Args) -> Result<()> {
+    if args.dev && args.listen.is_some_and(|listen| !listen.ip().is_loopback()) {
+        bad_usage("--listen", "--dev trusts anyone, so it listens on loopback only, such as 127.0.0.1:8080");
+    }
+    if args.server.is_some_and(|server| args.endpoint.contains(&server)) {
+        bad_usage("--endpoint", "players would see the game server; give the gateway's address");
+    }
+    args.endpoint.sort();
+    args.endpoint.dedup();
+    // clap would quote the URL, and its password.
+    let redis =
+        args.redis.map(|url| RedisUrl::parse(&url).unwrap_or_else(|cause| bad_usage("--redis", cause)));
+    let options = Options {
+        dev: args.dev,
+        config_file: args.config,
+        key_file: args.key_file,
+        listen: args.listen,
+        metrics: args.metrics,
+        server: args.server,
+        endpoints: args.endpoint,
+        admit_per_second: args.admit_per_second,
+        redis,
+    };
+    if args.check { check(&options) } else { serve(options) }
+}
+
+fn bad_usage(flag: &str, cause: &str) -> ! {
+    Error::<clap::error::DefaultFormatter>::raw(ErrorKind::ValueValidation, format!("{flag}: {cause}\n"))
+        .exit()
+}
