@@ -115,10 +115,7 @@ fn compare(first: Contender, second: Contender, options: &Options) -> Row {
 pub fn against_nginx(options: &Options) -> ExitCode {
     let row = compare(NGINX, GATEWAY, options);
     let targets = [
-        (
-            row.least_sent_per_second >= 0.999 * f64::from(2 * options.rate),
-            "the generator sent 99.9% of the load",
-        ),
+        (row.least_sent_per_second >= f64::from(2 * options.rate), "the generator sent the whole load"),
         (row.least_delivered_percent >= 99.9, "the gateway delivered 99.9%"),
         (row.cpu_ratio <= 1.1, "it took at most 1.1 times nginx's CPU"),
     ];

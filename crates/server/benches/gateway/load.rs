@@ -10,6 +10,8 @@ use crate::site::wait_until;
 
 const PAYLOAD: usize = 200;
 const TICK: Duration = Duration::from_micros(500);
+/// For catching up after a pause at the very end of a run.
+const GRACE: Duration = Duration::from_millis(30);
 /// A run ends when nothing has arrived for this long.
 const SILENCE: Duration = Duration::from_millis(200);
 
@@ -168,7 +170,8 @@ impl Load {
                 behind |= end < due;
             }
             self.receive(&mut tallies);
-            if elapsed.as_secs_f64() >= seconds {
+            let overtime = elapsed.as_secs_f64() - seconds;
+            if overtime >= if behind { GRACE.as_secs_f64() } else { 0.0 } {
                 break;
             }
             if !behind {
