@@ -112,6 +112,28 @@
 // The system broke a socket of the library's, and it was made again, on the same port where possible.
 #define RELAYKIT_EVENT_SOCKET_REOPENED 7
 
+// A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
+#define RELAYKIT_EVENT_DISCONNECTED 8
+
+// A native session is back, and the server's packets follow in order, but for `missed`. It also comes after a
+// shorter break, if that cost any.
+#define RELAYKIT_EVENT_RESUMED 9
+
+// A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
+#define RELAYKIT_EVENT_CLOSED 10
+
+// It was disconnected for longer than the gateway waits. The server will see a new address.
+#define RELAYKIT_CLOSE_TIMED_OUT 1
+
+// The gateway has forgotten its sessions. The server will see a new address.
+#define RELAYKIT_CLOSE_GATEWAY_RESTARTED 2
+
+// A critical packet could not be kept, so ask the server for its whole state. It sees the same address.
+#define RELAYKIT_CLOSE_RESYNCHRONISE 3
+
+// The same player has connected from elsewhere. Nothing is sent until `relaykit_router_reset`.
+#define RELAYKIT_CLOSE_REPLACED 4
+
 // Packets go through relays, with a token.
 #define RELAYKIT_MODE_RELAYED 1
 
@@ -229,6 +251,8 @@ typedef struct relaykit_router_config {
     uint32_t rotation_threshold_percent;
     // The canonical server address. Default: the first endpoint of the first update.
     struct relaykit_addr server;
+    // Nonzero: a native session sends every packet by two relays, both ways, so that a relay's death leaves no gap.
+    uint32_t redundant;
 } relaykit_router_config;
 
 // Send `length` bytes to each of the first `count` addresses, which may be none.
@@ -267,7 +291,11 @@ typedef struct relaykit_event {
     uint32_t kind;
     // The relay concerned, or all zeros.
     struct relaykit_addr endpoint;
-    uint32_t reserved[9];
+    // For `RELAYKIT_EVENT_RESUMED`: how many normal packets the gateway had no room to keep.
+    uint32_t missed;
+    // For `RELAYKIT_EVENT_CLOSED`: a `RELAYKIT_CLOSE_*`.
+    uint32_t reason;
+    uint32_t reserved[7];
 } relaykit_event;
 
 // What you need to know before you connect.
@@ -286,6 +314,8 @@ typedef struct relaykit_info {
     uint32_t guaranteed_payload;
     // The packets a second that the relays accept; `RELAYKIT_OFF` in direct mode or with no limit.
     uint32_t rate_limit;
+    // 1 if the details held a `SessionKey`, which makes this a native session; otherwise 0.
+    uint32_t is_native;
 } relaykit_info;
 
 // Totals since the router was made or reset. Bytes are whole datagrams, token included.
@@ -299,7 +329,7 @@ typedef struct relaykit_stats {
     uint64_t packets_received;
     uint64_t bytes_received;
     uint64_t keepalives_sent;
-    // Duplicates and keepalives that tested a benched relay.
+    // Duplicates and keepalives that tested a benched relay, or a native session's measurements.
     uint64_t probes_sent;
     // Datagrams sent past the rate limit, which the relays probably dropped.
     uint64_t over_rate_limit;
@@ -307,6 +337,10 @@ typedef struct relaykit_stats {
     uint64_t foreign_received;
     // Events lost because nobody polled them.
     uint64_t events_dropped;
+    // Game packets that a native session sent again, after leaving a relay.
+    uint64_t packets_resent;
+    // The sum of `missed` over every `RELAYKIT_EVENT_RESUMED`.
+    uint64_t packets_missed;
 } relaykit_stats;
 
 // One endpoint's record since it was first listed.
@@ -320,7 +354,15 @@ typedef struct relaykit_endpoint_stats {
     uint64_t send_failures;
     // When its latest datagram came, or 0.
     uint64_t last_heard_us;
-    uint32_t reserved[16];
+    // 1 once a native session has measured the next three; otherwise they are all 0.
+    uint32_t measured;
+    // To the gateway and back, the wait for you to read your socket included: the median of the last 8 probes.
+    uint32_t round_trip_us;
+    // Their mean distance from that median.
+    uint32_t jitter_us;
+    // The share of the last 32 probes that got no answer, from 0 to 1.
+    float loss;
+    uint32_t reserved[12];
 } relaykit_endpoint_stats;
 
 // Takes one line, valid during the call, and a `RELAYKIT_LOG_*`.
@@ -472,6 +514,14 @@ relaykit_status relaykit_router_update(struct relaykit_router *router,
                                        const char *const *endpoints,
                                        size_t count,
                                        const char *token_base64);
+
+// Like `relaykit_router_update`, with the `SessionKey` that makes a native session. It may be NULL or empty.
+relaykit_status relaykit_router_update_with_key(struct relaykit_router *router,
+                                                uint64_t now_us,
+                                                const char *const *endpoints,
+                                                size_t count,
+                                                const char *token_base64,
+                                                const char *session_key_base64);
 
 // The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent it. `player_id`
 // may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.

@@ -12,10 +12,15 @@ use crate::error::{Result, error, quoted};
 pub(super) fn read(answer: &Value, player_id: Option<&str>) -> Result<Details> {
     let player = choose(players(answer)?, player_id.filter(|id| !id.is_empty()))?;
     let endpoints = field(player, "Endpoints").map_or(&[][..], items);
-    Details::checked(
+    let details = Details::checked(
         endpoints.iter().enumerate().map(|(index, value)| endpoint(index + 1, value)),
         token(player)?,
-    )
+    )?;
+    match field(player, "SessionKey") {
+        Some(Value::String(text)) => details.with_session_key(text),
+        Some(_) => Err(error!(InvalidInput, "SessionKey is not a base64 string")),
+        None => Ok(details),
+    }
 }
 
 /// The answer is the API's whole output, its list of players, or one player.

@@ -8,7 +8,7 @@ mod token;
 pub use addr::Addr;
 pub use document::MAX_JSON_LEN;
 pub use token::MAX_TOKEN_LEN;
-pub(crate) use token::Token;
+pub(crate) use token::{SessionKey, Token};
 
 use crate::error::{Result, error};
 
@@ -20,6 +20,7 @@ pub const MAX_ENDPOINTS: usize = 64;
 pub struct Details {
     pub(crate) endpoints: Vec<Addr>,
     pub(crate) token: Token,
+    pub(crate) session_key: Option<SessionKey>,
 }
 
 impl Details {
@@ -38,6 +39,20 @@ impl Details {
     /// `player_id` the answer must hold exactly one player.
     pub fn from_json(json: &[u8], player_id: Option<&str>) -> Result<Self> {
         json::read(&document::parse(json)?, player_id)
+    }
+
+    /// Adds the base64 `SessionKey` that relaykit's own gateway gives with a native token. An empty one is none.
+    pub fn with_session_key(self, base64: &str) -> Result<Self> {
+        match SessionKey::from_base64(base64)? {
+            Some(_) if !cfg!(feature = "native") => Err(error!(
+                InvalidInput,
+                "the details have a SessionKey, but this build of the library has no native sessions"
+            )),
+            Some(_) if self.token.is_empty() => {
+                Err(error!(InvalidInput, "the details have a SessionKey but no token"))
+            }
+            session_key => Ok(Self { session_key, ..self }),
+        }
     }
 
     /// The endpoints, in the order given.
@@ -68,7 +83,7 @@ impl Details {
                 InvalidInput,
                 "the details hold {count} endpoints but no token: relays need a token, and direct mode has one endpoint"
             )),
-            _ => Ok(Self { endpoints, token }),
+            _ => Ok(Self { endpoints, token, session_key: None }),
         }
     }
 }

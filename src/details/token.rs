@@ -1,4 +1,4 @@
-//! The player's token: opaque bytes that never reach a log.
+//! The player's token and session key: opaque bytes that never reach a log.
 
 use std::fmt;
 use std::ops::Deref;
@@ -68,5 +68,25 @@ impl Deref for Token {
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Token({} bytes)", self.0.len())
+    }
+}
+
+/// The secret that goes with a native token.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct SessionKey(pub [u8; 16]);
+
+impl SessionKey {
+    pub fn from_base64(text: &str) -> Result<Option<Self>> {
+        match Token::from_base64(text).as_deref().map(|bytes| (bytes.len(), bytes.try_into())) {
+            Ok((0, _)) => Ok(None),
+            Ok((_, Ok(bytes))) => Ok(Some(Self(bytes))),
+            _ => Err(error!(InvalidInput, "the SessionKey is damaged: expected 16 bytes in base64")),
+        }
+    }
+}
+
+impl fmt::Debug for SessionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("SessionKey(..)")
     }
 }

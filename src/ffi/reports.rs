@@ -7,7 +7,7 @@ use super::guard::with;
 use super::pointers::{Growable, Out, OutArray, User, write_growable};
 use super::router::relaykit_router;
 use super::status::{RELAYKIT_NONE, RELAYKIT_OFF, RELAYKIT_OK, relaykit_status};
-use crate::{EndpointStats, Event, LogLevel, Logger, Mode};
+use crate::{CloseReason, EndpointStats, Event, LogLevel, Logger, Mode};
 
 /// `endpoint` is failing while other relays work.
 pub const RELAYKIT_EVENT_RELAY_DOWN: u32 = 1;
@@ -23,6 +23,22 @@ pub const RELAYKIT_EVENT_REFRESH_DUE: u32 = 5;
 pub const RELAYKIT_EVENT_OVER_RATE_LIMIT: u32 = 6;
 /// The system broke a socket of the library's, and it was made again, on the same port where possible.
 pub const RELAYKIT_EVENT_SOCKET_REOPENED: u32 = 7;
+/// A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
+pub const RELAYKIT_EVENT_DISCONNECTED: u32 = 8;
+/// A native session is back, and the server's packets follow in order, but for `missed`. It also comes after a
+/// shorter break, if that cost any.
+pub const RELAYKIT_EVENT_RESUMED: u32 = 9;
+/// A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
+pub const RELAYKIT_EVENT_CLOSED: u32 = 10;
+
+/// It was disconnected for longer than the gateway waits. The server will see a new address.
+pub const RELAYKIT_CLOSE_TIMED_OUT: u32 = 1;
+/// The gateway has forgotten its sessions. The server will see a new address.
+pub const RELAYKIT_CLOSE_GATEWAY_RESTARTED: u32 = 2;
+/// A critical packet could not be kept, so ask the server for its whole state. It sees the same address.
+pub const RELAYKIT_CLOSE_RESYNCHRONISE: u32 = 3;
+/// The same player has connected from elsewhere. Nothing is sent until `relaykit_router_reset`.
+pub const RELAYKIT_CLOSE_REPLACED: u32 = 4;
 
 /// Packets go through relays, with a token.
 pub const RELAYKIT_MODE_RELAYED: u32 = 1;
@@ -42,7 +58,11 @@ pub struct relaykit_event {
     pub kind: u32,
     /// The relay concerned, or all zeros.
     pub endpoint: relaykit_addr,
-    pub reserved: [u32; 9],
+    /// For `RELAYKIT_EVENT_RESUMED`: how many normal packets the gateway had no room to keep.
+    pub missed: u32,
+    /// For `RELAYKIT_EVENT_CLOSED`: a `RELAYKIT_CLOSE_*`.
+    pub reason: u32,
+    pub reserved: [u32; 7],
 }
 
 impl From<Event> for relaykit_event {
@@ -56,6 +76,17 @@ impl From<Event> for relaykit_event {
             Event::RefreshDue => plain(RELAYKIT_EVENT_REFRESH_DUE),
             Event::OverRateLimit => plain(RELAYKIT_EVENT_OVER_RATE_LIMIT),
             Event::SocketReopened => plain(RELAYKIT_EVENT_SOCKET_REOPENED),
+            Event::Disconnected => plain(RELAYKIT_EVENT_DISCONNECTED),
+            Event::Resumed { missed } => Self { missed, ..plain(RELAYKIT_EVENT_RESUMED) },
+            Event::Closed(reason) => {
+                let reason = match reason {
+                    CloseReason::TimedOut => RELAYKIT_CLOSE_TIMED_OUT,
+                    CloseReason::GatewayRestarted => RELAYKIT_CLOSE_GATEWAY_RESTARTED,
+                    CloseReason::Resynchronise => RELAYKIT_CLOSE_RESYNCHRONISE,
+                    CloseReason::Replaced => RELAYKIT_CLOSE_REPLACED,
+                };
+                Self { reason, ..plain(RELAYKIT_EVENT_CLOSED) }
+            }
         }
     }
 }
@@ -78,12 +109,14 @@ pub struct relaykit_info {
     pub guaranteed_payload: u32,
     /// The packets a second that the relays accept; `RELAYKIT_OFF` in direct mode or with no limit.
     pub rate_limit: u32,
+    /// 1 if the details held a `SessionKey`, which makes this a native session; otherwise 0.
+    pub is_native: u32,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
 unsafe impl Growable for relaykit_info {
     const NAME: &str = "relaykit_info";
-    const FIRST_SIZE: usize = 48;
+    const FIRST_SIZE: usize = 52;
 }
 
 /// Totals since the router was made or reset. Bytes are whole datagrams, token included.
@@ -99,7 +132,7 @@ pub struct relaykit_stats {
     pub packets_received: u64,
     pub bytes_received: u64,
     pub keepalives_sent: u64,
-    /// Duplicates and keepalives that tested a benched relay.
+    /// Duplicates and keepalives that tested a benched relay, or a native session's measurements.
     pub probes_sent: u64,
     /// Datagrams sent past the rate limit, which the relays probably dropped.
     pub over_rate_limit: u64,
@@ -107,12 +140,16 @@ pub struct relaykit_stats {
     pub foreign_received: u64,
     /// Events lost because nobody polled them.
     pub events_dropped: u64,
+    /// Game packets that a native session sent again, after leaving a relay.
+    pub packets_resent: u64,
+    /// The sum of `missed` over every `RELAYKIT_EVENT_RESUMED`.
+    pub packets_missed: u64,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, with `reserved` in place of padding.
 unsafe impl Growable for relaykit_stats {
     const NAME: &str = "relaykit_stats";
-    const FIRST_SIZE: usize = 80;
+    const FIRST_SIZE: usize = 96;
 }
 
 /// One endpoint's record since it was first listed.
@@ -127,7 +164,15 @@ pub struct relaykit_endpoint_stats {
     pub send_failures: u64,
     /// When its latest datagram came, or 0.
     pub last_heard_us: u64,
-    pub reserved: [u32; 16],
+    /// 1 once a native session has measured the next three; otherwise they are all 0.
+    pub measured: u32,
+    /// To the gateway and back, the wait for you to read your socket included: the median of the last 8 probes.
+    pub round_trip_us: u32,
+    /// Their mean distance from that median.
+    pub jitter_us: u32,
+    /// The share of the last 32 probes that got no answer, from 0 to 1.
+    pub loss: f32,
+    pub reserved: [u32; 12],
 }
 
 impl From<EndpointStats> for relaykit_endpoint_stats {
@@ -140,6 +185,10 @@ impl From<EndpointStats> for relaykit_endpoint_stats {
             packets_received: stats.packets_received,
             send_failures: stats.send_failures,
             last_heard_us: stats.last_heard_us.unwrap_or(0),
+            measured: stats.quality.is_some().into(),
+            round_trip_us: stats.quality.map_or(0, |quality| quality.round_trip_us),
+            jitter_us: stats.quality.map_or(0, |quality| quality.jitter_us),
+            loss: stats.quality.map_or(0.0, |quality| quality.loss),
             reserved: Default::default(),
         }
     }
@@ -181,6 +230,7 @@ pub unsafe extern "C" fn relaykit_router_info(
                 size: 0,
                 mode: if now.mode == Mode::Direct { RELAYKIT_MODE_DIRECT } else { RELAYKIT_MODE_RELAYED },
                 server: now.server.into(),
+                is_native: now.native.into(),
                 overhead: now.overhead as u32,
                 max_payload: now.max_payload as u32,
                 guaranteed_payload: now.guaranteed_payload as u32,
@@ -213,6 +263,8 @@ pub unsafe extern "C" fn relaykit_router_stats(
                 over_rate_limit: totals.over_rate_limit,
                 foreign_received: totals.foreign_received,
                 events_dropped: totals.events_dropped,
+                packets_resent: totals.packets_resent,
+                packets_missed: totals.packets_missed,
             };
             write_growable(stats, filled)
         })

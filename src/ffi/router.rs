@@ -73,12 +73,14 @@ pub struct relaykit_router_config {
     pub rotation_threshold_percent: u32,
     /// The canonical server address. Default: the first endpoint of the first update.
     pub server: relaykit_addr,
+    /// Nonzero: a native session sends every packet by two relays, both ways, so that a relay's death leaves no gap.
+    pub redundant: u32,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
 unsafe impl Growable for relaykit_router_config {
     const NAME: &str = "relaykit_router_config";
-    const FIRST_SIZE: usize = 76;
+    const FIRST_SIZE: usize = 80;
 }
 
 /// A setting in which zero means `default`, and `RELAYKIT_OFF` none.
@@ -99,6 +101,7 @@ impl relaykit_router {
         let default = RouterConfig::default();
         let router = Router::new(RouterConfig {
             allow_duplicates: config.allow_duplicates != 0,
+            redundant: config.redundant != 0,
             refuse_direct: config.refuse_direct != 0,
             server: config.server.unless_zero(),
             mtu: setting(config.mtu, default.mtu, u32::from),
@@ -149,6 +152,22 @@ pub unsafe extern "C" fn relaykit_router_update(
 ) -> relaykit_status {
     // SAFETY: the header's contract for pointers.
     unsafe {
+        relaykit_router_update_with_key(router, now_us, endpoints, count, token_base64, std::ptr::null())
+    }
+}
+
+/// Like `relaykit_router_update`, with the `SessionKey` that makes a native session. It may be NULL or empty.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_router_update_with_key(
+    router: *mut relaykit_router,
+    now_us: u64,
+    endpoints: *const *const c_char,
+    count: usize,
+    token_base64: *const c_char,
+    session_key_base64: *const c_char,
+) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe {
         with(router, |handle| {
             if count > RELAYKIT_MAX_ENDPOINTS {
                 return Err(error!(
@@ -160,7 +179,8 @@ pub unsafe extern "C" fn relaykit_router_update(
             let endpoints =
                 endpoints.map(|&endpoint| text(endpoint, "an endpoint")).collect::<Result<Vec<_>>>()?;
             let token = optional_text(token_base64, "token_base64")?.unwrap_or_default();
-            handle.router.update(now_us, Details::parse(endpoints, token)?)
+            let key = optional_text(session_key_base64, "session_key_base64")?.unwrap_or_default();
+            handle.router.update(now_us, Details::parse(endpoints, token)?.with_session_key(key)?)
         })
     }
 }

@@ -33,7 +33,10 @@ impl Link {
         let (mut datagram, now_us) = (self.buffer(), now_us());
         let frame = Gathered { parts: std::iter::once(payload), datagram: &mut datagram };
         let route = self.router.outgoing_frame(now_us, frame, mtu)?;
-        self.transmit(now_us, &datagram, route)
+        self.transmit(now_us, &datagram, route)?;
+        drop(datagram);
+        // The packet waits for a native session's handshake, which should not wait for the thread.
+        if route.to().is_empty() { self.flush().map(drop) } else { Ok(()) }
     }
 
     /// Sends the library's own datagrams, and returns how long to wait before calling again.
@@ -42,7 +45,7 @@ impl Link {
         while let Some(route) = self.router.poll_transmit(now_us, &mut datagram)? {
             self.transmit(now_us, &datagram, route)?;
         }
-        let wait_us = self.router.next_transmit_us()?.saturating_sub(now_us);
+        let wait_us = self.router.next_transmit_us(now_us)?.saturating_sub(now_us);
         Ok(Duration::from_micros(wait_us).min(LONGEST_WAIT))
     }
 

@@ -15,6 +15,8 @@ const RATE_LIMIT_RANGE: RangeInclusive<u32> = 1..=10_000;
 pub struct RouterConfig {
     /// The game tolerates a packet that arrives twice, so a doubtful relay can be tested with a copy.
     pub allow_duplicates: bool,
+    /// In a native session, send every packet by two relays, both ways. A relay's death then leaves no gap at all.
+    pub redundant: bool,
     /// Refuse details without a token, which would connect the player to the game server itself.
     pub refuse_direct: bool,
     /// The canonical server address. By default it is the first endpoint of the first update.
@@ -38,6 +40,7 @@ impl Default for RouterConfig {
     fn default() -> Self {
         Self {
             allow_duplicates: false,
+            redundant: false,
             refuse_direct: false,
             server: None,
             mtu: Some(1500),

@@ -14,6 +14,15 @@ pub(super) struct Endpoint {
     pub unanswered: Unanswered,
 }
 
+impl Endpoint {
+    #[inline(always)]
+    pub fn heard(&mut self, now_us: u64) {
+        self.stats.packets_received += 1;
+        self.stats.last_heard_us = Some(now_us);
+        self.unanswered.clear();
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Endpoints {
     pub current: Vec<Endpoint>,

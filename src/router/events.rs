@@ -28,15 +28,54 @@ pub enum Event {
     OverRateLimit,
     /// The system broke a socket of the library's, and it was made again, on the same port where possible.
     SocketReopened,
+    /// A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
+    Disconnected,
+    /// A native session is back, and the server's packets follow in order. It also comes after a shorter break, if
+    /// that cost any.
+    Resumed {
+        /// How many normal packets the gateway had no room to keep. Critical ones are never missed, and droppable
+        /// ones are not counted.
+        missed: u32,
+    },
+    /// A native session has ended, and packets may have been lost in both directions.
+    Closed(CloseReason),
+}
+
+/// Why a native session ended. Except after `Replaced`, the game's next packet goes out in a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CloseReason {
+    /// It was disconnected for longer than the gateway waits. The server will see a new address.
+    TimedOut,
+    /// The gateway has forgotten its sessions. The server will see a new address.
+    GatewayRestarted,
+    /// A critical packet could not be kept, so ask the server for its whole state. It sees the same address.
+    Resynchronise,
+    /// The same player has connected from elsewhere. Nothing is sent until the router is reset.
+    Replaced,
+}
+
+impl fmt::Display for CloseReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TimedOut => "it was disconnected for too long",
+            Self::GatewayRestarted => "the gateway restarted",
+            Self::Resynchronise => "a critical packet could not be kept, so the game must resynchronise",
+            Self::Replaced => "the same player connected from elsewhere",
+        })
+    }
 }
 
 impl Event {
     fn level(self) -> LogLevel {
         match self {
-            Self::RelayDown(_) | Self::AllSilent | Self::OverRateLimit | Self::SocketReopened => {
-                LogLevel::Warning
-            }
-            Self::RelayUp(_) | Self::SilenceEnded | Self::RefreshDue => LogLevel::Info,
+            Self::RelayDown(_)
+            | Self::AllSilent
+            | Self::OverRateLimit
+            | Self::SocketReopened
+            | Self::Disconnected
+            | Self::Closed(_) => LogLevel::Warning,
+            Self::RelayUp(_) | Self::SilenceEnded | Self::RefreshDue | Self::Resumed { .. } => LogLevel::Info,
         }
     }
 }
@@ -49,6 +88,9 @@ impl fmt::Display for Event {
             Self::AllSilent => f.write_str("no relay answers"),
             Self::SilenceEnded => f.write_str("replies are arriving again"),
             Self::SocketReopened => f.write_str("a broken socket was opened again"),
+            Self::Disconnected => f.write_str("the session is disconnected"),
+            Self::Resumed { missed } => write!(f, "the session resumed, and missed {missed} packets"),
+            Self::Closed(reason) => write!(f, "the session closed: {reason}"),
             Self::RefreshDue => f.write_str("fresh connection details are due"),
             Self::OverRateLimit => f.write_str("sending over the rate limit: the relays drop the excess"),
         }

@@ -12,9 +12,14 @@ pub(crate) enum Mtu {
 
 /// A datagram under construction. Framing is the last step that can fail, and comes before the router
 /// changes anything.
-pub(crate) trait Frame {
-    /// The payload's length.
-    fn payload_len(&self) -> usize;
+pub(crate) trait Frame<'p> {
+    /// The payload.
+    fn parts(&self) -> impl Iterator<Item = &'p [u8]> + Clone;
+
+    #[inline]
+    fn payload_len(&self) -> usize {
+        self.parts().fold(0, |sum, part| sum.saturating_add(part.len()))
+    }
 
     /// Writes `prefix` and the payload next to each other.
     fn write(&mut self, prefix: &[u8]) -> Result<()>;
@@ -26,10 +31,10 @@ pub(crate) struct Gathered<'a, Parts> {
     pub datagram: &'a mut [u8],
 }
 
-impl<'p, Parts: Iterator<Item = &'p [u8]> + Clone> Frame for Gathered<'_, Parts> {
+impl<'p, Parts: Iterator<Item = &'p [u8]> + Clone> Frame<'p> for Gathered<'_, Parts> {
     #[inline]
-    fn payload_len(&self) -> usize {
-        self.parts.clone().fold(0, |sum, part| sum.saturating_add(part.len()))
+    fn parts(&self) -> impl Iterator<Item = &'p [u8]> + Clone {
+        self.parts.clone()
     }
 
     #[inline]
@@ -54,9 +59,9 @@ pub(crate) struct InPlace<'a> {
     pub payload: &'a [u8],
 }
 
-impl Frame for InPlace<'_> {
-    fn payload_len(&self) -> usize {
-        self.payload.len()
+impl<'p> Frame<'p> for InPlace<'p> {
+    fn parts(&self) -> impl Iterator<Item = &'p [u8]> + Clone {
+        std::iter::once(self.payload)
     }
 
     fn write(&mut self, prefix: &[u8]) -> Result<()> {
@@ -81,7 +86,7 @@ pub(super) fn max_datagram(mtu: Option<u32>, ipv4_only: bool) -> usize {
 
 /// Frames the payload and returns the datagram's length.
 #[inline]
-pub(super) fn write(frame: &mut impl Frame, prefix: &[u8], max_datagram: usize) -> Result<usize> {
+pub(super) fn write<'p>(frame: &mut impl Frame<'p>, prefix: &[u8], max_datagram: usize) -> Result<usize> {
     let length = prefix.len().saturating_add(frame.payload_len());
     if length > max_datagram {
         return Err(too_large(frame.payload_len(), prefix.len(), max_datagram));

@@ -6,6 +6,8 @@ mod events;
 pub(crate) mod frame;
 mod health;
 pub(crate) mod lock;
+#[cfg(feature = "native")]
+mod native;
 mod packet;
 mod rate;
 mod refresh;
@@ -15,9 +17,9 @@ mod traffic;
 mod upkeep;
 
 pub use config::RouterConfig;
-pub use events::{Event, LogLevel, Logger};
+pub use events::{CloseReason, Event, LogLevel, Logger};
 pub use packet::{Delivery, Incoming, MAX_OVERHEAD, Pick, Route};
-pub use report::{EndpointStats, Info, Mode, Stats};
+pub use report::{EndpointStats, Info, Mode, Quality, Stats};
 
 use std::sync::Arc;
 use std::{fmt, iter, mem};
@@ -81,7 +83,8 @@ impl Router {
         self.at(now_us)?.pick()
     }
 
-    /// Writes the datagram for `payload` with the pick's token, routed to the pick's endpoint.
+    /// Writes the datagram for `payload` with the pick's token, routed to the pick's endpoint. A native session
+    /// ignores the pick, so always send to the route.
     pub fn frame(&self, now_us: u64, pick: &Pick, payload: &[u8], datagram: &mut [u8]) -> Result<Route> {
         self.at(now_us)?.frame(pick, &mut Gathered { parts: iter::once(payload), datagram })
     }
@@ -176,7 +179,12 @@ impl Router {
     }
 
     #[inline(always)]
-    pub(crate) fn outgoing_frame(&self, now_us: u64, mut frame: impl Frame, mtu: Mtu) -> Result<Route> {
+    pub(crate) fn outgoing_frame<'p>(
+        &self,
+        now_us: u64,
+        mut frame: impl Frame<'p>,
+        mtu: Mtu,
+    ) -> Result<Route> {
         self.at(now_us)?.outgoing(&mut frame, mtu)
     }
 
@@ -216,8 +224,11 @@ impl Router {
         Ok(())
     }
 
-    pub(crate) fn next_transmit_us(&self) -> Result<u64> {
-        Ok(self.0.lock()?.transmit_at_us())
+    pub(crate) fn next_transmit_us(&self, now_us: u64) -> Result<u64> {
+        let state = self.0.lock()?;
+        // Each packet that another thread sends brings a native session's deadline nearer.
+        let look_us = if state.is_native() { now_us + 20_000 } else { NEVER };
+        Ok(state.transmit_at_us().min(look_us))
     }
 
     pub(crate) fn warn(&self, now_us: u64, line: fmt::Arguments<'_>) -> Result<()> {

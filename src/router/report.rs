@@ -20,6 +20,8 @@ pub struct Info {
     pub server: Addr,
     /// Whether packets go through relays.
     pub mode: Mode,
+    /// Whether the details held a `SessionKey`, which makes this a native session.
+    pub native: bool,
     /// The bytes added to each payload now.
     pub overhead: usize,
     /// The largest payload that fits the MTU now.
@@ -44,7 +46,8 @@ pub struct Stats {
     pub bytes_received: u64,
     /// Keepalives among the datagrams sent.
     pub keepalives_sent: u64,
-    /// Probes among the datagrams sent: duplicates and keepalives that tested a benched relay.
+    /// Probes among the datagrams sent: duplicates and keepalives that tested a benched relay, or a native
+    /// session's measurements.
     pub probes_sent: u64,
     /// Datagrams sent past the rate limit, which the relays probably dropped.
     pub over_rate_limit: u64,
@@ -52,10 +55,14 @@ pub struct Stats {
     pub foreign_received: u64,
     /// Events lost because nobody polled them.
     pub events_dropped: u64,
+    /// Game packets that a native session sent again, after leaving a relay.
+    pub packets_resent: u64,
+    /// The sum of `missed` over every [`Event::Resumed`](crate::Event::Resumed).
+    pub packets_missed: u64,
 }
 
 /// One endpoint's record since it was first listed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct EndpointStats {
     /// Its address.
@@ -72,4 +79,19 @@ pub struct EndpointStats {
     pub send_failures: u64,
     /// When its latest datagram came.
     pub last_heard_us: Option<u64>,
+    /// Only a native session measures relays.
+    pub quality: Option<Quality>,
+}
+
+/// What probes show of the way to the gateway and back by one relay. Times include the wait for the game to read
+/// its socket.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Quality {
+    /// The median of the last 8 round trips.
+    pub round_trip_us: u32,
+    /// Their mean distance from that median.
+    pub jitter_us: u32,
+    /// The share of the last 32 probes that got no answer, from 0 to 1.
+    pub loss: f32,
 }

@@ -29,6 +29,8 @@ pub(super) struct State {
     pub now_us: u64,
     next_review_us: u64,
     pub game: Match,
+    #[cfg(feature = "native")]
+    pub native: Option<Box<super::native::Native>>,
 }
 
 /// What lasts from the first update until a reset.
@@ -37,6 +39,8 @@ pub(super) struct Match {
     pub token: Token,
     pub endpoints: Endpoints,
     pub healthy: EndpointSet,
+    /// The bytes added to each payload.
+    pub overhead: usize,
     pub max_datagram: usize,
     pub rate: RateWindow,
     pub unanswered: Unanswered,
@@ -55,6 +59,7 @@ impl Match {
             token: Token::default(),
             endpoints: Endpoints::default(),
             healthy: EndpointSet::default(),
+            overhead: 0,
             max_datagram: 0,
             rate: RateWindow::new(None),
             unanswered: Unanswered::default(),
@@ -74,6 +79,32 @@ impl Match {
     #[inline]
     pub fn require_details(&self) -> Result<()> {
         if self.has_details() { Ok(()) } else { Err(no_details()) }
+    }
+
+    /// Counts a packet against the rate limit.
+    #[inline(always)]
+    pub fn charge(&mut self, now_us: u64, events: &mut Events) {
+        self.last_sent_us = now_us;
+        if !self.rate.admit(now_us) {
+            self.stats.over_rate_limit += 1;
+            if self.rate_warnings.allows(now_us) {
+                events.push(Event::OverRateLimit);
+            }
+        }
+    }
+
+    pub fn set_healthy(&mut self, healthy: EndpointSet, events: &mut Events) {
+        let before = std::mem::replace(&mut self.healthy, healthy);
+        for index in EndpointSet(before.0 ^ healthy.0).iter() {
+            let stats = &mut self.endpoints.current[index].stats;
+            stats.healthy = healthy.contains(index);
+            stats.times_down = stats.times_down.saturating_add(u32::from(!stats.healthy));
+            events.push(if stats.healthy {
+                Event::RelayUp(stats.addr)
+            } else {
+                Event::RelayDown(stats.addr)
+            });
+        }
     }
 
     pub fn forget_unanswered(&mut self) {
@@ -98,6 +129,8 @@ impl State {
             now_us: 0,
             next_review_us: 0,
             game: Match::new(),
+            #[cfg(feature = "native")]
+            native: None,
         }
     }
 
@@ -133,42 +166,46 @@ impl State {
     }
 
     fn review_health(&mut self) {
+        #[cfg(feature = "native")]
+        if let Some((native, mut host)) = self.native() {
+            return native.review(&mut host);
+        }
         let game = &mut self.game;
-        let (endpoints, benched) = (&mut game.endpoints.current, self.policy.benched());
+        let (endpoints, benched) = (&game.endpoints.current, self.policy.benched());
         let mut healthy = EndpointSet::default();
         for (index, endpoint) in endpoints.iter().enumerate() {
             if !endpoint.unanswered.condemns(self.now_us, game.stats.packets_received, endpoints) {
                 healthy.insert(index);
             }
         }
-        let before = std::mem::replace(&mut game.healthy, EndpointSet(healthy.0 & !benched.0));
-        for index in EndpointSet(before.0 ^ game.healthy.0).iter() {
-            let stats = &mut endpoints[index].stats;
-            stats.healthy = game.healthy.contains(index);
-            stats.times_down = stats.times_down.saturating_add(u32::from(!stats.healthy));
-            self.events.push(if stats.healthy {
-                Event::RelayUp(stats.addr)
-            } else {
-                Event::RelayDown(stats.addr)
-            });
-        }
+        game.set_healthy(EndpointSet(healthy.0 & !benched.0), &mut self.events);
     }
 
     fn all_silent_at_us(&self) -> u64 {
-        match self.config.silence_timeout {
-            Some(timeout) if !self.game.all_silent => {
-                self.game.unanswered.all_silent_at_us(micros(timeout), &self.game.endpoints.current)
-            }
-            _ => NEVER,
+        let Some(timeout) = self.config.silence_timeout.filter(|_| !self.game.all_silent) else {
+            return NEVER;
+        };
+        #[cfg(feature = "native")]
+        if let Some(native) = &self.native {
+            return native.all_silent_at_us(micros(timeout));
         }
+        self.game.unanswered.all_silent_at_us(micros(timeout), &self.game.endpoints.current)
     }
 
     pub fn next_deadline_us(&self) -> u64 {
-        self.transmit_at_us().min(self.refresh.due_us()).min(self.all_silent_at_us()).max(self.now_us)
+        let deadline_us = self.transmit_at_us().min(self.refresh.due_us()).min(self.all_silent_at_us());
+        #[cfg(feature = "native")]
+        let deadline_us =
+            deadline_us.min(self.native.as_ref().map_or(NEVER, |native| native.times_out_at_us()));
+        deadline_us.max(self.now_us)
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.game.overhead > self.game.token.len()
     }
 
     pub fn update(&mut self, now_us: u64, details: Details) -> Result<()> {
-        let Details { endpoints, token } = details;
+        let Details { endpoints, token, session_key } = details;
         if token.is_empty() && self.config.refuse_direct {
             return Err(error!(
                 DirectRefused,
@@ -176,7 +213,13 @@ impl State {
             ));
         }
         let max_datagram = frame::max_datagram(self.config.mtu, endpoints.iter().all(Addr::is_ipv4));
-        if token.len() + self.keepalive_payload.len() > max_datagram {
+        let overhead = token.len();
+        #[cfg(feature = "native")]
+        let (overhead, max_datagram) = match session_key {
+            Some(_) => super::native::sizes(overhead, max_datagram)?,
+            None => (overhead, max_datagram),
+        };
+        if overhead + self.keepalive_payload.len() > max_datagram {
             return Err(error!(
                 InvalidInput,
                 "a token of {} bytes and a keepalive payload of {} do not fit the MTU",
@@ -199,10 +242,17 @@ impl State {
         }
         game.endpoints.replace(now_us, &endpoints, now_us + micros(self.config.removed_grace));
         game.healthy = game.endpoints.healthy();
-        (game.token, game.max_datagram, game.refresh_wanted) = (token, max_datagram, false);
+        (game.token, game.overhead, game.max_datagram) = (token, overhead, max_datagram);
+        game.refresh_wanted = false;
+        #[cfg(feature = "native")]
+        self.update_native(session_key);
         self.policy.set_endpoints(now_us, &endpoints);
         self.events.withdraw_refresh();
-        let mode = if self.game.token.is_empty() { "direct to" } else { "relayed by" };
+        let mode = match session_key {
+            Some(_) => "a native session by",
+            None if self.game.token.is_empty() => "direct to",
+            None => "relayed by",
+        };
         self.events.log(LogLevel::Info, format_args!("details updated: {mode} {endpoints:?}"));
         self.review_health();
         Ok(())
@@ -218,7 +268,7 @@ impl State {
 
     pub fn set_keepalive_payload(&mut self, payload: &[u8]) -> Result<()> {
         let (overhead, max_datagram) = match self.game.has_details() {
-            true => (self.game.token.len(), self.game.max_datagram),
+            true => (self.game.overhead, self.game.max_datagram),
             false => (0, frame::max_datagram(self.config.mtu, true)),
         };
         if overhead + payload.len() > max_datagram {
@@ -233,6 +283,10 @@ impl State {
         if self.game.has_details() {
             self.game.forget_unanswered();
             self.policy.reset(self.now_us);
+        }
+        #[cfg(feature = "native")]
+        if let Some(native) = &mut self.native {
+            native.network_changed(self.now_us);
         }
     }
 
@@ -249,6 +303,8 @@ impl State {
         self.refresh.stop();
         self.events.clear();
         self.game = Match::new();
+        #[cfg(feature = "native")]
+        self.update_native(None);
     }
 
     pub fn info(&self) -> Result<Info> {
@@ -257,9 +313,11 @@ impl State {
         Ok(Info {
             server: game.server,
             mode: if game.token.is_empty() { Mode::Direct } else { Mode::Relayed },
-            overhead: game.token.len(),
-            max_payload: game.max_datagram - game.token.len(),
-            guaranteed_payload: frame::max_datagram(self.config.mtu, false).saturating_sub(MAX_OVERHEAD),
+            native: self.is_native(),
+            overhead: game.overhead,
+            max_payload: game.max_datagram - game.overhead,
+            guaranteed_payload: (frame::max_datagram(self.config.mtu, false).saturating_sub(MAX_OVERHEAD))
+                .min(game.max_datagram - game.overhead),
             rate_limit: game.rate.limit(),
         })
     }

@@ -9,7 +9,11 @@ use crate::{Addr, MAX_TOKEN_LEN};
 
 impl State {
     #[inline(always)]
-    pub fn outgoing(&mut self, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
+    pub fn outgoing<'p>(&mut self, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route> {
+        #[cfg(feature = "native")]
+        if let Some((native, mut host)) = self.native() {
+            return native.outgoing(&mut host, frame, mtu);
+        }
         self.game.require_details()?;
         let max_datagram =
             if mtu == Mtu::Enforce { self.game.max_datagram } else { frame::max_datagram(None, true) };
@@ -21,12 +25,18 @@ impl State {
     pub fn pick(&mut self) -> Result<Pick> {
         self.game.require_details()?;
         let index = self.choose();
+        #[cfg(feature = "native")]
+        let index = self.native.as_ref().map_or(index, |native| native.primary());
         let (mut token, token_len) = ([0; MAX_TOKEN_LEN], self.game.token.len());
         token[..token_len].copy_from_slice(&self.game.token);
         Ok(Pick { to: self.game.endpoints.current[index].stats.addr, token_len, token })
     }
 
-    pub fn frame(&mut self, pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
+    pub fn frame<'p>(&mut self, pick: &Pick, frame: &mut impl Frame<'p>) -> Result<Route> {
+        #[cfg(feature = "native")]
+        if let Some((native, mut host)) = self.native() {
+            return native.outgoing(&mut host, frame, Mtu::Enforce);
+        }
         self.game.require_details()?;
         let length = frame::write(frame, &pick.token[..pick.token_len], self.game.max_datagram)?;
         match self.game.endpoints.index_of(&pick.to) {
@@ -40,20 +50,19 @@ impl State {
 
     #[inline(always)]
     pub fn incoming(&mut self, from: &Addr, datagram: &mut [u8]) -> Incoming {
+        let relay = self.game.endpoints.index_of(from);
+        if relay.is_none() && !self.game.endpoints.is_in_grace(self.now_us, from) {
+            self.game.stats.foreign_received += 1;
+            return Incoming::Foreign;
+        }
+        #[cfg(feature = "native")]
+        if let Some((native, mut host)) = self.native() {
+            return native.incoming(&mut host, relay, datagram);
+        }
         let game = &mut self.game;
-        match game.endpoints.index_of(from) {
-            Some(index) => {
-                let endpoint = &mut game.endpoints.current[index];
-                endpoint.stats.packets_received += 1;
-                endpoint.stats.last_heard_us = Some(self.now_us);
-                endpoint.unanswered.clear();
-                self.policy.on_reply(self.now_us, index);
-            }
-            None if game.endpoints.is_in_grace(self.now_us, from) => {}
-            None => {
-                game.stats.foreign_received += 1;
-                return Incoming::Foreign;
-            }
+        if let Some(index) = relay {
+            game.endpoints.current[index].heard(self.now_us);
+            self.policy.on_reply(self.now_us, index);
         }
         game.stats.packets_received += 1;
         game.stats.bytes_received += datagram.len() as u64;
@@ -67,6 +76,10 @@ impl State {
     pub fn send_failed(&mut self, to: &Addr) {
         if let Some(index) = self.game.endpoints.index_of(to) {
             self.game.endpoints.current[index].stats.send_failures += 1;
+            #[cfg(feature = "native")]
+            if let Some((native, mut host)) = self.native() {
+                return native.send_failed(&mut host, index);
+            }
             self.policy.on_send_failed(self.now_us, index);
         }
     }
@@ -112,13 +125,7 @@ impl State {
         let game = &mut self.game;
         game.stats.packets_sent += 1;
         game.stats.bytes_sent += length as u64;
-        game.last_sent_us = self.now_us;
-        if !game.rate.admit(self.now_us) {
-            game.stats.over_rate_limit += 1;
-            if game.rate_warnings.allows(self.now_us) {
-                self.events.push(Event::OverRateLimit);
-            }
-        }
+        game.charge(self.now_us, &mut self.events);
     }
 
     /// A silence that all relays shared says nothing against any one of them.

@@ -17,6 +17,15 @@ impl State {
         if !self.game.has_details() {
             return NEVER;
         }
+        #[cfg(feature = "native")]
+        if let Some(native) = &self.native {
+            let Self { config, keepalive_payload, game, .. } = self;
+            return native.transmit_at_us(super::native::Native::keepalive_at_us(
+                config,
+                keepalive_payload,
+                game.last_sent_us,
+            ));
+        }
         self.keepalive_at_us().min(self.probe_at_us()).max(self.game.rate.spare_at_us())
     }
 
@@ -35,6 +44,10 @@ impl State {
     }
 
     pub fn poll_transmit(&mut self, datagram: &mut [u8]) -> Result<Option<Route>> {
+        #[cfg(feature = "native")]
+        if let Some((native, mut host)) = self.native() {
+            return native.poll_transmit(&mut host, datagram);
+        }
         if self.now_us < self.transmit_at_us() {
             return Ok(None);
         }

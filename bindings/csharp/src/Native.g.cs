@@ -43,6 +43,13 @@ namespace Relaykit
         internal const uint RELAYKIT_EVENT_REFRESH_DUE = 5;
         internal const uint RELAYKIT_EVENT_OVER_RATE_LIMIT = 6;
         internal const uint RELAYKIT_EVENT_SOCKET_REOPENED = 7;
+        internal const uint RELAYKIT_EVENT_DISCONNECTED = 8;
+        internal const uint RELAYKIT_EVENT_RESUMED = 9;
+        internal const uint RELAYKIT_EVENT_CLOSED = 10;
+        internal const uint RELAYKIT_CLOSE_TIMED_OUT = 1;
+        internal const uint RELAYKIT_CLOSE_GATEWAY_RESTARTED = 2;
+        internal const uint RELAYKIT_CLOSE_RESYNCHRONISE = 3;
+        internal const uint RELAYKIT_CLOSE_REPLACED = 4;
         internal const uint RELAYKIT_MODE_RELAYED = 1;
         internal const uint RELAYKIT_MODE_DIRECT = 2;
         internal const uint RELAYKIT_LOG_WARNING = 1;
@@ -191,6 +198,9 @@ namespace Relaykit
 
         [DllImport(__DllName, EntryPoint = "relaykit_router_update", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_update(SafeHandle router, ulong now_us, byte** endpoints, System.UIntPtr count, byte* token_base64);
+
+        [DllImport(__DllName, EntryPoint = "relaykit_router_update_with_key", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_router_update_with_key(SafeHandle router, ulong now_us, byte** endpoints, System.UIntPtr count, byte* token_base64, byte* session_key_base64);
 
         [DllImport(__DllName, EntryPoint = "relaykit_router_update_json", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_update_json(SafeHandle router, ulong now_us, byte* json, System.UIntPtr len, byte* player_id);
@@ -350,7 +360,9 @@ namespace Relaykit
     {
         public uint kind;
         public relaykit_addr endpoint;
-        public fixed uint reserved[9];
+        public uint missed;
+        public uint reason;
+        public fixed uint reserved[7];
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -363,6 +375,7 @@ namespace Relaykit
         public uint max_payload;
         public uint guaranteed_payload;
         public uint rate_limit;
+        public uint is_native;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -379,6 +392,8 @@ namespace Relaykit
         public ulong over_rate_limit;
         public ulong foreign_received;
         public ulong events_dropped;
+        public ulong packets_resent;
+        public ulong packets_missed;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -391,7 +406,11 @@ namespace Relaykit
         public ulong packets_received;
         public ulong send_failures;
         public ulong last_heard_us;
-        public fixed uint reserved[16];
+        public uint measured;
+        public uint round_trip_us;
+        public uint jitter_us;
+        public float loss;
+        public fixed uint reserved[12];
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -411,6 +430,7 @@ namespace Relaykit
         public uint rotation_period_ms;
         public uint rotation_threshold_percent;
         public relaykit_addr server;
+        public uint redundant;
     }
 
     [StructLayout(LayoutKind.Sequential)]

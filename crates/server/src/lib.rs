@@ -27,8 +27,7 @@ mod text_file;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-/// The most bytes of the game's own in one datagram, in either direction.
-pub const MAX_PAYLOAD: usize = 4096;
+pub use relaykit_wire::MAX_PAYLOAD;
 
 /// One moment on both clocks. Limits and timers use only the steady one, so setting the date can't upset them.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +39,7 @@ pub struct Now {
 }
 
 /// The two ends of a datagram, as one of our sockets saw them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Flow {
     pub remote: SocketAddr,
     pub local: SocketAddr,
@@ -53,8 +52,10 @@ mod fixtures {
     pub const SPECIFICATION: &str = include_str!("../../../docs/gateway-protocol.md");
 
     /// The key of the specification's test vectors.
+    pub const KEY: &str = "relaykit-key-v1:AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
+
     pub fn keys() -> keys::Keys {
-        keys::Keys::parse("relaykit-key-v1:AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=").unwrap()
+        keys::Keys::parse(KEY).unwrap()
     }
 
     pub fn at(millis: u64) -> Now {

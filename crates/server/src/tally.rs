@@ -36,6 +36,12 @@ reasons! {
     AdmissionTotal = "admission_total",
     SessionsFull = "sessions_full",
     NoSocket = "no_socket",
+    NativeMalformed = "native_malformed",
+    NativeForged = "native_forged",
+    NativeReplayed = "native_replayed",
+    NativeNoSession = "native_no_session",
+    NativeControlRate = "native_control_rate",
+    NativeAway = "native_away",
     PlayerRate = "player_rate",
     DownstreamBudget = "downstream_budget",
     Shed = "shed",
@@ -58,14 +64,25 @@ impl Direction {
     pub const LABELS: &[&str] = &["upstream", "downstream"];
 }
 
+/// A count for each reason.
+pub(crate) struct Drops(pub [u64; Reason::LABELS.len()]);
+
+impl Default for Drops {
+    fn default() -> Self {
+        Self([0; Reason::LABELS.len()])
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Tally {
     pub packets: [u64; Direction::LABELS.len()],
     pub bytes: [u64; Direction::LABELS.len()],
-    pub drops: [u64; Reason::LABELS.len()],
+    pub drops: Drops,
     pub shed: [u64; Class::COUNT],
     pub opened: u64,
     pub closed: u64,
+    pub replayed: u64,
+    pub overflowed: u64,
 }
 
 impl Tally {
@@ -75,7 +92,7 @@ impl Tally {
     }
 
     pub fn dropped(&mut self, reason: Reason) {
-        self.drops[reason as usize] += 1;
+        self.drops.0[reason as usize] += 1;
     }
 
     pub fn note(&mut self, outcome: Result<(), Reason>) {

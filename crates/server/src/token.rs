@@ -77,7 +77,7 @@ impl Claims {
         self.seal_with(keys, random())
     }
 
-    fn seal_with(&self, keys: &Keys, nonce: [u8; NONCE_LEN]) -> [u8; LEN] {
+    pub(crate) fn seal_with(&self, keys: &Keys, nonce: [u8; NONCE_LEN]) -> [u8; LEN] {
         let key = keys.sealing();
         let mut token = [0; LEN];
         Writer(&mut token)
@@ -99,18 +99,16 @@ impl Claims {
     }
 }
 
-/// The `SessionKey` that goes with a token. It never crosses the relays: the egress derives it again.
-pub fn session_key(keys: &Keys, token: &[u8; LEN]) -> Option<[u8; 16]> {
+/// The `SessionKey` for a datagram's token. It never crosses the relays: the egress derives it again.
+pub fn session_key(keys: &Keys, datagram: &[u8]) -> Option<[u8; 16]> {
+    let token = datagram.first_chunk::<LEN>()?;
     let key = keys.find(Reader(&token[1..]).take())?;
     Some(Reader(hmac::sign(&key.session, token).as_ref()).take())
 }
 
-/// Splits a client's datagram into its token's claims and the game's bytes. The cheapest checks come first.
+/// Splits a client's datagram into its token's claims and what follows it. The cheapest checks come first.
 pub fn open<'a>(keys: &Keys, now: Now, datagram: &'a [u8]) -> Result<(Claims, &'a [u8]), Reason> {
     let (token, payload) = datagram.split_first_chunk::<LEN>().ok_or(Reason::TokenTruncated)?;
-    if payload.len() > MAX_PAYLOAD {
-        return Err(Reason::Oversize);
-    }
     let mut fields = Reader(token);
     if fields.take() != [VERSION] {
         return Err(Reason::TokenVersion);
@@ -124,6 +122,7 @@ pub fn open<'a>(keys: &Keys, now: Now, datagram: &'a [u8]) -> Result<(Claims, &'
     let claims = Claims {
         mode: match fields.take() {
             [0] => Mode::Plain,
+            [1] => Mode::Native,
             _ => return Err(Reason::TokenVersion),
         },
         session: SessionId { player: fields.take(), rest: fields.take() },
@@ -133,6 +132,10 @@ pub fn open<'a>(keys: &Keys, now: Now, datagram: &'a [u8]) -> Result<(Claims, &'
     };
     if now.unix.as_secs() >= u64::from(claims.expiry) {
         return Err(Reason::TokenExpired);
+    }
+    let header = if claims.mode == Mode::Native { relaykit_wire::UP_OVERHEAD } else { 0 };
+    if payload.len() > header + MAX_PAYLOAD {
+        return Err(Reason::Oversize);
     }
     Ok((claims, payload))
 }

@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow};
+use relaykit_session::Limits;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -23,6 +24,7 @@ pub(crate) use number::Number;
 const VERSION: i64 = 1;
 const MAX_RULES: usize = 64;
 const MAX_NETWORKS: usize = 1024;
+const MAX_STORED: u32 = Limits::MAX_STORED as u32;
 
 /// Declares a table in which every key is optional, with the defaults beside the keys.
 macro_rules! table {
@@ -47,6 +49,7 @@ table!(Config {
     sessions: Sessions = Sessions::default(),
     admission: Admission = Admission::default(),
     player: Player = Player::default(),
+    native: Native = Native::default(),
     shedding: Shedding = Shedding::default(),
     classes: Vec<ClassRule> = Vec::new(),
     egresses: Vec<EgressAddress> = Vec::new(),
@@ -81,6 +84,15 @@ table!(Player {
     packets_per_second: Number<1, 1000> = Number(100),
     smoothing_packets: Number<0, 64> = Number(0),
     downstream_bytes_per_second: Number<0, 1_000_000_000> = Number(0),
+});
+
+table!(Native {
+    ring_packets: Number<1, MAX_STORED> = Number(Limits::DEFAULT.ring_packets as u32),
+    ring_bytes: Number<4096, 1_000_000_000> = Number(Limits::DEFAULT.ring_bytes as u32),
+    critical_packets: Number<1, MAX_STORED> = Number(Limits::DEFAULT.critical_packets as u32),
+    memory_mib: Number<1, 1_000_000> = Number((Limits::DEFAULT.memory_bytes >> 20) as u32),
+    grace_seconds: Number<0, 3600> = Number(Limits::DEFAULT.grace_seconds.into()),
+    replay_packets_per_second: Number<1000, 1_000_000_000> = Number(500_000),
 });
 
 table!(Shedding {
@@ -161,6 +173,18 @@ impl Config {
         let config: Self = read(text)?;
         read::<Related>(text)?.check().map_err(|(span, message)| at(text, span, message))?;
         Ok(config)
+    }
+}
+
+impl Native {
+    pub(crate) fn limits(&self) -> Limits {
+        Limits {
+            ring_packets: self.ring_packets.count(),
+            ring_bytes: self.ring_bytes.count(),
+            critical_packets: self.critical_packets.count(),
+            memory_bytes: self.memory_mib.count().saturating_mul(1 << 20),
+            grace_seconds: self.grace_seconds.0 as u16,
+        }
     }
 }
 

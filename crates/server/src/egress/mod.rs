@@ -5,6 +5,7 @@
 
 mod admission;
 mod backlog;
+mod native;
 mod ports;
 mod session;
 mod shedding;
@@ -12,19 +13,23 @@ mod shedding;
 mod tests;
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
+use relaykit_session::Gate;
 use slab::Slab;
 
 use crate::class::classify;
 use crate::config::Config;
+use crate::keys::random;
 use crate::link::EdgeId;
 use crate::tally::{Direction, Reason, Tally};
 use crate::token::{Claims, EgressId, SessionId};
 use crate::{Flow, MAX_PAYLOAD};
 use admission::Admission;
+pub use native::Players;
 use ports::RestingPorts;
 use session::Session;
 use shedding::{Offered, Shares, Shedder};
@@ -39,8 +44,13 @@ pub trait ServerSocket {
     fn send(&self, payload: &[u8]) -> bool;
 }
 
+/// Makes a new session's socket toward a game server, on a port of its own choice.
+pub trait Connect<S>: FnMut(SocketAddr, Handle) -> Option<S> {}
+
+impl<S, F: FnMut(SocketAddr, Handle) -> Option<S>> Connect<S> for F {}
+
 /// The way back to a player.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Path {
     pub client: Flow,
     /// The link to the edge, unless this process is the edge too.
@@ -65,6 +75,10 @@ pub struct Egress<S> {
     resting: Mutex<RestingPorts>,
     shedder: Mutex<Shedder>,
     shares: Shares,
+    gate: Gate,
+    native_sessions: AtomicUsize,
+    /// A shard, and a slot in it.
+    next_to_replay: Mutex<(usize, usize)>,
 }
 
 /// Aligned, so that two shards share no cache line.
@@ -74,14 +88,17 @@ struct Shard<S> {
     slots: HashMap<SessionId, usize>,
     backlogged: HashSet<usize>,
     offered: Offered,
+    /// When each slot's native session next has work, packed together so that a tick reads little.
+    due_us: Vec<u64>,
+    must_flush: bool,
 }
 
 impl<S: ServerSocket> Egress<S> {
     /// `room` caps the sessions whatever the config says.
     pub fn new(id: EgressId, room: usize) -> Self {
         let shard = |_| {
-            let (slots, backlogged, offered) = Default::default();
-            Mutex::new(Shard { sessions: Slab::new(), slots, backlogged, offered })
+            let (slots, backlogged, offered, due_us, must_flush) = Default::default();
+            Mutex::new(Shard { sessions: Slab::new(), slots, backlogged, offered, due_us, must_flush })
         };
         let mut admission = Admission::default();
         admission.room = room;
@@ -92,50 +109,61 @@ impl<S: ServerSocket> Egress<S> {
             resting: Mutex::default(),
             shedder: Mutex::default(),
             shares: Shares::default(),
+            gate: Gate::new(random()),
+            native_sessions: 0.into(),
+            next_to_replay: Mutex::default(),
         }
     }
 
-    /// Passes a packet on to its game server. For a new session, `connect` makes a socket on a port of its choice.
+    /// Passes a packet with a plain token on to its game server.
     pub fn upstream(
         &self,
         now: Duration,
         config: &Config,
-        packet: Upstream,
-        mut connect: impl FnMut(SocketAddr, Handle) -> Option<S>,
+        Upstream { claims, path, payload }: Upstream,
+        connect: impl Connect<S>,
         tally: &mut Tally,
     ) -> Result<(), Reason> {
-        let Upstream { claims, path, payload } = packet;
-        if claims.egress != self.id {
-            return Err(Reason::WrongEgress);
-        }
-        let index = usize::from(claims.session.rest[0]) % SHARDS;
+        let index = self.shard_of(&claims)?;
         let shard = &mut *self.shards[index].lock();
         let slot = match shard.slots.get(&claims.session) {
             Some(&slot) => slot,
-            None => {
-                self.admission.lock().admit(now, config, &claims, path.client.remote.ip())?;
-                let handle = Handle(shard.sessions.vacant_key() * SHARDS + index);
-                let Some(socket) = (0..PORT_TRIES)
-                    .map_while(|_| connect(claims.server, handle))
-                    .find(|socket| !self.resting.lock().contains((claims.server, socket.port())))
-                else {
-                    self.admission.lock().live -= 1;
-                    return Err(Reason::NoSocket);
-                };
-                let slot = shard.sessions.insert(Session::new(now, &config.player, &claims, path, socket));
-                shard.slots.insert(claims.session, slot);
-                tally.opened += 1;
-                slot
-            }
+            None => self.open(now, config, (index, shard), (&claims, path), connect, tally)?,
         };
+        shard.pass_up(now, config, slot, path, payload, tally)
+    }
 
-        let session = &mut shard.sessions[slot];
-        let classified = classify(&config.classes, Direction::Upstream, payload);
-        session.upstream(now, &config.player, path, classified, tally)?;
-        if session.has_backlog() {
-            shard.backlogged.insert(slot);
+    fn shard_of(&self, claims: &Claims) -> Result<usize, Reason> {
+        if claims.egress == self.id {
+            Ok(usize::from(claims.session.rest[0]) % SHARDS)
+        } else {
+            Err(Reason::WrongEgress)
         }
-        Ok(())
+    }
+
+    /// Admits a new session, and returns its slot.
+    fn open(
+        &self,
+        now: Duration,
+        config: &Config,
+        (index, shard): (usize, &mut Shard<S>),
+        (claims, path): (&Claims, Path),
+        mut connect: impl Connect<S>,
+        tally: &mut Tally,
+    ) -> Result<usize, Reason> {
+        self.admission.lock().admit(now, config, claims, path.client.remote.ip())?;
+        let handle = Handle(shard.sessions.vacant_key() * SHARDS + index);
+        let Some(socket) = (0..PORT_TRIES)
+            .map_while(|_| connect(claims.server, handle))
+            .find(|socket| !self.resting.lock().contains((claims.server, socket.port())))
+        else {
+            self.admission.lock().live -= 1;
+            return Err(Reason::NoSocket);
+        };
+        let slot = shard.sessions.insert(Session::new(now, &config.player, claims, path, socket));
+        shard.slots.insert(claims.session, slot);
+        tally.opened += 1;
+        Ok(slot)
     }
 
     /// Locks a session, to handle what its server has sent.
@@ -157,15 +185,23 @@ impl<S: ServerSocket> Egress<S> {
         }
     }
 
-    /// Ends the sessions that are idle, or whose server is no longer allowed.
-    pub fn sweep(&self, now: Duration, config: &Config, tally: &mut Tally) {
-        let config = &config.sessions;
+    /// Ends the sessions that are idle, or whose server is no longer allowed. Returns how many are disconnected.
+    pub fn sweep(&self, now: Duration, config: &Config, tally: &mut Tally) -> usize {
+        let (config, limits, now_us) = (&config.sessions, config.native.limits(), now.as_micros() as u64);
+        let mut disconnected = 0;
         for shard in &self.shards {
-            let Shard { sessions, slots, .. } = &mut *shard.lock();
+            let Shard { sessions, slots, due_us, .. } = &mut *shard.lock();
             sessions.retain(|_, session| {
-                let lives =
-                    now < session.heard + config.idle_seconds.seconds() && config.allows(session.server);
-                if !lives {
+                let lives = config.allows(session.server)
+                    && match &session.native {
+                        Some(native) => !native.has_expired(now_us, &limits),
+                        None => now < session.heard + config.idle_seconds.seconds(),
+                    };
+                if lives {
+                    disconnected +=
+                        usize::from(session.native.as_ref().is_some_and(|it| it.is_disconnected(now_us)));
+                } else {
+                    self.native_sessions.fetch_sub(session.native.is_some().into(), Relaxed);
                     slots.remove(&session.id);
                     self.resting.lock().add(now, (session.server, session.socket.port()));
                     self.admission.lock().live -= 1;
@@ -176,10 +212,12 @@ impl<S: ServerSocket> Egress<S> {
             if sessions.is_empty() {
                 sessions.shrink_to_fit();
                 slots.shrink_to_fit();
+                *due_us = Vec::new();
             }
         }
         self.resting.lock().sweep(now, config.port_rest_seconds.seconds());
         self.admission.lock().sweep(now);
+        disconnected
     }
 
     /// Adjusts shedding to the load, and returns its level. Call it ten times a second.
@@ -199,11 +237,37 @@ impl<S: ServerSocket> Egress<S> {
     /// A rough measure of the memory in use, in which a session weighs as much as sixteen resting ports.
     pub fn weight(&self) -> usize {
         let sessions = self.sessions();
-        16 * sessions + self.resting.lock().len()
+        16 * sessions + self.resting.lock().len() + self.stored_bytes() / 100
     }
 
     pub fn refuse_newcomers(&self) {
         self.admission.lock().draining = true;
+    }
+}
+
+impl<S: ServerSocket> Shard<S> {
+    /// Sends the game's bytes to the server, within the player's rate limit.
+    fn pass_up(
+        &mut self,
+        now: Duration,
+        config: &Config,
+        slot: usize,
+        path: Path,
+        payload: &[u8],
+        tally: &mut Tally,
+    ) -> Result<(), Reason> {
+        let session = &mut self.sessions[slot];
+        session.upstream(
+            now,
+            &config.player,
+            path,
+            classify(&config.classes, Direction::Upstream, payload),
+            tally,
+        )?;
+        if session.has_backlog() {
+            self.backlogged.insert(slot);
+        }
+        Ok(())
     }
 }
 

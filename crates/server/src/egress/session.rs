@@ -1,9 +1,10 @@
-//! One player's plain session.
+//! One player's session: its socket, and the limits that plain and native ones share.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::backlog::Backlog;
+use super::native::NativeSession;
 use super::shedding::{Shares, Thinner};
 use super::{Path, ServerSocket};
 use crate::class::Class;
@@ -20,6 +21,8 @@ pub struct Session<S> {
     pub path: Path,
     /// Only the player's packets count, or a server could keep sending to someone who has left.
     pub heard: Duration,
+    /// If it is native, this takes the place of `path` and `heard`.
+    pub native: Option<Box<NativeSession>>,
     limit: PacketLimit,
     backlog: Backlog,
     budget: ByteBudget,
@@ -35,6 +38,7 @@ impl<S: ServerSocket> Session<S> {
             socket,
             path,
             heard: now,
+            native: None,
             limit: PacketLimit::new(config.packets_per_second.count()),
             backlog: Backlog::default(),
             budget: ByteBudget::default(),

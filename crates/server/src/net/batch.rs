@@ -13,7 +13,7 @@ use crate::{Flow, MAX_PAYLOAD, link, token};
 /// Datagrams in one system call.
 pub const BATCH: usize = 64;
 /// One byte more than the longest datagram, so that one that was cut off is seen to be too long.
-pub const SLOT: usize = MAX_PAYLOAD + token::LEN + link::OVERHEAD + 1;
+pub const SLOT: usize = MAX_PAYLOAD + token::LEN + relaykit_wire::UP_OVERHEAD + link::OVERHEAD + 1;
 
 #[repr(C)]
 union Name {
@@ -153,7 +153,7 @@ impl Outbox {
             } else {
                 // Any other error is about the first datagram alone.
                 let lost = if Error::last_os_error().kind() == ErrorKind::WouldBlock { left } else { 1 };
-                tally.drops[Reason::SendFailed as usize] += lost as u64;
+                tally.drops.0[Reason::SendFailed as usize] += lost as u64;
                 done += lost;
             }
         }

@@ -2,12 +2,14 @@
 
 mod batch;
 mod calls;
+mod pacer;
 mod pulse;
 mod roles;
 mod session_socket;
 mod sockets;
 mod worker;
 
+pub use pacer::Pacer;
 pub use pulse::Pulse;
 pub use roles::{Edge, Role};
 pub use session_socket::SessionSocket;

@@ -8,12 +8,13 @@ use super::SessionSocket;
 use super::batch::BATCH;
 use super::sockets::Ports;
 use crate::beacon::Beacon;
-use crate::egress::{Egress, Handle, Path, Upstream};
+use crate::egress::{Egress, Handle, Path, Players, Replies, Upstream};
 use crate::keys::{Keys, random};
 use crate::link::{self, EdgeId, Receiver, Route, Sender, Way, heartbeat};
 use crate::ops::Settings;
 use crate::tally::{Direction, Reason, Tally};
-use crate::{Flow, Now, token};
+use crate::token::{self, Mode};
+use crate::{Flow, Now};
 
 /// The state that a process's workers share.
 pub enum Role {
@@ -98,9 +99,30 @@ impl<'a> Turn<'a> {
         path: Path,
         datagram: &[u8],
     ) -> Result<(), Reason> {
-        let (claims, payload) = token::open(self.keys(), self.now, datagram)?;
+        let (keys, now, config) = (self.keys(), self.now.steady, &self.settings.config);
+        let (claims, payload) = token::open(keys, self.now, datagram)?;
         let packet = Upstream { claims, path, payload };
-        egress.upstream(self.now.steady, &self.settings.config, packet, self.connect, self.tally)
+        match claims.mode {
+            Mode::Plain => egress.upstream(now, config, packet, self.connect, self.tally),
+            Mode::Native => {
+                let session_key = || token::session_key(keys, datagram).expect("its key has just opened it");
+                egress.native_upstream(now, config, packet, session_key, self.connect, self)
+            }
+        }
+    }
+
+    /// Handles a datagram from a session's game server.
+    pub fn pass_to_player(
+        &mut self,
+        replies: &mut Replies<SessionSocket>,
+        datagram: &[u8],
+    ) -> Result<(), Reason> {
+        let (now, config) = (self.now.steady, &self.settings.config);
+        if replies.is_native() {
+            return replies.pass_native(now, config, datagram, self);
+        }
+        let payload = replies.admit(now, config, datagram, self.tally)?;
+        self.reply(replies.path(), payload)
     }
 
     fn pass_to_egress(&mut self, edge: &Edge, client: Flow, datagram: &[u8]) -> Result<(), Reason> {
@@ -120,7 +142,9 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    pub fn reply(&mut self, path: Path, payload: &[u8]) -> Result<(), Reason> {
+    fn reply(&mut self, path: Path, payload: &[u8]) -> Result<(), Reason> {
+        // A native session may have used up the room that the worker made.
+        self.ports.make_room(1, self.tally);
         match path.link {
             None => self.ports.reply(path.client, payload.len())?.copy_from_slice(payload),
             Some((edge, flow)) => {
@@ -130,5 +154,20 @@ impl<'a> Turn<'a> {
             }
         }
         Ok(())
+    }
+}
+
+impl Players for Turn<'_> {
+    fn send(&mut self, path: &Path, datagram: &[u8]) {
+        let outcome = self.reply(*path, datagram);
+        self.tally.note(outcome);
+    }
+
+    fn flush(&mut self) {
+        self.ports.make_room(BATCH, self.tally);
+    }
+
+    fn tally(&mut self) -> &mut Tally {
+        self.tally
     }
 }

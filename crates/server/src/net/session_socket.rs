@@ -89,7 +89,7 @@ pub(super) fn flush(tally: &mut Tally) {
         let up = Direction::Upstream as usize;
         tally.packets[up] = tally.packets[up].saturating_sub(packets);
         tally.bytes[up] = tally.bytes[up].saturating_sub(bytes);
-        tally.drops[Reason::SendFailed as usize] += packets;
+        tally.drops.0[Reason::SendFailed as usize] += packets;
     });
 }
 
@@ -152,7 +152,7 @@ mod tests {
             tally.sent(Direction::Upstream, 4);
             flush(&mut tally);
             assert_eq!((tally.packets, tally.bytes), ([0, 0], [0, 0]));
-            assert_eq!(tally.drops[Reason::SendFailed as usize], 1);
+            assert_eq!(tally.drops.0[Reason::SendFailed as usize], 1);
         });
     }
 }

@@ -139,9 +139,7 @@ fn read_sessions(role: &Role, turn: &mut Turn, calls: &mut Calls, ready: &mut Ve
         let replies =
             egress.replies(handle).filter(|replies| Arc::ptr_eq(&replies.socket().socket, &call.socket));
         let Some(mut replies) = replies else { continue };
-        let outcome = replies
-            .admit(turn.now.steady, &turn.settings.config, datagram, turn.tally)
-            .and_then(|payload| turn.reply(replies.path(), payload));
+        let outcome = turn.pass_to_player(&mut replies, datagram);
         turn.tally.note(outcome);
     }
 }

@@ -16,7 +16,7 @@ use tracing::{error, info, warn};
 use super::metrics::Reload;
 use super::{Options, Process, Settings, log};
 use crate::config::Runtime;
-use crate::tally::Reason;
+use crate::tally::{Drops, Reason};
 use crate::token::EgressId;
 
 const PERIOD_MS: u16 = 100;
@@ -136,7 +136,7 @@ impl Drain {
 #[derive(Default)]
 struct Summary {
     logged_at: Duration,
-    drops: [u64; Reason::LABELS.len()],
+    drops: Drops,
     shedding_level: i64,
     silent_egresses: BTreeSet<EgressId>,
 }
@@ -155,7 +155,7 @@ impl Summary {
     fn log(&mut self, process: &Process, now: Duration) {
         let seconds = (now - self.logged_at).as_secs();
         for ((reason, counter), logged) in
-            Reason::LABELS.iter().zip(&process.metrics.drops).zip(&mut self.drops)
+            Reason::LABELS.iter().zip(&process.metrics.drops).zip(&mut self.drops.0)
         {
             let packets = counter.get() - *logged;
             if packets > 0 {

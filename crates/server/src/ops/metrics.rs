@@ -23,7 +23,11 @@ pub struct Metrics {
     shed: Vec<IntCounter>,
     opened: IntCounter,
     closed: IntCounter,
+    replayed: IntCounter,
+    overflowed: IntCounter,
     sessions: IntGauge,
+    pub disconnected: IntGauge,
+    pub stored_bytes: IntGauge,
     pub shedding_level: IntGauge,
     reloads: Vec<IntCounter>,
     egress_up: IntGaugeVec,
@@ -51,7 +55,20 @@ impl Metrics {
             ),
             opened: counter("sessions_opened_total", "Sessions opened."),
             closed: counter("sessions_closed_total", "Sessions ended."),
+            replayed: counter(
+                "replayed_packets_total",
+                "Kept packets that the timers sent to native sessions.",
+            ),
+            overflowed: counter(
+                "sessions_overflowed_total",
+                "Native sessions that could not keep a critical packet.",
+            ),
             sessions: gauge("sessions", "Live sessions."),
+            disconnected: gauge(
+                "sessions_disconnected",
+                "Native sessions that wait for their player to return.",
+            ),
+            stored_bytes: gauge("ring_bytes", "Memory in the rings of native sessions."),
             shedding_level: gauge(
                 "shedding_level",
                 "Being shed: 0 nothing, 1 droppable, 2 normal too, 3 critical too.",
@@ -77,14 +94,17 @@ impl Metrics {
                 counter.inc_by(count);
             }
         };
-        let Tally { packets, bytes, drops, shed, opened, closed } = std::mem::take(tally);
+        let Tally { packets, bytes, drops, shed, opened, closed, replayed, overflowed } =
+            std::mem::take(tally);
         add(&self.packets, &packets);
         add(&self.bytes, &bytes);
-        add(&self.drops, &drops);
+        add(&self.drops, &drops.0);
         add(&self.shed, &shed);
-        if opened + closed > 0 {
+        if opened + closed + replayed + overflowed > 0 {
             self.opened.inc_by(opened);
             self.closed.inc_by(closed);
+            self.replayed.inc_by(replayed);
+            self.overflowed.inc_by(overflowed);
         }
     }
 

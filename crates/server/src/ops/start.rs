@@ -53,8 +53,8 @@ pub fn serve(options: Options) -> Result<()> {
     let http = options.metrics.map(bind_http).transpose()?.map(Arc::new);
     let metrics = http.as_ref().map(|listener| listener.local_addr()).transpose()?;
 
-    // Each socket is open twice, for its worker and for upkeep, and each worker has an epoll and two rings.
-    let room = descriptors.saturating_sub(2 * all.len() + 3 * workers.len() + SPARE_DESCRIPTORS);
+    // A socket is open for its worker, for upkeep and perhaps for the pacer. Each worker has an epoll and two rings.
+    let room = descriptors.saturating_sub(3 * all.len() + 3 * workers.len() + SPARE_DESCRIPTORS);
     let role = match options.job {
         Job::Gateway => Role::Gateway(Egress::new(0, room)),
         Job::Edge(_) => Role::Edge(Edge::new()),

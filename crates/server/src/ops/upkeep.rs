@@ -1,5 +1,6 @@
 //! The thread that runs the timers, so that workers need none.
 
+use std::io;
 use std::net::UdpSocket;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -7,10 +8,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Process, Settings};
-use crate::net::{Pulse, Role, receive_drops};
+use crate::net::{Pacer, Pulse, Role, receive_drops};
 use crate::tally::{Reason, Tally};
 
-const SMOOTHING_PERIOD: Duration = Duration::from_millis(5);
+/// For smoothing, and for native sessions.
+const TICK: Duration = Duration::from_micros(relaykit_session::TICK_US);
 const LOAD_PERIOD: Duration = Duration::from_millis(100);
 const SWEEP_PERIOD: Duration = Duration::from_millis(500);
 /// A worker that is busy for more of its time than this is saturated.
@@ -38,7 +40,8 @@ impl Load {
 }
 
 /// `sockets` are the workers' own, for the kernel's count of what they had no room for.
-pub fn run(process: &Process, sockets: &[UdpSocket]) -> ! {
+pub fn run(process: &Process, sockets: &[UdpSocket]) -> io::Result<()> {
+    let mut pacer = process.role.egress().map(|_| Pacer::new(sockets)).transpose()?;
     let (mut measured, mut swept, mut overflowed) = (Duration::ZERO, Duration::ZERO, 0_u32);
     let (mut tally, mut heap) = (Tally::default(), Heap::default());
     let mut pulse = matches!(process.role, Role::Edge(_)).then(Pulse::new);
@@ -47,6 +50,9 @@ pub fn run(process: &Process, sockets: &[UdpSocket]) -> ! {
         let (config, egress) = (&settings.config, process.role.egress());
         if let Some(egress) = egress {
             egress.release(now, config, &mut tally);
+            if let Some(pacer) = pacer.as_mut().filter(|_| egress.has_native_sessions()) {
+                pacer.tick(egress, process.clock.now(), &settings, &mut tally);
+            }
             if now >= measured + LOAD_PERIOD {
                 let saturated = process.load.take_busiest() > (now - measured).mul_f64(SATURATED);
                 process.metrics.shedding_level.set(egress.measure_load(now, config, saturated) as i64);
@@ -58,16 +64,19 @@ pub fn run(process: &Process, sockets: &[UdpSocket]) -> ! {
         }
         if now >= swept + SWEEP_PERIOD {
             if let Some(egress) = egress {
-                egress.sweep(now, config, &mut tally);
+                process.metrics.disconnected.set(egress.sweep(now, config, &mut tally) as i64);
+                process.metrics.stored_bytes.set(egress.stored_bytes() as i64);
                 heap.trim_after_a_crowd(egress.weight());
             }
             let total = sockets.iter().map(receive_drops).fold(0, u32::wrapping_add);
-            tally.drops[Reason::ReceiveBuffer as usize] += u64::from(total.wrapping_sub(overflowed));
+            tally.drops.0[Reason::ReceiveBuffer as usize] += u64::from(total.wrapping_sub(overflowed));
             (swept, overflowed) = (now, total);
         }
         process.metrics.absorb(&mut tally);
-        let smoothing = egress.is_some() && config.player.smoothing_packets.0 > 0;
-        thread::sleep(if smoothing { SMOOTHING_PERIOD } else { LOAD_PERIOD });
+        let ticks =
+            egress.is_some_and(|it| it.has_native_sessions() || config.player.smoothing_packets.0 > 0);
+        let period = if ticks { TICK } else { LOAD_PERIOD };
+        thread::sleep((now + period).saturating_sub(process.clock.steady()));
     }
 }
 

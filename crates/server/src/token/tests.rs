@@ -11,6 +11,7 @@ fn alice() -> Claims {
 fn it_matches_the_specification() {
     let token = alice().seal_with(&keys(), std::array::from_fn(|index| index as u8));
     assert!(SPECIFICATION.contains(&BASE64_STANDARD.encode(token)));
+    assert!(SPECIFICATION.contains(&BASE64_STANDARD.encode(session_key(&keys(), &token).unwrap())));
 }
 
 #[test]

@@ -63,7 +63,11 @@ fn smoothing_delays_a_bounded_excess_and_keeps_the_order() {
     for waiting in [[NORMAL, 9], [NORMAL, 10], [NORMAL, 12], [CRITICAL, 13]] {
         world.send(player(1), &waiting).unwrap();
     }
-    assert_eq!(world.tally.drops[Reason::PlayerRate as usize], 1, "the oldest made way for the critical one");
+    assert_eq!(
+        world.tally.drops.0[Reason::PlayerRate as usize],
+        1,
+        "the oldest made way for the critical one"
+    );
     assert_eq!(world.send(player(1), &[NORMAL, 14]), Err(Reason::PlayerRate));
     assert_eq!(world.send(player(1), &[DROPPABLE, 15]), Err(Reason::PlayerRate));
     world.wait(999);

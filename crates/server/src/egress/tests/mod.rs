@@ -2,6 +2,7 @@
 
 mod admission;
 mod limits;
+mod native;
 mod sessions;
 mod shedding;
 

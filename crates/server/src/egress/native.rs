@@ -1,0 +1,192 @@
+//! Native sessions in the table. Their protocol is `relaykit_session`'s; admission, the rate limit and shedding are
+//! those of any session.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use relaykit_session::{Knock, NEVER, Refusal, TICK_US};
+use relaykit_wire::{Key, Packet, Up};
+
+use super::{Connect, Egress, Path, Replies, SHARDS, ServerSocket, Shard, Upstream};
+use crate::MAX_PAYLOAD;
+use crate::class::{Class, classify};
+use crate::config::Config;
+use crate::tally::{Direction, Reason, Tally};
+
+pub type NativeSession = relaykit_session::Session<Path>;
+
+/// The way out to the players. A native session sends any number of datagrams for each that it gets.
+pub trait Players {
+    fn send(&mut self, path: &Path, datagram: &[u8]);
+    /// Puts on the wire what `send` has only queued.
+    fn flush(&mut self);
+    fn tally(&mut self) -> &mut Tally;
+}
+
+fn transmit(players: &mut impl Players) -> impl FnMut(&Path, &[u8], &[u8]) {
+    |path, header, payload| players.send(path, &[header, payload].concat())
+}
+
+fn micros(now: Duration) -> u64 {
+    now.as_micros() as u64
+}
+
+fn reason(refusal: Refusal) -> Reason {
+    match refusal {
+        Refusal::Forged => Reason::NativeForged,
+        Refusal::Replayed => Reason::NativeReplayed,
+        Refusal::NoSession => Reason::NativeNoSession,
+        Refusal::ControlRate => Reason::NativeControlRate,
+    }
+}
+
+impl<S: ServerSocket> Egress<S> {
+    /// Like [`upstream`](Self::upstream), for a native token. `session_key` gives that token's key.
+    pub fn native_upstream(
+        &self,
+        now: Duration,
+        config: &Config,
+        Upstream { claims, path, payload }: Upstream,
+        session_key: impl FnOnce() -> [u8; 16],
+        connect: impl Connect<S>,
+        players: &mut impl Players,
+    ) -> Result<(), Reason> {
+        let index = self.shard_of(&claims)?;
+        let packet = Packet::<Up>::parse(payload).ok_or(Reason::NativeMalformed)?;
+        let shard = &mut *self.shards[index].lock();
+        let found = shard.slots.get(&claims.session).copied();
+        let holder = found.and_then(|slot| shard.sessions[slot].native.as_deref());
+        let slot = match found {
+            Some(slot) if holder.is_some_and(|holder| holder.owns(&packet.header)) => slot,
+            _ => {
+                let id = &[&claims.session.player[..], &claims.session.rest].concat();
+                let key = || Key(session_key());
+                let knock = Knock { packet: &packet, path, id, holder };
+                let limits = config.native.limits();
+                let opened = self.gate.answer(micros(now), &limits, knock, key, &mut transmit(players));
+                let Some(native) = opened.map_err(reason)? else { return Ok(()) };
+                // A player who starts again keeps the address that the server knows.
+                let slot = match found {
+                    Some(slot) => slot,
+                    None => {
+                        self.open(now, config, (index, shard), (&claims, path), connect, players.tally())?
+                    }
+                };
+                if shard.sessions[slot].native.replace(Box::new(native)).is_none() {
+                    self.native_sessions.fetch_add(1, Relaxed);
+                }
+                slot
+            }
+        };
+        let received = shard.with_native(slot, players, |native, players| {
+            native.upstream(micros(now), path, &packet, &mut transmit(players))
+        });
+        shard.flush_in_order(players);
+        match received.transpose().map_err(reason)?.flatten() {
+            Some(payload) => shard.pass_up(now, config, slot, path, payload, players.tally()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_native_sessions(&self) -> bool {
+        self.native_sessions.load(Relaxed) > 0
+    }
+
+    /// Sends the acknowledgements and replays that are due. Call it every [`TICK_US`].
+    pub fn tick(&self, now: Duration, config: &Config, players: &mut impl Players) {
+        let now_us = micros(now);
+        let mut allowance =
+            (u64::from(config.native.replay_packets_per_second.0) * TICK_US / 1_000_000) as usize;
+        // Each tick goes on where the allowance ran out, so that every session gets its share.
+        let (first_shard, first_slot) = *self.next_to_replay.lock();
+        for step in 0..=SHARDS {
+            let index = (first_shard + step) % SHARDS;
+            let shard = &mut *self.shards[index].lock();
+            let middle = first_slot.min(shard.due_us.len());
+            for slot in
+                if step == 0 { middle } else { 0 }..if step == SHARDS { middle } else { shard.due_us.len() }
+            {
+                if shard.due_us[slot] > now_us {
+                    continue;
+                }
+                let replayed = shard.with_native(slot, players, |native, players| {
+                    native.tick(now_us, allowance, &mut transmit(players))
+                });
+                let replayed = replayed.unwrap_or(0);
+                players.tally().replayed += replayed as u64;
+                allowance -= replayed;
+                if replayed > 0 && allowance == 0 {
+                    *self.next_to_replay.lock() = (index, slot + 1);
+                }
+            }
+            shard.flush_in_order(players);
+        }
+        players.flush();
+    }
+
+    /// The bytes that all rings hold.
+    pub fn stored_bytes(&self) -> usize {
+        self.gate.memory.used()
+    }
+}
+
+impl<S> Shard<S> {
+    /// Does `work` on a native session, and then notes what is next for it.
+    fn with_native<P: Players, T>(
+        &mut self,
+        slot: usize,
+        players: &mut P,
+        work: impl FnOnce(&mut NativeSession, &mut P) -> T,
+    ) -> Option<T> {
+        if self.due_us.len() <= slot {
+            self.due_us.resize(slot + 1, NEVER);
+        }
+        self.due_us[slot] = NEVER;
+        let native = self.sessions.get_mut(slot)?.native.as_deref_mut()?;
+        let (had_overflowed, was_replaying) = (native.has_overflowed(), native.is_replaying());
+        let result = work(native, players);
+        players.tally().overflowed += u64::from(native.has_overflowed() && !had_overflowed);
+        self.due_us[slot] = native.due_us();
+        self.must_flush |= was_replaying || native.is_replaying();
+        Some(result)
+    }
+
+    /// Several threads take turns at a replay. So each sends its part before it unlocks, or the order would be lost.
+    fn flush_in_order(&mut self, players: &mut impl Players) {
+        if std::mem::take(&mut self.must_flush) {
+            players.flush();
+        }
+    }
+}
+
+impl<S: ServerSocket> Replies<'_, S> {
+    pub fn is_native(&self) -> bool {
+        self.shard.sessions[self.slot].native.is_some()
+    }
+
+    /// Sends a datagram from the server on to the player, now or when the player is back.
+    pub fn pass_native(
+        &mut self,
+        now: Duration,
+        config: &Config,
+        datagram: &[u8],
+        players: &mut impl Players,
+    ) -> Result<(), Reason> {
+        let (class, payload) = match classify(&config.classes, Direction::Downstream, datagram) {
+            // The session promises these, so they count as load but are never shed.
+            (Class::Critical, payload) if datagram.len() <= MAX_PAYLOAD => {
+                self.shard.offered[Class::Critical as usize] += 1;
+                (relaykit_wire::Class::Critical, payload)
+            }
+            (Class::Droppable, _) => {
+                (relaykit_wire::Class::Droppable, self.admit(now, config, datagram, players.tally())?)
+            }
+            _ => (relaykit_wire::Class::Normal, self.admit(now, config, datagram, players.tally())?),
+        };
+        let is_taken = self.shard.with_native(self.slot, players, |native, players| {
+            native.downstream(micros(now), &config.native.limits(), (class, payload), &mut transmit(players))
+        });
+        self.shard.flush_in_order(players);
+        if is_taken == Some(true) { Ok(()) } else { Err(Reason::NativeAway) }
+    }
+}

@@ -1,0 +1,329 @@
+//! One client: its paths, its numbers, and when to send, hold or replay the server's packets.
+
+use std::hash::Hash;
+
+use relaykit_wire::{
+    ACK_DELAY_US, Acks, Class, DISCONNECT_US, Down, DownBody, Header, Key, Nonces, Packet, Pong, Probe, Slot,
+    Steering, TrafficKeys, Up, UpBody, Window,
+};
+
+use crate::gate::cookie;
+use crate::ring::{Overflow, Ring, Storing};
+use crate::{Limits, Memory, NEVER, Refusal, TICK_US, Transmit};
+
+/// With no new acknowledgement for this long, packets are held, so that none overtakes the replay.
+const STALL_US: u64 = 1_500_000;
+/// Between two turns of a replay: longer than a path's usual jitter, and shorter than a tick.
+const TURN_US: u64 = 4_000;
+/// Probes, acknowledgements and copies get 400 a second, and as many at once.
+const CONTROL_COST_US: u64 = 2_500;
+const CONTROL_BURST_US: u64 = 1_000_000;
+const STRANGER_INTERVAL_US: u64 = 50_000;
+/// A session ends here, well before any number could wrap.
+const LAST_NUMBER: u32 = u32::MAX - (1 << 16);
+
+pub struct Session<P> {
+    nonces: Nonces,
+    keys: TrafficKeys,
+    cookies: Key,
+    paths: Vec<Bound<P>>,
+    steering: Steering,
+
+    packets_seen: Window<17>,
+    messages_seen: Window<33>,
+    acks: Acks,
+    ack_due_us: u64,
+    heard_us: u64,
+    control_paid_us: u64,
+    next_stranger_us: u64,
+
+    /// `None` once it has overflowed.
+    ring: Option<Ring>,
+    next_packet: u32,
+    next_message: [u32; 3],
+    /// The highest packet that the client has acknowledged, and when.
+    confirmed: (u32, u64),
+    /// Packets are held until the client has acknowledged this one.
+    stalled_until: Option<u32>,
+    next_turn_us: u64,
+    /// Until then, a new packet could overtake the last of a replay.
+    clear_us: u64,
+}
+
+/// A path that the client has answered on.
+struct Bound<P> {
+    slot: Slot,
+    path: P,
+    /// The number of the latest probe that took it.
+    probe: u32,
+}
+
+impl<P: Copy + Eq + Hash> Session<P> {
+    pub(crate) fn new(now_us: u64, nonces: Nonces, keys: TrafficKeys, cookies: Key, memory: Memory) -> Self {
+        Self {
+            nonces,
+            keys,
+            cookies,
+            paths: Vec::new(),
+            steering: Steering::default(),
+            packets_seen: Window::default(),
+            messages_seen: Window::default(),
+            acks: Acks::default(),
+            ack_due_us: NEVER,
+            heard_us: now_us,
+            control_paid_us: 0,
+            next_stranger_us: 0,
+            ring: Some(Ring::new(memory)),
+            next_packet: 1,
+            next_message: [0; 3],
+            confirmed: (0, now_us),
+            stalled_until: Some(1),
+            next_turn_us: 0,
+            clear_us: 0,
+        }
+    }
+
+    pub(crate) fn nonces(&self) -> Nonces {
+        self.nonces
+    }
+
+    pub fn owns(&self, header: &Up) -> bool {
+        self.ring.is_some() && !matches!(header.body, UpBody::Probe(probe) if probe.nonces != self.nonces)
+    }
+
+    pub fn is_disconnected(&self, now_us: u64) -> bool {
+        now_us >= self.heard_us + DISCONNECT_US
+    }
+
+    pub fn has_expired(&self, now_us: u64, limits: &Limits) -> bool {
+        self.is_disconnected(now_us.saturating_sub(u64::from(limits.grace_seconds) * 1_000_000))
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.ring.is_none()
+    }
+
+    pub fn is_replaying(&self) -> bool {
+        self.ring.as_ref().is_some_and(Ring::has_waiting) && !self.is_holding()
+    }
+
+    /// Returns the bytes for the game server, if the packet has any that are new.
+    pub fn upstream<'a>(
+        &mut self,
+        now_us: u64,
+        path: P,
+        packet: &Packet<'a, Up>,
+        transmit: &mut impl Transmit<P>,
+    ) -> Result<Option<&'a [u8]>, Refusal> {
+        let Up { number, acks, steering, body } = packet.header;
+        if !packet.is_from(&self.keys.up) || acks.latest >= self.next_packet {
+            return Err(Refusal::Forged);
+        }
+        if !self.packets_seen.insert(number) {
+            return Err(Refusal::Replayed);
+        }
+        let is_new = matches!(body, UpBody::Game { message } if self.messages_seen.insert(message));
+        if !is_new && !self.pay_for_control(now_us) {
+            return Err(Refusal::ControlRate);
+        }
+        self.notice_stall(now_us);
+        let (is_latest, epoch, paths) = (number > self.acks.latest, self.steering.epoch, self.route().paths);
+        self.acks.insert(number);
+        self.ack_due_us = self.ack_due_us.min(now_us + ACK_DELAY_US);
+        self.heard_us = self.heard_us.max(now_us);
+        if is_latest {
+            self.steering = steering;
+        }
+        if acks.latest > self.confirmed.0 {
+            self.confirmed = (acks.latest, now_us);
+            self.stalled_until.take_if(|packet| acks.latest >= *packet);
+        }
+        let primary = self.primary();
+        let answers = match body {
+            UpBody::Probe(probe) => {
+                self.bind(number, probe, path);
+                Some(number)
+            }
+            _ => self.greets_stranger(now_us, &path).then_some(0),
+        };
+
+        let has_moved = (epoch, primary) != (self.steering.epoch, self.primary());
+        let is_rerouted = paths != self.route().paths;
+        let sound = is_latest && !has_moved && !steering.adrift;
+        if let Some(ring) = self.ring.as_mut().filter(|_| is_rerouted) {
+            ring.owe_flights();
+        }
+        self.with_ring(|ring| ring.acknowledge(now_us, acks, sound));
+        if has_moved {
+            self.with_ring(Ring::rewind);
+        }
+        if let Some(probe) = answers {
+            let header = self.header(DownBody::Pong(Pong { probe, cookie: cookie(&self.cookies, &path) }));
+            transmit(&path, &header.seal(&self.keys.down, []), &[]);
+            self.ack_due_us = if self.primary() == Some(path) { NEVER } else { self.ack_due_us };
+        }
+        if has_moved {
+            self.replay(now_us, 1, transmit);
+        }
+        Ok(is_new.then_some(packet.payload))
+    }
+
+    /// Takes a packet from the game server. Returns false if it is droppable, and was dropped.
+    pub fn downstream(
+        &mut self,
+        now_us: u64,
+        limits: &Limits,
+        (class, payload): (Class, &[u8]),
+        transmit: &mut impl Transmit<P>,
+    ) -> bool {
+        self.notice_stall(now_us);
+        let (holding, message) = (self.is_holding(), self.next_message[class as usize]);
+        if message.max(self.next_packet) >= LAST_NUMBER {
+            self.ring = None;
+        }
+        let Some(ring) = &mut self.ring else { return false };
+        self.next_message[class as usize] += 1;
+        let is_clear =
+            !holding && !ring.has_waiting() && (now_us >= self.clear_us || class == Class::Droppable);
+        let storing = Storing { now_us, limits, holding, next_packet: self.next_packet };
+        let stored = match class {
+            Class::Droppable => Ok(false),
+            _ => ring.store(&storing, class, message, payload),
+        };
+        match stored {
+            Ok(true) if is_clear => self.launch(now_us, &self.route(), transmit),
+            // Each arrival brings a turn, so that a replay keeps up even when the timers can't.
+            Ok(true) => _ = self.replay(now_us, usize::MAX, transmit),
+            Ok(false) if is_clear => {
+                let header = self.header(DownBody::Game { class, message });
+                self.route().send(&header, payload, transmit);
+                self.ack_due_us = NEVER;
+            }
+            Ok(false) if class == Class::Droppable => return false,
+            Ok(false) => ring.give_up(message, self.next_packet),
+            Err(Overflow) => self.ring = None,
+        }
+        true
+    }
+
+    /// When [`tick`](Self::tick) has work.
+    pub fn due_us(&self) -> u64 {
+        if self.is_replaying() { self.ack_due_us.min(self.next_turn_us) } else { self.ack_due_us }
+    }
+
+    /// Sends what is due. Returns how many packets it replayed, which is at most `allowance`.
+    pub fn tick(&mut self, now_us: u64, allowance: usize, transmit: &mut impl Transmit<P>) -> usize {
+        self.notice_stall(now_us);
+        let replayed = self.replay(now_us, allowance, transmit);
+        if now_us >= self.ack_due_us {
+            self.ack_due_us = NEVER;
+            let header = self.header(DownBody::Ack);
+            self.route().send(&header, &[], transmit);
+        }
+        replayed
+    }
+
+    fn replay(&mut self, now_us: u64, allowance: usize, transmit: &mut impl Transmit<P>) -> usize {
+        let Some(ring) = self.ring.as_ref().filter(|_| now_us >= self.next_turn_us && !self.is_holding())
+        else {
+            return 0;
+        };
+        let count = ring.turn_length(now_us).min(allowance);
+        if count > 0 {
+            self.next_turn_us = now_us + TURN_US;
+            // What only waited for that sets no new wait, or a fast server's packets would always wait.
+            if ring.waited_us(now_us) > TURN_US + TICK_US {
+                self.clear_us = self.next_turn_us;
+            }
+        }
+        let one_relay = Route { paths: [self.primary(), None], ..self.route() };
+        (0..count).for_each(|_| self.launch(now_us, &one_relay, transmit));
+        count
+    }
+
+    /// Sends the oldest waiting packet.
+    fn launch(&mut self, now_us: u64, route: &Route<P>, transmit: &mut impl Transmit<P>) {
+        let header = self.header(DownBody::Ack);
+        if let Some(message) = self.ring.as_mut().and_then(|ring| ring.launch(now_us, header.number)) {
+            let body = DownBody::Game { class: message.class, message: message.number };
+            route.send(&Down { body, ..header }, &message.payload, transmit);
+            self.ack_due_us = NEVER;
+        }
+    }
+
+    fn header(&mut self, body: DownBody) -> Down {
+        let (number, gap) = (self.next_packet, self.ring.as_ref().map(|ring| ring.gap).unwrap_or_default());
+        self.next_packet = number.saturating_add(1);
+        Down { number, acks: self.acks, holding: self.is_holding(), gap, body }
+    }
+
+    fn route(&self) -> Route<P> {
+        Route {
+            paths: [self.primary(), self.steering.secondary.and_then(|slot| self.path(slot))],
+            key: self.keys.down,
+        }
+    }
+
+    fn primary(&self) -> Option<P> {
+        self.path(self.steering.primary)
+    }
+
+    fn path(&self, slot: Slot) -> Option<P> {
+        self.paths.iter().find(|bound| bound.slot == slot).map(|bound| bound.path)
+    }
+
+    fn is_holding(&self) -> bool {
+        self.stalled_until.is_some() || self.primary().is_none()
+    }
+
+    fn notice_stall(&mut self, now_us: u64) {
+        if now_us >= self.confirmed.1 + STALL_US && self.stalled_until.is_none() {
+            self.stalled_until = Some(self.next_packet);
+            self.with_ring(Ring::rewind);
+        }
+    }
+
+    /// Ties a slot to a path, unless a later probe has tied it to another.
+    fn bind(&mut self, number: u32, Probe { slot, cookie: given, .. }: Probe, path: P) {
+        if given == cookie(&self.cookies, &path) {
+            match self.paths.iter_mut().find(|bound| bound.slot == slot) {
+                Some(bound) if bound.probe > number => {}
+                Some(bound) => (bound.path, bound.probe) = (path, number),
+                None => self.paths.push(Bound { slot, path, probe: number }),
+            }
+        }
+    }
+
+    /// Whether to offer a cookie to an unknown path. A pong is shorter than any packet with a token.
+    fn greets_stranger(&mut self, now_us: u64, path: &P) -> bool {
+        let greets = now_us >= self.next_stranger_us && self.paths.iter().all(|bound| bound.path != *path);
+        if greets {
+            self.next_stranger_us = now_us + STRANGER_INTERVAL_US;
+        }
+        greets
+    }
+
+    fn pay_for_control(&mut self, now_us: u64) -> bool {
+        let can_pay = self.control_paid_us < now_us + CONTROL_BURST_US;
+        if can_pay {
+            self.control_paid_us = self.control_paid_us.max(now_us) + CONTROL_COST_US;
+        }
+        can_pay
+    }
+
+    fn with_ring(&mut self, work: impl FnOnce(&mut Ring) -> Result<(), Overflow>) {
+        self.ring.take_if(|ring| work(ring).is_err());
+    }
+}
+
+struct Route<P> {
+    paths: [Option<P>; 2],
+    key: Key,
+}
+
+impl<P> Route<P> {
+    fn send(&self, header: &Down, payload: &[u8], transmit: &mut impl Transmit<P>) {
+        let sealed = header.seal(&self.key, [payload]);
+        self.paths.iter().flatten().for_each(|path| transmit(path, &sealed, payload));
+    }
+}

@@ -1,0 +1,230 @@
+//! Chooses the relay for the game's packets, and decides which to probe when.
+
+use relaykit_wire::{Slot, Steering};
+
+use super::relay::Relay;
+use crate::Addr;
+use crate::policy::carry_over;
+use crate::router::NEVER;
+
+/// Probes go to one relay after another: eight a second, and half that for a single relay.
+const PROBE_INTERVAL_US: u64 = 125_000;
+/// When something is wrong, so many relays are probed at once.
+const ROUND: usize = 8;
+/// While no relay works, the time between rounds doubles from the first to the second.
+const BACK_OFF_US: (u64, u64) = (200_000, 800_000);
+/// A working relay is left for one that is better by this much, and by an eighth, for `LASTING_US`.
+const CLEAR_GAIN_US: u64 = 10_000;
+const LASTING_US: u64 = 1_000_000;
+/// A poll this late means that the game stood still, and that answers may be waiting in its socket.
+const HITCH_US: u64 = 30_000;
+const HITCH_GRACE_US: u64 = 5_000;
+
+pub struct Relays {
+    /// In the order of the router's endpoints.
+    pub all: Vec<Relay>,
+    /// The relay in use.
+    pub primary: usize,
+    /// The relay for copies, and since when.
+    pub secondary: Option<(usize, u64)>,
+    /// No relay works.
+    pub adrift: bool,
+    /// The relay of choice. Traffic comes back to it after a false alarm.
+    home: Option<usize>,
+    /// Since when another has been clearly better.
+    outdone_us: Option<u64>,
+    redundant: bool,
+    epoch: u8,
+    /// A refresh took the relay in use away.
+    is_evicted: bool,
+    excused_until_us: u64,
+    next_probe_us: u64,
+    /// The relay that was last probed in turn.
+    cursor: usize,
+    back_off_us: u64,
+    jitter: fastrand::Rng,
+}
+
+fn is_clearly_better(candidate: &Relay, current: &Relay) -> bool {
+    candidate.cost_us() + CLEAR_GAIN_US.max(current.cost_us() / 8) < current.cost_us()
+}
+
+impl Relays {
+    pub fn new(redundant: bool, seed: u64) -> Self {
+        Self {
+            all: Vec::new(),
+            primary: 0,
+            secondary: None,
+            adrift: true,
+            home: None,
+            outdone_us: None,
+            redundant,
+            epoch: 0,
+            is_evicted: false,
+            excused_until_us: 0,
+            next_probe_us: 0,
+            cursor: 0,
+            back_off_us: BACK_OFF_US.0,
+            jitter: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// Relays that stay keep their slot and their record.
+    pub fn replace(&mut self, now_us: u64, addrs: &[Addr]) {
+        const UNSET: Slot = Slot::MAX;
+        let old = std::mem::take(&mut self.all);
+        self.all = carry_over(&old, |relay| relay.addr, addrs, |addr| Relay::new(addr, UNSET));
+        for index in 0..self.all.len() {
+            self.all[index].reserve();
+            if self.all[index].slot == UNSET {
+                let free = (0..UNSET).find(|&slot| self.all.iter().all(|relay| relay.slot != slot));
+                self.all[index].slot = free.unwrap_or_default();
+                self.hurry(now_us);
+            }
+        }
+        let moved =
+            |index: usize| addrs.iter().position(|addr| old.get(index).is_some_and(|it| it.addr == *addr));
+        self.is_evicted |= moved(self.primary).is_none();
+        self.primary = moved(self.primary).unwrap_or(0);
+        self.secondary = self.secondary.and_then(|(index, since_us)| Some((moved(index)?, since_us)));
+        self.home = self.home.and_then(moved);
+    }
+
+    /// For a new session, whose egress knows no path yet.
+    pub fn start_over(&mut self, now_us: u64) {
+        self.all.iter_mut().for_each(|relay| {
+            relay.fail();
+            relay.pardon();
+        });
+        (self.adrift, self.secondary) = (true, None);
+        self.hurry(now_us);
+    }
+
+    /// Probes at once, and forgets the back-off.
+    pub fn hurry(&mut self, now_us: u64) {
+        (self.back_off_us, self.next_probe_us) = (BACK_OFF_US.0, self.next_probe_us.min(now_us));
+        if !self.adrift {
+            self.probe_round();
+        }
+    }
+
+    pub fn steering(&self) -> Steering {
+        Steering {
+            epoch: self.epoch,
+            primary: self.all[self.primary].slot,
+            secondary: self.secondary.map(|(index, _)| self.all[index].slot),
+            adrift: self.adrift,
+        }
+    }
+
+    /// When [`check`](Self::check) or [`next_to_probe`](Self::next_to_probe) has work.
+    pub fn due_us(&self) -> u64 {
+        match self.all.iter().any(|relay| relay.wants_probe) {
+            true => 0,
+            false => self.next_probe_us.min(self.overdue_us().max(self.excused_until_us)),
+        }
+    }
+
+    fn overdue_us(&self) -> u64 {
+        self.all.iter().map(Relay::overdue_us).min().unwrap_or(NEVER)
+    }
+
+    /// Deals with relays whose answers are overdue.
+    pub fn check(&mut self, now_us: u64) {
+        let overdue_us = self.overdue_us();
+        if now_us.saturating_sub(overdue_us) > HITCH_US && overdue_us > self.excused_until_us {
+            self.excused_until_us = now_us + HITCH_GRACE_US;
+        }
+        if now_us >= overdue_us.max(self.excused_until_us) {
+            let overdue = self.all.iter_mut().filter(|relay| now_us >= relay.overdue_us());
+            overdue.for_each(|relay| relay.escalate(now_us));
+        }
+    }
+
+    pub fn next_to_probe(&mut self, now_us: u64) -> Option<usize> {
+        if now_us >= self.next_probe_us && self.adrift {
+            self.probe_round();
+            self.next_probe_us =
+                now_us + self.jitter.u64(self.back_off_us * 3 / 4..=self.back_off_us * 5 / 4);
+            self.back_off_us = (2 * self.back_off_us).min(BACK_OFF_US.1);
+        } else if now_us >= self.next_probe_us {
+            self.probe_next();
+            self.next_probe_us = now_us + PROBE_INTERVAL_US * if self.all.len() == 1 { 2 } else { 1 };
+        }
+        self.all.iter().position(|relay| relay.wants_probe)
+    }
+
+    fn probe_round(&mut self) {
+        (0..ROUND.min(self.all.len())).for_each(|_| self.probe_next());
+        self.all[self.primary].wants_probe = true;
+    }
+
+    fn probe_next(&mut self) {
+        self.cursor = (self.cursor + 1) % self.all.len();
+        self.all[self.cursor].wants_probe = true;
+    }
+
+    /// Moves the traffic if there is cause to. Returns true if what is unacknowledged must be sent again.
+    pub fn steer(&mut self, now_us: u64) -> bool {
+        let (was, was_adrift) = (self.primary, self.adrift);
+        let is_evicted = std::mem::take(&mut self.is_evicted);
+        self.reconsider_home(now_us);
+        let still = Some(was).filter(|_| !is_evicted);
+        let copies = self.secondary.map(|(index, _)| index);
+        let chosen = [self.home, still, copies].into_iter().flatten().find(|&index| self.all[index].works);
+        let chosen = chosen.or_else(|| self.best_but(None));
+        (self.primary, self.adrift) = (chosen.unwrap_or(was), chosen.is_none());
+        self.home = self.home.or(chosen);
+
+        // Whatever was in flight has a copy on the relay that takes over.
+        let is_covered = self
+            .secondary
+            .is_some_and(|(index, since_us)| index == self.primary && now_us >= since_us + LASTING_US);
+        let has_moved = self.primary != was || is_evicted;
+        if was_adrift && !self.adrift {
+            self.all.iter_mut().for_each(Relay::pardon);
+            self.next_probe_us = now_us + PROBE_INTERVAL_US;
+        }
+        if self.adrift && !was_adrift {
+            self.hurry(now_us);
+        } else if !self.adrift && (was_adrift || (has_moved && !self.all[was].works)) {
+            // Relays often fail together.
+            self.probe_round();
+        } else if has_moved {
+            self.all[self.primary].wants_probe = true;
+        }
+        if self.redundant {
+            self.choose_secondary(now_us);
+        }
+        let resends = !self.adrift && (was_adrift || (has_moved && !is_covered));
+        self.epoch = self.epoch.wrapping_add(resends.into());
+        resends
+    }
+
+    fn reconsider_home(&mut self, now_us: u64) {
+        self.home.take_if(|&mut home| self.all[home].is_down);
+        let better = self.home.and_then(|home| {
+            self.best_but(self.home).filter(|&best| is_clearly_better(&self.all[best], &self.all[home]))
+        });
+        self.outdone_us = better.map(|_| self.outdone_us.unwrap_or(now_us));
+        if self.outdone_us.take_if(|since_us| now_us >= *since_us + LASTING_US).is_some() {
+            self.home = better;
+        }
+    }
+
+    fn choose_secondary(&mut self, now_us: u64) {
+        let best = self.best_but(Some(self.primary));
+        let stays = self.secondary.zip(best).is_some_and(|((index, _), best)| {
+            let current = &self.all[index];
+            index != self.primary && current.works && !is_clearly_better(&self.all[best], current)
+        });
+        if !stays {
+            self.secondary = best.map(|index| (index, now_us));
+        }
+    }
+
+    fn best_but(&self, excluded: Option<usize>) -> Option<usize> {
+        let working = (0..self.all.len()).filter(|&index| self.all[index].works && Some(index) != excluded);
+        working.min_by_key(|&index| self.all[index].cost_us())
+    }
+}
