@@ -73,12 +73,16 @@ impl Site {
 
     /// Starts a role, such as `gateway` or `edge --egress ADDR`, on free loopback ports.
     pub fn start(&self, role: &str) -> Relay {
+        self.start_with(role, "config.toml")
+    }
+
+    pub fn start_with(&self, role: &str, config: &str) -> Relay {
         let log = self.path(&format!("{}.log", role.split(' ').next().unwrap()));
         let mut process = Process::spawn(
             Command::new(PROGRAM)
                 .current_dir(&self.0)
                 .args(role.split(' '))
-                .args(["--key-file", "key", "--config", "config.toml"])
+                .args(["--key-file", "key", "--config", config])
                 .args(["--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"])
                 .stdout(Stdio::piped())
                 .stderr(File::create(&log).unwrap()),
@@ -118,7 +122,7 @@ impl Drop for Process {
 pub struct Relay {
     pub process: Process,
     pub address: SocketAddr,
-    http: SocketAddr,
+    pub http: SocketAddr,
 }
 
 impl Relay {

@@ -15,6 +15,8 @@ pub struct Memory {
     clock: u64,
     rate: u64,
     credit: u64,
+    /// Credit that went to players who have not come for their seats. It is paid back at up to half the rate.
+    owed: i64,
     counter: u64,
     waiting: u64,
     /// The number of seats, once the servers are listed.
@@ -48,8 +50,19 @@ struct Player {
     /// The seat's id, and the match's.
     seat: Option<(String, String)>,
     player_session: Option<String>,
-    /// The player has been told of the seat.
-    claimed: bool,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Waiting,
+    /// Admitted since the last poll.
+    Called,
+    /// Called, and late for the poll.
+    Absent,
+    Placing,
+    Playing,
 }
 
 #[derive(Default)]
@@ -88,7 +101,10 @@ impl Memory {
         let headroom = rules.cpu_ceiling_permille.saturating_sub(load).min(slope);
         self.rate = rules.admit_per_second * 1000 * headroom / slope;
         let most = if self.rate == 0 { 0 } else { ADMISSION + self.rate * BURST_MS };
-        self.credit = credit.saturating_add(elapsed * self.rate).min(most);
+        let earned = (elapsed * self.rate) as i64;
+        let repaid = self.owed.clamp(-earned / 2, earned / 2);
+        self.owed -= repaid;
+        self.credit = credit.saturating_add_signed(earned + repaid).min(most);
         self
     }
 
@@ -120,16 +136,20 @@ impl Memory {
             self.deadlines.set(id, player.due + rules.patience_ms);
             return Standing::Waiting { position: ahead + 1, retry_after_ms };
         };
+        if player.stage == Stage::Absent {
+            self.owed -= ADMISSION as i64;
+        }
         let game = &self.matches[&match_id];
         if let Some(failure) = game.failure {
             self.forget(id);
             return Standing::Failed(failure);
         }
         let Some(session) = game.session.clone() else {
+            player.stage = Stage::Placing;
             self.deadlines.set(id, self.clock + MIN_RETRY_MS + rules.patience_ms);
             return Standing::Placing { retry_after_ms: MIN_RETRY_MS };
         };
-        player.claimed = true;
+        player.stage = Stage::Playing;
         self.deadlines.set(id, self.clock + rules.seat_ms);
         let (location, player_session) = (game.location.clone(), player.player_session.clone());
         Standing::Ready(Seat { id: seat, match_id, session, location, player_session })
@@ -156,7 +176,7 @@ impl Memory {
             let player = Player {
                 seat: Some((seat.id.clone(), seat.match_id.clone())),
                 player_session: seat.player_session.clone(),
-                claimed: true,
+                stage: Stage::Playing,
                 ..Player::default()
             };
             self.players.insert(id.to_owned(), player);
@@ -191,7 +211,7 @@ impl Memory {
             game.ended = report.ended_match.clone();
             for id in game.members.clone() {
                 // One who has not heard of the seat yet plays in the next match.
-                if self.players[&id].claimed {
+                if self.players[&id].stage == Stage::Playing {
                     self.leave(rules, &id);
                 }
             }
@@ -219,7 +239,7 @@ impl Memory {
             self.forget_load(&server);
         }
         let overdue = self.deadlines.take_due(self.clock, TICK_WORK as usize);
-        overdue.iter().for_each(|id| self.forget(id));
+        overdue.iter().for_each(|id| self.expire(rules, id));
         let more = self.admit(rules, prefix, TICK_WORK) || overdue.len() as u64 == TICK_WORK;
         let due = self.placements.take_due(self.clock, leases);
         Tick {
@@ -263,16 +283,19 @@ impl Memory {
                 return false;
             }
             let Some((number, id)) = self.line.pop_first() else { return false };
-            if self.players[&id].due + GRACE_MS < self.clock {
+            let late = self.players[&id].due + GRACE_MS;
+            if late < self.clock {
                 continue;
             }
+            self.deadlines.set(&id, late);
             let seat = format!("{}-{number}", self.seen.unwrap_or(0));
             let match_id = match rules.on_demand {
                 Some(on_demand) => self.gather(on_demand, format!("{prefix}-{seat}")),
                 None => self.nearest(&self.players[&id].latencies),
             };
             self.change(&match_id, |game| _ = game.members.insert(id.clone()));
-            self.players.get_mut(&id).expect("it was just seen").seat = Some((seat, match_id));
+            let player = self.players.get_mut(&id).expect("it was just seen");
+            (player.seat, player.stage) = (Some((seat, match_id)), Stage::Called);
             self.waiting -= 1;
             self.credit -= ADMISSION;
         }
@@ -326,6 +349,17 @@ impl Memory {
             self.matches.remove(id);
             self.placements.remove(id);
             self.gathering.take_if(|gathering| gathering == id);
+        }
+    }
+
+    fn expire(&mut self, rules: &Rules, id: &str) {
+        match self.players.get_mut(id) {
+            Some(player) if player.stage == Stage::Called => {
+                player.stage = Stage::Absent;
+                self.deadlines.set(id, player.due + rules.patience_ms);
+                self.owed = self.owed.min((self.rate * GRACE_MS) as i64) + ADMISSION as i64;
+            }
+            _ => self.forget(id),
         }
     }
 

@@ -32,10 +32,11 @@ macro_rules! constants {
 constants! {
     /// The queue's clock moves by no more than this between two steps.
     MAX_GAP_MS = 2000;
-    /// A player who is later than this for a poll is passed over, and keeps the place for the next poll.
+    /// A player who is later than this for a poll is passed over, and keeps the place for the next poll. One who
+    /// was admitted meanwhile keeps the seat, but no longer counts against the rate.
     GRACE_MS = 2000;
     MIN_RETRY_MS = 500;
-    MAX_RETRY_MS = 10_000;
+    MAX_RETRY_MS = 30_000;
     /// Credit for this long at the full rate can be saved up, to bridge the time between two ticks.
     BURST_MS = 250;
     /// The credit that one admission costs. A rate in thousandths a second earns it in whole milliseconds.

@@ -17,7 +17,7 @@ local time = redis.call('TIME')
 local redis_now = time[1] * 1000 + math.floor(time[2] / 1000)
 local now = tonumber(ARGV[3]) or redis_now
 local state = decode(redis.call('GET', STATE))
-  or { seen = now, clock = 0, credit = math.huge, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
+  or { seen = now, clock = 0, credit = math.huge, owed = 0, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
 local elapsed = clamp(now - state.seen, 0, MAX_GAP_MS)
 state.seen = now + MAX_GAP_MS < state.seen and now or math.max(now, state.seen)
 state.clock = state.clock + elapsed
@@ -26,7 +26,10 @@ local clock = state.clock
 local slope = math.floor(rules.cpu_ceiling_permille / 4)
 local headroom = clamp(rules.cpu_ceiling_permille - math.floor(state.load_sum / math.max(state.loads, 1)), 0, slope)
 local rate = math.floor(rules.admit_per_second * 1000 * headroom / slope)
-state.credit = math.min(state.credit + elapsed * rate, rate == 0 and 0 or ADMISSION + rate * BURST_MS)
+local earned = elapsed * rate
+local repaid = clamp(state.owed, -math.floor(earned / 2), math.floor(earned / 2))
+state.owed = state.owed - repaid
+state.credit = math.min(state.credit + earned + repaid, rate == 0 and 0 or ADMISSION + rate * BURST_MS)
 
 local function due(key, limit) return redis.call('ZRANGEBYSCORE', key, '-inf', clock, 'LIMIT', 0, limit) end
 
@@ -111,7 +114,8 @@ local function admit(limit)
     if not id then return false end
     local player = get(PLAYERS, id)
     if player.due + GRACE_MS >= clock then
-      player.seat = string.format('%d-%d', state.seen, player.number)
+      redis.call('ZADD', DEADLINES, player.due + GRACE_MS, id)
+      player.seat, player.stage = string.format('%d-%d', state.seen, player.number), 'called'
       if rules.on_demand then
         player.match_id = state.gathering or step.prefix .. '-' .. player.seat
       else

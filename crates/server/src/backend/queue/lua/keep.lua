@@ -3,7 +3,8 @@ if redis.call('ZSCORE', REVOKED, seat.id .. ' ' .. id) then return false end
 local player = get(PLAYERS, id)
 if player and player.seat ~= seat.id then return false end
 if not player then
-  put(PLAYERS, id, { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, claimed = true })
+  player = { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, stage = 'playing' }
+  put(PLAYERS, id, player)
   change(seat.match_id, function(game)
     if not game.session then game.session, game.location = seat.session, seat.location end
     join(game, seat.match_id, id)

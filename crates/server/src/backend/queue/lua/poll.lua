@@ -25,17 +25,18 @@ if not player.seat then
   redis.call('ZADD', DEADLINES, player.due + rules.patience_ms, id)
   return { waiting = { position = ahead + 1, retry_after_ms = retry_after_ms } }
 end
+if player.stage == 'absent' then state.owed = state.owed - ADMISSION end
 local game = get(MATCHES, player.match_id)
 if game.failure then
   forget(id, player)
   return { failed = game.failure }
 end
+player.stage = game.session and 'playing' or 'placing'
+put(PLAYERS, id, player)
 if not game.session then
   redis.call('ZADD', DEADLINES, clock + MIN_RETRY_MS + rules.patience_ms, id)
   return { placing = { retry_after_ms = MIN_RETRY_MS } }
 end
-player.claimed = true
-put(PLAYERS, id, player)
 redis.call('ZADD', DEADLINES, clock + rules.seat_ms, id)
 return {
   ready = {

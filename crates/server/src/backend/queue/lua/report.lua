@@ -14,7 +14,7 @@ if game and step.ended_match and step.ended_match ~= game.ended then
   put(MATCHES, server, game)
   for _, id in ipairs(members(server)) do
     local player = get(PLAYERS, id)
-    if player.claimed then leave(id, player) end
+    if player.stage == 'playing' then leave(id, player) end
   end
 end
 return true

@@ -1,7 +1,17 @@
 redis.call('ZREMRANGEBYSCORE', REVOKED, '-inf', clock)
 for _, server in ipairs(due(LOAD_DEADLINES, TICK_WORK)) do forget_load(server) end
 local overdue = due(DEADLINES, TICK_WORK)
-for _, id in ipairs(overdue) do forget(id, get(PLAYERS, id)) end
+for _, id in ipairs(overdue) do
+  local player = get(PLAYERS, id)
+  if player.stage == 'called' then
+    player.stage = 'absent'
+    put(PLAYERS, id, player)
+    redis.call('ZADD', DEADLINES, player.due + rules.patience_ms, id)
+    state.owed = math.min(state.owed, rate * GRACE_MS) + ADMISSION
+  else
+    forget(id, player)
+  end
+end
 local more = admit(TICK_WORK) or #overdue == TICK_WORK
 
 -- cjson writes an empty list as an object, so those are left out.

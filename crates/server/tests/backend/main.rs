@@ -1,0 +1,12 @@
+//! The backend: its queue on every store in virtual time, and the program over real sockets.
+
+mod client;
+mod login;
+mod operation;
+mod play;
+mod queue;
+mod redis_server;
+#[allow(dead_code, reason = "the relays' tests use the rest")]
+#[path = "../processes/site.rs"]
+mod site;
+mod stores;

@@ -1,0 +1,167 @@
+//! What a player sees.
+
+use std::fs;
+use std::net::{SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use base64::prelude::*;
+use relaykit_server::keys::Keys;
+use relaykit_server::token::{self, Claims};
+use serde_json::json;
+
+use crate::client::{Answer, Backend, SERVER_IP, location, reveals_server};
+use crate::site::{PATIENCE, Site, wait_until};
+
+fn claims(site: &Site, answer: &Answer) -> Claims {
+    let now = relaykit_server::Now { steady: Duration::ZERO, unix: Duration::ZERO };
+    token::open(&Keys::load(&site.path("key")).unwrap(), now, &answer.token()).unwrap().0
+}
+
+fn endpoints(answer: &Answer) -> Vec<SocketAddr> {
+    let address = |at: &serde_json::Value| {
+        format!("{}:{}", at["IpAddress"].as_str().unwrap(), at["Port"]).parse().unwrap()
+    };
+    answer.details()["Endpoints"].as_array().unwrap().iter().map(address).collect()
+}
+
+#[test]
+fn a_match_goes_through_the_edges_and_leaves_a_dead_one() {
+    let (site, game) = (Site::new(""), UdpSocket::bind((SERVER_IP, 0)).unwrap());
+    game.set_read_timeout(Some(PATIENCE)).unwrap();
+    let egress = site.start("egress");
+    let mut edges = Vec::from_iter((0..3).map(|_| site.start(&format!("edge --egress {}", egress.address))));
+    edges.iter().for_each(|edge| wait_until("the edge is ready", || edge.get("/readyz").0 == 200));
+    let list =
+        edges.iter().map(|edge| format!("{{ address = '{}', health = '{}' }},", edge.address, edge.http));
+    let config = format!(
+        "tokens.endpoints = 2\n[[locations]]\nname = 'home'\nedges = [{}]\nservers = [{{ address = '{}', seats = 2 }}]",
+        String::from_iter(list),
+        game.local_addr().unwrap()
+    );
+    let (backend, player) = (Backend::dev(&site, &config), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let seen_as = |answer: &Answer| {
+        player.send_to(&[&answer.token()[..], b"hello"].concat(), endpoints(answer)[0]).unwrap();
+        let mut bytes = [0; 16];
+        let (len, from) = game.recv_from(&mut bytes).unwrap();
+        assert_eq!(&bytes[..len], b"hello");
+        from
+    };
+
+    let first = backend.ready("alice");
+    let (address, dead) = (seen_as(&first), endpoints(&first)[0]);
+    edges.retain(|edge| edge.address != dead);
+    wait_until("the edge is left out", || !endpoints(&backend.refresh("alice", &first)).contains(&dead));
+    let second = backend.refresh("alice", &first);
+    assert_eq!((endpoints(&second).len(), seen_as(&second)), (2, address));
+    assert!(second.json["ticket"] != first.json["ticket"] && second.token() != first.token());
+    assert_eq!(backend.refresh("alice", &second).status, 200);
+}
+
+#[test]
+fn a_player_lands_in_the_nearest_location_with_room() {
+    let site = Site::new("");
+    let place = |name: &str, port, seats| {
+        let text = location(seats).replace("home", name).replace("one", name).replace("7777", port);
+        format!("{text}beacon = {{ host = '{name}.test', port = 7770 }}\n")
+    };
+    let config = [place("east", "1", 9), place("west", "2", 1), place("closed", "3", 0)].concat();
+    let backend = Backend::dev(&site, &config);
+    let entry = |name| json!({"LocationName": name, "PingBeacon": {"UDPEndpoint": {"Domain": format!("{name}.test"), "Port": 7770}}});
+    assert_eq!(
+        backend.send("GET /v1/locations", "alice", "", "").json,
+        json!({"Locations": [entry("east"), entry("west")]})
+    );
+
+    let wish = r#"{"latencies": {"east": 30.4, "west": 30.1, "closed": 1, "moon base": 0, "mars": null}}"#;
+    for (player, location, port) in [("alice", "west", 2), ("bob", "east", 1)] {
+        let answer = backend.send("POST /v1/play", player, "", wish);
+        let claims = claims(&site, &answer);
+        assert_eq!((answer.json["location"].as_str(), claims.server.port()), (Some(location), port));
+    }
+}
+
+#[test]
+fn only_native_tokens_come_with_a_session_key() {
+    let site = Site::new("");
+    for native in [false, true] {
+        let backend = Backend::dev(&site, &format!("tokens.native = {native}\n{}", location(1)));
+        let answer = backend.refresh("alice", &backend.ready("alice"));
+        assert_eq!(answer.details()["SessionKey"].is_string(), native);
+    }
+}
+
+#[test]
+fn one_player_cannot_get_the_details_of_another() {
+    let site = Site::new("");
+    let backend = Backend::dev(&site, &location(9));
+    let (alice, bob) = (backend.ready("alice"), backend.ready("bob"));
+    for stranger in ["bob", "Alice", "nobody"] {
+        assert_eq!(backend.refresh(stranger, &alice).refusal(), (403, "bad_ticket"));
+    }
+    let ticket = format!("Relaykit-Ticket: {}\r\n", bob.json["ticket"].as_str().unwrap());
+    let asked = backend.send("GET /v1/connection?player=alice&PlayerId=alice", "bob", &ticket, "");
+    assert!(asked.details()["PlayerId"] == "bob" && !asked.json.to_string().contains("alice"));
+    assert_eq!(claims(&site, &asked).session, claims(&site, &bob).session);
+    assert_ne!(claims(&site, &asked).session, claims(&site, &alice).session);
+
+    assert_eq!(backend.send("DELETE /v1/play?player=alice", "bob", "", "").status, 204);
+    assert_eq!(backend.refresh("bob", &bob).refusal(), (410, "seat_gone"));
+    assert_eq!(backend.refresh("alice", &alice).details()["PlayerId"], "alice");
+}
+
+/// `Answer::read` does the searching. This brings about every kind of answer.
+#[test]
+fn no_answer_holds_the_game_servers_address() {
+    let hidden =
+        [format!("at {SERVER_IP}"), BASE64_STANDARD.encode([&[1], &SERVER_IP.octets()[..]].concat())];
+    assert!(hidden.iter().all(|text| reveals_server(&json!([text]).to_string())));
+
+    let site = Site::new("");
+    // Without a name, the server is known by its address throughout the queue.
+    let unnamed = location(1).replace(", name = 'one'", "");
+    let limits =
+        "queue.max_waiting = 1\nhttp.timeout_seconds = 2\nhttp.per_player = { per_second = 1, burst = 40 }";
+    let backend = Backend::dev(&site, &format!("{limits}\n{unnamed}"));
+    let report =
+        |body: &str| backend.send("POST /v1/report", "any", "", &body.replace("IP", &SERVER_IP.to_string()));
+    let play = |body: &str| backend.send("POST /v1/play", "carol", "", body);
+    let ready = backend.play("alice");
+    assert_eq!(backend.play("bob").json, json!({"status": "waiting", "position": 1, "retry_after_ms": 500}));
+    let many = json!({"latencies": serde_json::Map::from_iter((0..513).map(|n| (n.to_string(), json!(1))))});
+    for (answer, expected) in [
+        (backend.send("GET /v1/locations", "alice", "", ""), (200, "")),
+        (backend.refresh("alice", &ready), (200, "")),
+        (play(""), (503, "queue_full")),
+        (play("{"), (400, "bad_request")),
+        (play("[{}]"), (400, "bad_request")),
+        (play(r#"{"latency": {}}"#), (400, "bad_request")),
+        (play(r#"{"latencies": {"home": -1}}"#), (400, "bad_request")),
+        (play(&many.to_string()), (400, "bad_request")),
+        (play(&" ".repeat(65_537)), (413, "too_large")),
+        (
+            backend.raw("POST /v1/play HTTP/1.1\r\nAuthorization: bearer a\r\nContent-Length: 9\r\n\r\n{"),
+            (408, "too_slow"),
+        ),
+        (backend.raw("POST /v1/play HTTP/1.0\r\n\r\n"), (401, "unauthorized")),
+        (backend.play(&"x".repeat(257)), (401, "unauthorized")),
+        (backend.play(&"x".repeat(100_000)), (431, "")),
+        (backend.raw("not HTTP\r\n\r\n"), (400, "")),
+        (backend.send("GET /v1/connection", "alice", "", ""), (400, "bad_request")),
+        (backend.refresh("bob", &ready), (403, "bad_ticket")),
+        (backend.send("GET /metrics", "alice", "", ""), (404, "not_found")),
+        (backend.send("GET /v1/play", "alice", "", ""), (405, "wrong_method")),
+        (report(r#"{"server": "IP:1"}"#), (404, "unknown_server")),
+        (report(r#"{"server": "IP:7777", "cpu_percent": "IP"}"#), (400, "bad_request")),
+        (report(r#"{"server": "IP:7777", "cpu_percent": 101}"#), (400, "bad_request")),
+        (report(r#"{"server": "IP:7777", "cpu_percent": 9.5, "ended_match": "1"}"#), (204, "")),
+        (backend.refresh("alice", &ready), (410, "seat_gone")),
+        (backend.send("DELETE /v1/play", "bob", "", ""), (204, "")),
+    ] {
+        assert_eq!(answer.refusal(), expected, "{answer:?}");
+    }
+    wait_until("the player is limited", || backend.play("alice").refusal() == (429, "rate_limited"));
+
+    let log = fs::read_to_string(site.path("backend.log")).unwrap();
+    assert!(!reveals_server(&backend.0.get("/metrics").1));
+    assert!(log.contains("started") && !log.contains(ready.json["ticket"].as_str().unwrap()));
+}

@@ -1,0 +1,152 @@
+//! Runs the queue's stories in memory, on Redis and on a Redis Cluster.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use relaykit_server::backend::provider::Failure;
+use relaykit_server::backend::queue::{OnDemand, Outcome, Queue, Redis, RedisUrl, Report, Rules, Standing};
+
+use crate::queue::{Lobby, rules, server, stories};
+use crate::redis_server::RedisServer;
+use crate::site::wait_until;
+
+fn redis(server: &RedisServer, namespace: &str) -> Redis {
+    Redis::new(vec![RedisUrl::parse(&server.url()).unwrap()], namespace)
+}
+
+fn in_virtual_time(redis: Option<Redis>) -> Queue {
+    Queue::with_prefix(redis.map(Redis::on_callers_time), "test".into())
+}
+
+/// Each story has two backends, and a namespace of its own.
+async fn tell_on(server: &RedisServer) {
+    let mut count = 0;
+    stories(|| {
+        count += 1;
+        [(); 2].map(|()| in_virtual_time(Some(redis(server, &format!("story{count}"))))).into()
+    })
+    .await;
+}
+
+fn assert_every_key_expires(server: &RedisServer) {
+    let keys: Vec<String> = server.ask("KEYS *");
+    assert!(!keys.is_empty());
+    for key in keys {
+        assert!(key.starts_with("relaykit:v1:{story"), "{key}");
+        assert!((1..=3600).contains(&server.ask::<i64>(&format!("TTL {key}"))), "{key}");
+    }
+}
+
+#[tokio::test]
+async fn in_memory() {
+    stories(|| vec![in_virtual_time(None)]).await;
+}
+
+#[tokio::test]
+async fn on_redis() {
+    let server = RedisServer::start(&[]);
+    tell_on(&server).await;
+    assert_every_key_expires(&server);
+}
+
+#[tokio::test]
+async fn on_a_redis_cluster() {
+    let nodes = [(); 3].map(|()| RedisServer::start(&["--cluster-enabled", "yes"]));
+    for (index, node) in nodes.iter().enumerate() {
+        let slots = String::from_iter((index * 5462..16_384).take(5462).map(|slot| format!(" {slot}")));
+        node.ask::<()>(&format!("CLUSTER ADDSLOTS{slots}"));
+        node.ask::<()>(&format!("CLUSTER MEET 127.0.0.1 {}", nodes[0].port));
+    }
+    let is_whole = |node: &RedisServer| node.ask::<String>("CLUSTER INFO").contains("cluster_state:ok");
+    wait_until("the cluster forms", || nodes.iter().all(is_whole));
+    tell_on(&nodes[0]).await;
+    // The namespaces fall on every node, though the backends were told of one.
+    nodes.iter().for_each(assert_every_key_expires);
+}
+
+#[tokio::test]
+async fn redis_goes_by_its_own_clock() {
+    let servers = [server("a", "x", 999)];
+    let server = RedisServer::start(&[]);
+    let rules = Rules { admit_per_second: 1, ..rules() };
+    let mut lobby = Lobby::open(vec![Queue::new(Some(redis(&server, "clock")))], rules, &servers).await;
+    let start = std::time::Instant::now();
+    let mut admitted = 0;
+    for player in 0..100 {
+        lobby.now += Duration::from_secs(1);
+        admitted += u64::from(matches!(lobby.poll(&player.to_string()).await, Standing::Ready(_)));
+    }
+    assert!((1..=2 + start.elapsed().as_secs()).contains(&admitted), "{admitted}");
+}
+
+#[tokio::test]
+async fn memory_and_redis_answer_random_steps_alike() {
+    let redis_server = RedisServer::start(&[]);
+    for seed in 0..6 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let queues = [None, Some(redis(&redis_server, &seed.to_string()))].map(in_virtual_time);
+        let mut rules =
+            Rules { admit_per_second: 3, max_waiting: 20, patience_ms: 4000, seat_ms: 9000, ..rules() };
+        let (mut now, mut seats, mut placements) =
+            (Duration::from_secs(1_800_000_000), Vec::new(), Vec::new());
+        macro_rules! both {
+            ($step:ident($($argument:expr),*)) => {{
+                let answer = queues[0].$step(now, &rules, $($argument),*).await.unwrap();
+                assert_eq!(answer, queues[1].$step(now, &rules, $($argument),*).await.unwrap(), "seed {seed}");
+                answer
+            }};
+        }
+        rules.on_demand = (seed % 2 == 1).then_some(OnDemand { players: 3, gather_ms: 700 });
+        both!(tick(0));
+        for _ in 0..1500 {
+            let jump = if random.u8(..100) == 0 { 6000 } else { 100 };
+            now = now + Duration::from_millis(random.u64(..jump))
+                - Duration::from_millis(random.u64(..jump / 2));
+            let player = format!("{} é\0\"", random.u8(..30));
+            let place = |random: &mut fastrand::Rng| ["x", "x-1", "y"][random.usize(..3)].to_owned();
+            match random.u8(..100) {
+                0..55 => {
+                    let latencies =
+                        Vec::from_iter((0..random.u32(..3)).map(|ms| (place(&mut random), ms + 1)));
+                    if let Standing::Ready(seat) = both!(poll(&player, &latencies)) {
+                        seats.push((player, seat));
+                    }
+                }
+                55..75 => {
+                    placements.extend(both!(tick(2)).leases.into_iter().map(|lease| lease.placement.id))
+                }
+                75..80 => _ = both!(leave(&player)),
+                80..87 if !seats.is_empty() => {
+                    let (player, seat) = &seats[random.usize(seats.len().saturating_sub(30)..seats.len())];
+                    both!(keep(player, seat));
+                }
+                87..91 => {
+                    let report = Report {
+                        server: format!("s{}", random.u8(..5)),
+                        cpu_permille: random.bool().then(|| random.u64(300..750)),
+                        ended_match: random.bool().then(|| random.u8(..2).to_string()),
+                    };
+                    both!(report(&report));
+                }
+                91..93 if rules.on_demand.is_none() => {
+                    let mut one = |index| server(&format!("s{index}"), &place(&mut random), random.u32(..6));
+                    let servers = Vec::from_iter((seats.len() % 2..4).map(&mut one));
+                    both!(list(&servers));
+                }
+                _ if !placements.is_empty() => {
+                    let id = placements.swap_remove(random.usize(..placements.len()));
+                    let player_sessions =
+                        BTreeMap::from_iter((0..20).map(|n| (format!("{n} é\0\""), n.to_string())));
+                    let outcome = match random.u8(..4) {
+                        0 => Outcome::Failed { failure: Failure::Cancelled },
+                        1 => Outcome::Later { started: random.bool(), after_ms: 300 },
+                        _ => Outcome::Placed { session: id.clone(), location: None, player_sessions },
+                    };
+                    both!(settle(&id, outcome.clone()));
+                }
+                _ => {}
+            }
+        }
+        assert!(seats.len() > 30, "seed {seed} seated only {}", seats.len());
+    }
+}
