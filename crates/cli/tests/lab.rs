@@ -70,6 +70,14 @@ fn commands_act_on_real_traffic() {
 }
 
 #[test]
+fn only_native_details_have_a_session_key() {
+    let (native, plain) = (Running::start(&["--native"]).read(), Running::start(&[]).read());
+    assert_eq!(player(&native)["SessionKey"].as_str().map(str::len), Some(24));
+    assert_eq!(player(&native)["PlayerGatewayToken"].as_str().map(str::len), Some(72 / 3 * 4));
+    assert!(player(&plain).get("SessionKey").is_none());
+}
+
+#[test]
 fn the_schedule_runs_in_order_after_stdin_has_ended() {
     let args = ["--at", "0.2s", "revive 0", "--at", "100ms", "kill 0", "--duration", "300ms"];
     let output = lab(&args).stdin(Stdio::null()).output().unwrap();

@@ -45,10 +45,30 @@ fn the_table_has_every_built_in_scenario_and_says_whose_policies_they_are() {
     let table = stdout(simulate("", "--seeds 1").0);
     for name in Scenario::BUILT_IN {
         let row = table.lines().find(|line| line.starts_with(name)).unwrap();
-        assert_eq!(row.split_whitespace().filter(|word| word.parse::<u32>().is_ok()).count(), 9, "{row}");
+        assert_eq!(row.split_whitespace().filter(|word| word.parse::<u32>().is_ok()).count(), 15, "{row}");
     }
     assert!(table.contains("Fallback and Rotation: our implementation of AWS's published description"));
+    assert!(table.contains("Native: a native session, which needs relaykit's own gateway"));
     assert!(!table.contains("rate limit"));
+}
+
+#[test]
+fn native_sessions_lose_nothing_in_the_figures_or_the_picture() {
+    let results = results("", "blackout --seeds 1 --policy redundant,native");
+    let [native, redundant] = &results.as_array().unwrap()[..] else { panic!("{results}") };
+    for (score, name) in [(native, "native"), (redundant, "redundant")] {
+        assert_eq!(score["policy"], name);
+        assert!(
+            ["inputs_lost", "replies_lost", "repeated"].iter().all(|field| score[field] == 0.0),
+            "{score}"
+        );
+    }
+    assert!(redundant["longest_gap_ms"].as_f64() < native["longest_gap_ms"].as_f64());
+
+    let svg = picture("", "blackout --policy native");
+    // The legend has the one mark for a loss.
+    assert_eq!(svg.matches(r#"class="lost""#).count(), 1);
+    assert!(svg.matches(r#"class="spare""#).count() > 2);
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn network(config: NetworkConfig) -> Network {
 }
 
 fn token(network: &Network, player: usize) -> Vec<u8> {
-    network.grant(player).unwrap().token.to_vec()
+    network.grant(player).unwrap().token
 }
 
 fn send(network: &mut Network, now_us: u64, via: usize, datagram: &[u8]) -> Option<Arrival> {

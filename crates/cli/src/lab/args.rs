@@ -24,6 +24,9 @@ pub struct Args {
     /// No gateway: one endpoint and no token. The endpoint takes faults as relay 0
     #[arg(long, conflicts_with_all = ["relays", "token_lifetime", "reply_rule"])]
     direct: bool,
+    /// Stand in for relaykit's own gateway: the details get a SessionKey, which turns native sessions on
+    #[arg(long, conflicts_with_all = ["direct", "reply_rule"])]
+    native: bool,
 
     /// Your own game server, in place of the built-in one
     #[arg(long, value_name = "ADDR", group = "behind", value_parser = values::address)]
@@ -88,6 +91,7 @@ impl Args {
             relays: self.relays,
             players: self.players,
             direct: self.direct,
+            native: self.native,
             token_lifetime_us: self.token_lifetime,
             reply_rule: match self.reply_rule {
                 Rule::RoundRobin => ReplyRule::RoundRobin,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use relaykit::RouterConfig;
+use relaykit::{Router, RouterConfig};
 use relaykit_lab::sim::{self, Outcome, Scenario};
 use serde::Serialize;
 
@@ -15,6 +15,8 @@ pub enum Contender {
     Fallback,
     Rotation,
     Adaptive,
+    Native,
+    Redundant,
 }
 
 impl Contender {
@@ -23,6 +25,8 @@ impl Contender {
             Self::Fallback => "Fallback",
             Self::Rotation => "Rotation",
             Self::Adaptive => "Adaptive",
+            Self::Native => "Native",
+            Self::Redundant => "Redundant",
         }
     }
 
@@ -31,14 +35,20 @@ impl Contender {
         match self {
             Self::Fallback | Self::Rotation => "our implementation of AWS's published description",
             Self::Adaptive => "relaykit's default",
+            Self::Native => "a native session, which needs relaykit's own gateway",
+            Self::Redundant => "a native session on two relays at once, which needs relaykit's own gateway",
         }
     }
 
-    pub fn play(self, scenario: &Scenario, seed: u64, config: RouterConfig) -> Result<Outcome> {
+    pub fn play(self, scenario: &Scenario, seed: u64, mut config: RouterConfig) -> Result<Outcome> {
         let policy = match self {
             Self::Fallback => PolicyName::Fallback,
             Self::Rotation => PolicyName::Rotation,
             Self::Adaptive => PolicyName::Adaptive,
+            Self::Native | Self::Redundant => {
+                config.redundant = self == Self::Redundant;
+                return Ok(sim::play_native(scenario, seed, &Router::new(config)?)?);
+            }
         };
         Ok(sim::play(scenario, seed, &policy.router(config)?)?)
     }

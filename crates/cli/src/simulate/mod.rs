@@ -1,4 +1,4 @@
-//! `relaykit-cli simulate`: the policies side by side, in virtual time.
+//! `relaykit-cli simulate`: the policies and native sessions side by side, in virtual time.
 
 mod contender;
 mod file;
@@ -23,7 +23,7 @@ pub struct Args {
     /// A TOML file, or one of calm, blackout, brownout, two-down, rolling and lobby [default: those six]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
-    /// Which policies play, separated by commas [default: all]
+    /// Who plays, separated by commas. The last two need relaykit's own gateway [default: all]
     #[arg(long = "policy", value_name = "NAME", value_delimiter = ',')]
     contenders: Vec<Contender>,
     /// How many matches each figure is the mean of, up to 10000

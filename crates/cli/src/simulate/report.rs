@@ -31,6 +31,7 @@ pub struct Score {
     inputs_lost: f64,
     replies_sent: f64,
     replies_lost: f64,
+    repeated: f64,
     longest_gap_ms: f64,
     throttled: f64,
 }
@@ -39,10 +40,11 @@ impl Score {
     pub fn mean(policy: Contender, outcomes: impl Iterator<Item = Result<Outcome>>) -> Result<Self> {
         let figures = |outcome: Outcome| {
             let Outcome { inputs, replies, throttled, .. } = outcome;
-            [inputs.sent, inputs.lost, replies.sent, replies.lost, outcome.longest_gap_us(), throttled]
+            let (repeated, gap_us) = (outcome.repeated(), outcome.longest_gap_us());
+            [inputs.sent, inputs.lost, replies.sent, replies.lost, repeated, gap_us, throttled]
         };
         let matches = outcomes.map(|outcome| outcome.map(figures)).collect::<Result<Vec<_>>>()?;
-        let [inputs_sent, inputs_lost, replies_sent, replies_lost, gap_us, throttled] =
+        let [inputs_sent, inputs_lost, replies_sent, replies_lost, repeated, gap_us, throttled] =
             std::array::from_fn(|at| {
                 matches.iter().map(|each| each[at]).sum::<u64>() as f64 / matches.len() as f64
             });
@@ -53,6 +55,7 @@ impl Score {
             inputs_lost,
             replies_sent,
             replies_lost,
+            repeated,
             longest_gap_ms: gap_us.round() / 1e3,
             throttled,
         })
@@ -75,16 +78,16 @@ impl Report {
         let names = self.scenarios.iter().map(|row| row.name.chars().count());
         let width = names.fold("scenario".len(), usize::max);
         let line = |name: &str, cells: Vec<String>| {
-            let cells: String = cells.iter().map(|cell| format!(" | {cell:23}")).collect();
+            let cells: String = cells.iter().map(|cell| format!(" | {cell:19}")).collect();
             format!("{name:width$}{cells}").trim_end().to_owned()
         };
         let mut lines = vec![
             line("", self.contenders.iter().map(|contender| contender.title().into()).collect()),
-            line("scenario", vec!["inputs  replies  gap ms".into(); self.contenders.len()]),
-            "-".repeat(width) + &format!("-+-{:-<23}", "").repeat(self.contenders.len()),
+            line("scenario", vec!["inputs replies  gap".into(); self.contenders.len()]),
+            "-".repeat(width) + &format!("-+-{:-<19}", "").repeat(self.contenders.len()),
         ];
         let cell = |score: &Score| {
-            format!("{:6.0} {:8.0} {:7.0}", score.inputs_lost, score.replies_lost, score.longest_gap_ms)
+            format!("{:6.0} {:7.0} {:4.0}", score.inputs_lost, score.replies_lost, score.longest_gap_ms)
         };
         lines
             .extend(self.scenarios.iter().map(|row| line(&row.name, row.results.iter().map(cell).collect())));
@@ -100,7 +103,7 @@ impl Report {
         };
         let duplicates = if self.allow_duplicates { ", duplicates allowed" } else { "" };
         let mut notes = vec![format!(
-            "Inputs lost, replies lost and the longest gap between deliveries: {matches}{duplicates}."
+            "Inputs lost, replies lost and the longest gap between deliveries in ms: {matches}{duplicates}."
         )];
         for group in self.contenders.chunk_by(|one, next| one.origin() == next.origin()) {
             let titles: Vec<_> = group.iter().map(|contender| contender.title()).collect();

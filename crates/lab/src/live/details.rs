@@ -18,7 +18,10 @@ pub(super) fn to_json(host: &Host) -> String {
         let mut details = json!({"PlayerId": format!("player-{}", player + 1), "Endpoints": endpoints});
         if let Some(grant) = host.network.grant(player) {
             let expires = started + Duration::from_micros(grant.expires_us);
-            details["PlayerGatewayToken"] = BASE64_STANDARD.encode(grant.token).into();
+            details["PlayerGatewayToken"] = BASE64_STANDARD.encode(&grant.token).into();
+            if let Some(key) = grant.session_key_base64() {
+                details["SessionKey"] = key.into();
+            }
             details["Expiration"] = (expires.as_millis() as f64 / 1e3).into();
         }
         details

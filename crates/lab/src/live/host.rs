@@ -150,6 +150,7 @@ impl Host {
         let Arrival { at_us, relay, to, payload, .. } = arrival;
         let player = match to {
             Destination::Client(client) => return self.sockets.send(Role::Relay(relay), client, &payload),
+            Destination::Gateway => return,
             Destination::Server { player } => player,
         };
         match self.server {

@@ -13,7 +13,6 @@ use std::thread::{self, JoinHandle};
 use mio::{Events, Poll, Waker};
 use parking_lot::Mutex;
 
-use crate::model::Grant;
 use crate::{Change, Direction, Error, NetworkConfig, Stats};
 pub use beacons::{Beacon, Beacons};
 use host::Host;
@@ -80,7 +79,7 @@ impl Lab {
 
     /// The newest token of a player, counted from 0. Empty in direct mode, or if there is no such player.
     pub fn token(&self, player: usize) -> Vec<u8> {
-        self.host.lock().network.grant(player).map(|Grant { token, .. }| token.to_vec()).unwrap_or_default()
+        self.host.lock().network.grant(player).map(|grant| grant.token).unwrap_or_default()
     }
 
     pub fn stats(&self) -> Stats {

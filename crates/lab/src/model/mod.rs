@@ -11,6 +11,7 @@ mod game;
 mod gateway;
 mod link;
 mod network;
+mod rate_limit;
 mod stats;
 mod token;
 
@@ -19,6 +20,7 @@ pub(crate) use delay_queue::DelayQueue;
 pub use game::{GameServer, Input, State};
 pub use gateway::ReplyRule;
 pub use link::{Change, Conditions, Direction, Draw};
+pub(crate) use network::Departure;
 pub use network::{Arrival, Destination, Network, NetworkConfig, RelayId};
 pub use stats::{GatewayStats, LinkStats, RelayStats, Stats};
 pub use token::{Grant, TOKEN_LEN};

@@ -3,10 +3,12 @@
 use std::net::SocketAddr;
 
 use super::delay_queue::DelayQueue;
-use super::gateway::Gateway;
+use super::gateway::{Desk, Gateway, Native, Path, Plain};
 use super::link::Link;
 use super::token::Tokens;
-use super::{Change, Conditions, Direction, Draw, Grant, RelayStats, ReplyRule, Stats, derive_seed};
+use super::{
+    Change, Conditions, Direction, Draw, GatewayStats, Grant, RelayStats, ReplyRule, Stats, derive_seed,
+};
 use crate::error::{Error, check_range, check_time};
 use crate::{MS, SECOND};
 
@@ -18,6 +20,8 @@ pub struct NetworkConfig {
     pub players: usize,
     /// No gateway: no tokens, no rate limit, and one endpoint, which takes faults as relay 0.
     pub direct: bool,
+    /// relaykit's own gateway, with native sessions, in place of GameLift's. It has no use for `reply_rule`.
+    pub native: bool,
     pub token_lifetime_us: u64,
     pub reply_rule: ReplyRule,
     /// What every link starts with.
@@ -31,6 +35,7 @@ impl Default for NetworkConfig {
             relays: 3,
             players: 1,
             direct: false,
+            native: false,
             token_lifetime_us: 180 * SECOND,
             reply_rule: ReplyRule::default(),
             conditions: Conditions::default(),
@@ -50,7 +55,7 @@ pub struct RelayId {
 pub struct Arrival {
     /// When it was due, which may be before the time given to [`Network::poll`].
     pub at_us: u64,
-    /// What [`Network::packets_sent`] was just before this packet was sent.
+    /// How many packets were put on a link before this one, in either direction.
     pub packet: u64,
     pub relay: RelayId,
     pub to: Destination,
@@ -59,8 +64,20 @@ pub struct Arrival {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Destination {
-    Server { player: usize },
+    Server {
+        player: usize,
+    },
     Client(SocketAddr),
+    /// A native session's own packet, or a copy, which goes no further.
+    Gateway,
+}
+
+/// A packet as it was put on a link.
+pub(crate) struct Departure {
+    pub at_us: u64,
+    pub relay: RelayId,
+    pub direction: Direction,
+    pub datagram: Vec<u8>,
 }
 
 struct Flight {
@@ -99,9 +116,12 @@ pub struct Network {
     config: NetworkConfig,
     draw: Draw,
     slots: Vec<Slot>,
-    gateway: Gateway,
+    gateway: Box<dyn Gateway>,
+    desk: Desk,
     in_flight: DelayQueue<Flight>,
     packets_sent: u64,
+    /// If set, it gets every packet that is put on a link. Whoever sets it empties it.
+    pub(crate) journal: Option<Vec<Departure>>,
 }
 
 impl Network {
@@ -110,14 +130,29 @@ impl Network {
         check_range("the number of players", config.players, 1..=200)?;
         check_time("the token lifetime", config.token_lifetime_us, 100 * MS..=86_400 * SECOND)?;
         Change::Set(config.conditions).check()?;
+        if config.direct && config.native {
+            return Err(Error::Invalid("native sessions need a gateway, and direct mode has none".into()));
+        }
         let slots = (0..if config.direct { 1 } else { config.relays })
             .map(|number| Relay::new(RelayId { number, generation: 0 }, &config, draw))
             .map(|listed| Slot { listed, former: None, stats: RelayStats::default() })
             .collect();
-        let tokens =
-            (!config.direct).then(|| Tokens::new(config.players, config.token_lifetime_us, config.seed));
-        let gateway = Gateway::new(tokens, config.reply_rule);
-        Ok(Self { config, draw, slots, gateway, in_flight: DelayQueue::new(), packets_sent: 0 })
+        let tokens = (!config.direct).then(|| Tokens::new(&config));
+        let desk = Desk { tokens, stats: GatewayStats::default(), outbox: Vec::new() };
+        let gateway: Box<dyn Gateway> = match config.native {
+            true => Box::new(Native::new(config.players)),
+            false => Box::new(Plain::new(config.reply_rule)),
+        };
+        Ok(Self {
+            config,
+            draw,
+            slots,
+            gateway,
+            desk,
+            in_flight: DelayQueue::new(),
+            packets_sent: 0,
+            journal: None,
+        })
     }
 
     pub fn config(&self) -> &NetworkConfig {
@@ -131,49 +166,49 @@ impl Network {
 
     /// A player's newest token. None in direct mode.
     pub fn grant(&self, player: usize) -> Option<Grant> {
-        self.gateway.tokens.as_ref()?.newest(player)
+        self.desk.tokens.as_ref()?.newest(player)
     }
 
     pub fn stats(&self) -> Stats {
-        Stats { relays: self.slots.iter().map(|slot| slot.stats).collect(), gateway: self.gateway.stats }
-    }
-
-    /// How many packets were put on a link, in either direction.
-    pub fn packets_sent(&self) -> u64 {
-        self.packets_sent
+        Stats { relays: self.slots.iter().map(|slot| slot.stats).collect(), gateway: self.desk.stats }
     }
 
     pub fn client_sends(&mut self, now_us: u64, from: SocketAddr, relay: RelayId, datagram: &[u8]) {
         self.launch(now_us, relay, Direction::Up, from, datagram);
     }
 
-    /// Gives the relay that the reply was put on, whether or not it will arrive.
+    /// Gives the first relay that the reply was put on, whether or not it will arrive.
     pub fn server_sends(&mut self, now_us: u64, player: usize, payload: &[u8]) -> Option<RelayId> {
-        let (relay, client) = self.gateway.route_reply(now_us, player)?;
-        self.launch(now_us, relay, Direction::Down, client, payload);
-        Some(relay)
+        self.gateway.downstream(&mut self.desk, now_us, player, payload);
+        let relay = self.desk.outbox.first().map(|(path, _)| path.relay);
+        self.send_outbox(now_us);
+        relay
     }
 
     /// The next packet that has arrived by now.
     pub fn poll(&mut self, now_us: u64) -> Option<Arrival> {
         loop {
-            let (at_us, flight, mut payload) = self.in_flight.pop(now_us)?;
-            let Flight { packet, relay, direction, client } = flight;
-            if !self.serves(relay) {
+            let at_us = self.next_deadline().filter(|&at_us| at_us <= now_us)?;
+            let Some((_, flight, mut payload)) = self.in_flight.pop(at_us) else {
+                self.gateway.tick(&mut self.desk, at_us);
+                self.send_outbox(at_us);
                 continue;
-            }
-            let to = if direction == Direction::Down {
-                Destination::Client(client)
-            } else {
-                let Some(player) = self.gateway.admit(at_us, relay, client, &mut payload) else { continue };
-                Destination::Server { player }
             };
-            return Some(Arrival { at_us, packet, relay, to, payload });
+            let Flight { packet, relay, direction, client } = flight;
+            let to = match direction {
+                _ if !self.serves(relay) => None,
+                Direction::Down => Some(Destination::Client(client)),
+                _ => self.gateway.upstream(&mut self.desk, at_us, Path { relay, client }, &mut payload),
+            };
+            self.send_outbox(at_us);
+            if let Some(to) = to {
+                return Some(Arrival { at_us, packet, relay, to, payload });
+            }
         }
     }
 
     pub fn next_deadline(&self) -> Option<u64> {
-        self.in_flight.next_deadline()
+        self.in_flight.next_deadline().into_iter().chain(self.gateway.next_tick_us()).min()
     }
 
     /// Changes a listed relay, for the packets sent from now on.
@@ -191,7 +226,7 @@ impl Network {
 
     /// Gives every player a new token. Older ones work until they expire.
     pub fn refresh(&mut self, now_us: u64) {
-        if let Some(tokens) = &mut self.gateway.tokens {
+        if let Some(tokens) = &mut self.desk.tokens {
             tokens.refresh(now_us);
         }
     }
@@ -217,7 +252,7 @@ impl Network {
         for closed in self.slots.iter_mut().filter_map(|slot| slot.former.take()) {
             self.gateway.forget(closed.id);
         }
-        if let Some(tokens) = &mut self.gateway.tokens {
+        if let Some(tokens) = &mut self.desk.tokens {
             tokens.revoke_all_but_newest();
         }
     }
@@ -238,9 +273,18 @@ impl Network {
         Some((std::iter::once(listed).chain(former).find(|relay| relay.id == id)?, stats))
     }
 
+    fn send_outbox(&mut self, now_us: u64) {
+        for (Path { relay, client }, datagram) in std::mem::take(&mut self.desk.outbox) {
+            self.launch(now_us, relay, Direction::Down, client, &datagram);
+        }
+    }
+
     fn launch(&mut self, now_us: u64, id: RelayId, direction: Direction, client: SocketAddr, bytes: &[u8]) {
         let flight = Flight { packet: self.packets_sent, relay: id, direction, client };
         self.packets_sent += 1;
+        if let Some(journal) = &mut self.journal {
+            journal.push(Departure { at_us: now_us, relay: id, direction, datagram: bytes.to_vec() });
+        }
         let Some((relay, stats)) = self.relay(id) else { return };
         let (link, stats) = match direction {
             Direction::Up => (&mut relay.up, &mut stats.up),
@@ -252,7 +296,7 @@ impl Network {
         };
         stats.carried += 1;
         if !self.in_flight.push(due_us, flight, bytes) {
-            self.gateway.stats.overflow += 1;
+            self.desk.stats.overflow += 1;
         }
     }
 }

@@ -32,7 +32,9 @@ pub struct GatewayStats {
     pub expired: u64,
     /// Dropped for going over 100 a second.
     pub throttled: u64,
-    /// Replies dropped because the player had sent nothing for 60 s.
+    /// Native packets that were malformed, altered, without a session or past the limit on probes.
+    pub refused: u64,
+    /// Replies dropped because the player had sent nothing for 60 s, or had no native session.
     pub no_path: u64,
     /// Dropped at one of the lab's own limits.
     pub overflow: u64,

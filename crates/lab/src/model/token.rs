@@ -1,54 +1,72 @@
-//! Tokens: who they belong to, when they expire, and how fast they may send.
+//! Tokens: who they belong to, and when they expire.
 
 use std::collections::VecDeque;
 
-use crate::SECOND;
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::NetworkConfig;
+use super::rate_limit::RateLimit;
 
 pub const TOKEN_LEN: usize = 28;
-const PACKETS_PER_SECOND: usize = 100;
+/// As long as those of relaykit's own gateway.
+const NATIVE_TOKEN_LEN: usize = 72;
 const KEPT_PER_PLAYER: usize = 64;
 
 /// A token as a player gets it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Grant {
-    pub token: [u8; TOKEN_LEN],
+    pub token: Vec<u8>,
+    /// Only a native token has one.
+    pub session_key: Option<[u8; 16]>,
     pub expires_us: u64,
+}
+
+impl Grant {
+    /// The `SessionKey` of the connection details.
+    pub fn session_key_base64(&self) -> Option<String> {
+        self.session_key.map(|key| BASE64_STANDARD.encode(key))
+    }
 }
 
 pub(super) enum Refusal {
     Unknown,
     Expired,
-    Throttled,
 }
 
-struct Issued {
-    grant: Grant,
-    /// When the packets of the last second were let through.
-    passed_us: VecDeque<u64>,
+pub(super) struct Issued {
+    pub player: usize,
+    pub grant: Grant,
+    pub rate_limit: RateLimit,
 }
 
 pub(super) struct Tokens {
     /// Per player, newest first.
     issued: Vec<VecDeque<Issued>>,
     lifetime_us: u64,
+    native: bool,
     chance: fastrand::Rng,
 }
 
 impl Tokens {
-    pub fn new(players: usize, lifetime_us: u64, seed: u64) -> Self {
-        let issued = (0..players).map(|_| VecDeque::new()).collect();
-        let mut tokens = Self { issued, lifetime_us, chance: fastrand::Rng::with_seed(seed) };
+    pub fn new(config: &NetworkConfig) -> Self {
+        let mut tokens = Self {
+            issued: (0..config.players).map(|_| VecDeque::new()).collect(),
+            lifetime_us: config.token_lifetime_us,
+            native: config.native,
+            chance: fastrand::Rng::with_seed(config.seed),
+        };
         tokens.refresh(0);
         tokens
     }
 
     pub fn refresh(&mut self, now_us: u64) {
         for (player, issued) in self.issued.iter_mut().enumerate() {
-            let mut token = [0; TOKEN_LEN];
+            let mut token = vec![0; if self.native { NATIVE_TOKEN_LEN } else { TOKEN_LEN }];
             self.chance.fill(&mut token);
             token[0] = player as u8; // spares a search through every player's tokens
-            let grant = Grant { token, expires_us: now_us + self.lifetime_us };
-            issued.push_front(Issued { grant, passed_us: VecDeque::new() });
+            let session_key = self.native.then(|| self.chance.u128(..).to_be_bytes());
+            let grant = Grant { token, session_key, expires_us: now_us + self.lifetime_us };
+            issued.push_front(Issued { player, grant, rate_limit: RateLimit::default() });
             issued.truncate(KEPT_PER_PLAYER);
         }
     }
@@ -58,25 +76,14 @@ impl Tokens {
     }
 
     pub fn newest(&self, player: usize) -> Option<Grant> {
-        Some(self.issued.get(player)?.front()?.grant)
+        Some(self.issued.get(player)?.front()?.grant.clone())
     }
 
-    /// The player whose token starts the datagram, if it may pass.
-    pub fn admit(&mut self, now_us: u64, datagram: &[u8]) -> Result<usize, Refusal> {
-        let token = datagram.first_chunk::<TOKEN_LEN>().ok_or(Refusal::Unknown)?;
-        let player = usize::from(token[0]);
+    /// The token that starts the datagram, if it is good.
+    pub fn find(&mut self, now_us: u64, datagram: &[u8]) -> Result<&mut Issued, Refusal> {
+        let player = usize::from(*datagram.first().ok_or(Refusal::Unknown)?);
         let mut candidates = self.issued.get_mut(player).into_iter().flatten();
-        let issued = candidates.find(|issued| issued.grant.token == *token).ok_or(Refusal::Unknown)?;
-        if now_us >= issued.grant.expires_us {
-            return Err(Refusal::Expired);
-        }
-        while issued.passed_us.front().is_some_and(|passed| passed + SECOND <= now_us) {
-            issued.passed_us.pop_front();
-        }
-        if issued.passed_us.len() >= PACKETS_PER_SECOND {
-            return Err(Refusal::Throttled);
-        }
-        issued.passed_us.push_back(now_us);
-        Ok(player)
+        let issued = candidates.find(|it| datagram.starts_with(&it.grant.token)).ok_or(Refusal::Unknown)?;
+        if now_us < issued.grant.expires_us { Ok(issued) } else { Err(Refusal::Expired) }
     }
 }

@@ -1,7 +1,7 @@
 //! Whole matches in virtual time: a [`Scenario`], a seed and a client's router give an [`Outcome`].
 //!
 //! The seed alone fixes when each side sends, when faults strike and what would become of a packet sent
-//! over any relay at any time. So all policies meet the same network.
+//! over any relay at any time. So all policies, and native sessions, meet the same network.
 //!
 //! ```
 //! use relaykit::{Router, RouterConfig, policy::Rotation};
@@ -17,11 +17,12 @@
 mod built_in;
 mod faults;
 mod outcome;
+mod payload;
 mod random;
 mod runner;
 mod scenario;
 mod stream;
 
 pub use outcome::{Fate, Kind, Outcome, Packet, Strike, Tally};
-pub use runner::play;
+pub use runner::{play, play_native};
 pub use scenario::{Fault, Flap, Pace, Scenario, Target};

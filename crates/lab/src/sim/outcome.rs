@@ -1,5 +1,7 @@
 //! What a match came to.
 
+use crate::Direction;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub inputs: Tally,
@@ -20,6 +22,11 @@ impl Outcome {
         self.inputs.lost + self.replies.lost
     }
 
+    /// Inputs and replies together.
+    pub fn repeated(&self) -> u64 {
+        self.inputs.repeated + self.replies.repeated
+    }
+
     /// In either direction.
     pub fn longest_gap_us(&self) -> u64 {
         self.inputs.longest_gap_us.max(self.replies.longest_gap_us)
@@ -31,6 +38,8 @@ impl Outcome {
 pub struct Tally {
     pub sent: u64,
     pub lost: u64,
+    /// Deliveries of a packet that the game or its server had already been given.
+    pub repeated: u64,
     /// The longest wait for a delivery, less the sender's silent spells.
     pub longest_gap_us: u64,
 }
@@ -39,16 +48,17 @@ pub struct Tally {
 pub struct Packet {
     pub sent_us: u64,
     pub relay: usize,
+    pub direction: Direction,
     pub kind: Kind,
     pub fate: Fate,
 }
 
 /// Inputs and replies are numbered from 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Input(usize),
     Reply(usize),
-    /// A keepalive or a probe that the library sent by itself.
+    /// A keepalive, a probe, or any other packet with nothing of the game's in it.
     Upkeep,
 }
 

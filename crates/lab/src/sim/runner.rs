@@ -6,35 +6,33 @@ use relaykit::{Details, Event, Incoming, Route, Router};
 
 use super::faults::Faults;
 use super::stream::Stream;
-use super::{Fate, Kind, Outcome, Packet, Scenario};
-use crate::model::{Arrival, Destination, Draw, Network, RelayId, derive_seed};
-use crate::{Error, MS, NetworkConfig};
+use super::{Fate, Kind, Outcome, Packet, Scenario, payload};
+use crate::model::{Arrival, Departure, Destination, Draw, Grant, Network, RelayId, derive_seed};
+use crate::{Direction, Error, MS, NetworkConfig, SECOND};
 
 const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const CLIENT: SocketAddr = SocketAddr::new(HOST, 50_000);
 const FIRST_RELAY_PORT: u16 = 7_000;
-const PAYLOAD: [u8; 32] = [1; 32];
 /// How long the backend takes to answer a refresh.
 const BACKEND_US: u64 = 100 * MS;
 /// The client sleeps at least this long between polls.
 const SHORTEST_SLEEP_US: u64 = MS;
+/// A native session runs on for this long after the game's last packet, to send again what it still owes.
+const NATIVE_OVERTIME_US: u64 = 2 * SECOND;
 
-/// Plays one match, from time 0. Give it a new router, with its policy set but no connection details.
+/// Plays one match through plain relays, from time 0. Give it a new router, with its policy set but no connection
+/// details.
 pub fn play(scenario: &Scenario, seed: u64, router: &Router) -> Result<Outcome, Error> {
-    scenario.check()?;
-    let mut game = Match::new(scenario, seed, router)?;
-    game.update_router(0)?;
-    while let Some(now_us) = game.next_deadline() {
-        game.step(now_us)?;
-    }
-    Ok(Outcome {
-        inputs: game.inputs.tally(),
-        replies: game.replies.tally(),
-        throttled: game.network.stats().gateway.throttled,
-        refreshes: game.refreshes,
-        packets: game.packets,
-        strikes: game.faults.strikes,
-    })
+    let network = NetworkConfig { reply_rule: scenario.reply_rule, seed, ..Default::default() };
+    Match::new(scenario, network, 0, router)?.play(None)
+}
+
+/// Plays the same match as a native session with relaykit's own gateway. The policy and the reply rule play no part.
+pub fn play_native(scenario: &Scenario, seed: u64, router: &Router) -> Result<Outcome, Error> {
+    let network = NetworkConfig { native: true, seed, ..Default::default() };
+    let game = Match::new(scenario, network, NATIVE_OVERTIME_US, router)?;
+    // Two round trips, and then the packet's own way.
+    game.play(scenario.relays.iter().map(|relay| 5 * (relay.delay_us + relay.jitter_us)).max())
 }
 
 fn address_of(relay: RelayId) -> SocketAddr {
@@ -50,6 +48,7 @@ struct Match<'a> {
     /// Indexed as the network numbers them.
     packets: Vec<Packet>,
     buffer: Vec<u8>,
+    /// When the client stops polling its router.
     end_us: u64,
     in_use: usize,
     server_has_heard: bool,
@@ -60,25 +59,49 @@ struct Match<'a> {
 }
 
 impl<'a> Match<'a> {
-    fn new(scenario: &'a Scenario, seed: u64, router: &'a Router) -> Result<Self, Error> {
-        let Scenario { duration_us, reply_rule, .. } = *scenario;
-        let config = NetworkConfig { relays: scenario.relays.len(), reply_rule, seed, ..Default::default() };
-        let mut chance = fastrand::Rng::with_seed(derive_seed(seed, &[]));
+    fn new(
+        scenario: &'a Scenario,
+        config: NetworkConfig,
+        overtime_us: u64,
+        router: &'a Router,
+    ) -> Result<Self, Error> {
+        scenario.check()?;
+        let duration_us = scenario.duration_us;
+        let mut chance = fastrand::Rng::with_seed(derive_seed(config.seed, &[]));
+        let mut network =
+            Network::new(NetworkConfig { relays: scenario.relays.len(), ..config }, Draw::ByTime)?;
+        network.journal = Some(Vec::new());
         Ok(Self {
             router,
-            network: Network::new(config, Draw::ByTime)?,
+            network,
             inputs: Stream::new(&scenario.client, duration_us, 1.0, chance.f64()),
             replies: Stream::new(&scenario.server, duration_us, 1.0 + scenario.drift_ppm / 1e6, chance.f64()),
             faults: Faults::new(scenario, chance.u64(0..=scenario.fault_phase_us)),
             packets: Vec::new(),
             buffer: vec![0; 2048],
-            end_us: duration_us,
+            end_us: duration_us + overtime_us,
             in_use: 0,
             server_has_heard: false,
             last_poll_us: 0,
             next_poll_us: None,
             backend_answers_us: None,
             refreshes: 0,
+        })
+    }
+
+    fn play(mut self, handshake_us: Option<u64>) -> Result<Outcome, Error> {
+        self.update_router(0)?;
+        while let Some(now_us) = self.next_deadline() {
+            self.step(now_us)?;
+        }
+        self.note_departures();
+        Ok(Outcome {
+            inputs: self.inputs.tally(handshake_us),
+            replies: self.replies.tally(handshake_us),
+            throttled: self.network.stats().gateway.throttled,
+            refreshes: self.refreshes,
+            packets: self.packets,
+            strikes: self.faults.strikes,
         })
     }
 
@@ -102,7 +125,7 @@ impl<'a> Match<'a> {
             self.deliver(arrival)?;
         }
         if self.replies.take_turn(now_us) && self.server_has_heard {
-            self.send_reply(now_us);
+            self.network.server_sends(now_us, 0, &payload::numbered(self.replies.send(now_us)));
         }
         if self.backend_answers_us.take_if(|at_us| *at_us == now_us).is_some() {
             self.network.refresh(now_us);
@@ -124,20 +147,22 @@ impl<'a> Match<'a> {
     fn update_router(&mut self, now_us: u64) -> Result<(), Error> {
         let grant = self.network.grant(0);
         let token = grant.as_ref().map_or(&[][..], |grant| &grant.token);
-        Ok(self.router.update(now_us, Details::new(self.network.listed().map(address_of), token)?)?)
+        let key = grant.as_ref().and_then(Grant::session_key_base64).unwrap_or_default();
+        let details = Details::new(self.network.listed().map(address_of), token)?.with_session_key(&key)?;
+        Ok(self.router.update(now_us, details)?)
     }
 
     fn send_input(&mut self, now_us: u64) -> Result<(), Error> {
-        let kind = Kind::Input(self.inputs.send(now_us));
-        let route = self.router.outgoing(now_us, &PAYLOAD, &mut self.buffer)?;
-        self.in_use = self.transmit(now_us, &route, kind).unwrap_or(self.in_use);
+        let input = payload::numbered(self.inputs.send(now_us));
+        let route = self.router.outgoing(now_us, &input, &mut self.buffer)?;
+        self.in_use = self.transmit(now_us, &route).unwrap_or(self.in_use);
         Ok(())
     }
 
     fn poll_router(&mut self, now_us: u64) -> Result<(), Error> {
         self.last_poll_us = now_us;
         while let Some(route) = self.router.poll_transmit(now_us, &mut self.buffer)? {
-            self.transmit(now_us, &route, Kind::Upkeep);
+            self.transmit(now_us, &route);
         }
         while let Some(event) = self.router.poll_event(now_us)? {
             if event == Event::RefreshDue {
@@ -148,37 +173,43 @@ impl<'a> Match<'a> {
     }
 
     /// Gives the route's first relay.
-    fn transmit(&mut self, now_us: u64, route: &Route, kind: Kind) -> Option<usize> {
+    fn transmit(&mut self, now_us: u64, route: &Route) -> Option<usize> {
         let mut relays =
             route.to().iter().map(|&to| usize::from(SocketAddr::from(to).port() - FIRST_RELAY_PORT));
         for number in relays.clone() {
             let relay = RelayId { number, generation: 0 };
             self.network.client_sends(now_us, CLIENT, relay, &self.buffer[..route.length]);
-            self.packets.push(Packet { sent_us: now_us, relay: number, kind, fate: Fate::Lost });
         }
         relays.next()
     }
 
-    fn send_reply(&mut self, now_us: u64) {
-        let kind = Kind::Reply(self.replies.send(now_us));
-        if let Some(relay) = self.network.server_sends(now_us, 0, &PAYLOAD) {
-            self.packets.push(Packet { sent_us: now_us, relay: relay.number, kind, fate: Fate::Lost });
+    /// Each packet counts as lost until it arrives.
+    fn note_departures(&mut self) {
+        for departure in self.network.journal.iter_mut().flat_map(|journal| journal.drain(..)) {
+            let Departure { at_us: sent_us, relay, direction, datagram } = departure;
+            let game = if direction == Direction::Up { Kind::Input } else { Kind::Reply };
+            let kind = payload::number_in(&datagram).map_or(Kind::Upkeep, game);
+            self.packets.push(Packet { sent_us, relay: relay.number, direction, kind, fate: Fate::Lost });
         }
     }
 
     fn deliver(&mut self, arrival: Arrival) -> Result<(), Error> {
-        let Arrival { at_us, packet, relay, to, mut payload } = arrival;
-        let packet = &mut self.packets[packet as usize];
-        packet.fate = Fate::Delivered { at_us };
-        self.server_has_heard |= matches!(to, Destination::Server { .. });
-        match packet.kind {
-            Kind::Input(number) => self.inputs.arrive(at_us, number),
-            Kind::Reply(number) => {
-                if let Incoming::Game(_) = self.router.incoming(at_us, address_of(relay), &mut payload)? {
-                    self.replies.arrive(at_us, number);
-                }
+        let Arrival { at_us, packet, relay, to, payload: mut bytes } = arrival;
+        self.note_departures();
+        self.packets[packet as usize].fate = Fate::Delivered { at_us };
+        let (stream, delivered) = match to {
+            Destination::Gateway => return Ok(()),
+            Destination::Server { .. } => {
+                self.server_has_heard = true;
+                (&mut self.inputs, &bytes[..])
             }
-            Kind::Upkeep => {}
+            Destination::Client(_) => match self.router.incoming(at_us, address_of(relay), &mut bytes)? {
+                Incoming::Game(delivery) => (&mut self.replies, &bytes[delivery.range()]),
+                Incoming::Consumed | Incoming::Foreign => return Ok(()),
+            },
+        };
+        if let Some(number) = payload::number_in(delivered) {
+            stream.arrive(at_us, number);
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ pub(super) struct Stream {
     silences_us: Vec<Range<u64>>,
     /// For each packet: when it was sent, and when it first arrived.
     sent: Vec<(u64, Option<u64>)>,
+    repeated: u64,
 }
 
 impl Stream {
@@ -30,7 +31,7 @@ impl Stream {
             phase -= periods;
         }
         planned_us.reverse();
-        Self { sent: Vec::with_capacity(planned_us.len()), planned_us, silences_us }
+        Self { sent: Vec::with_capacity(planned_us.len()), planned_us, silences_us, repeated: 0 }
     }
 
     pub fn next_deadline(&self) -> Option<u64> {
@@ -49,10 +50,12 @@ impl Stream {
     }
 
     pub fn arrive(&mut self, now_us: u64, number: usize) {
+        self.repeated += u64::from(self.sent[number].1.is_some());
         self.sent[number].1.get_or_insert(now_us);
     }
 
-    pub fn tally(&self) -> Tally {
+    /// `handshake_us` is how long a native session's first packet may take to arrive with no fault in its way.
+    pub fn tally(&self, handshake_us: Option<u64>) -> Tally {
         let mut arrivals: Vec<_> =
             self.sent.iter().filter_map(|&(sent, arrived)| Some((arrived?, sent))).collect();
         arrivals.sort_unstable();
@@ -60,12 +63,17 @@ impl Stream {
         // An outage at either end of the match is a gap too, though no arrival closes it.
         let sent_us = |packet: Option<&(u64, _)>| packet.map_or(0, |packet| packet.0);
         let (start_us, end_us) = (sent_us(self.sent.first()), sent_us(self.sent.last()));
-        let leading = start_us..arrivals.first().map_or(end_us, |first| first.1);
+        let opened_us = |&(arrived_us, sent_us): &(u64, u64)| match handshake_us {
+            Some(handshake_us) => arrived_us.saturating_sub(handshake_us).max(start_us),
+            None => sent_us,
+        };
+        let leading = start_us..arrivals.first().map_or(end_us, opened_us);
         let trailing = arrivals.last().map_or(end_us, |last| last.1)..end_us;
         let gaps = between.chain([leading, trailing]).map(|gap| self.length_less_silence(gap));
         Tally {
             sent: self.sent.len() as u64,
             lost: (self.sent.len() - arrivals.len()) as u64,
+            repeated: self.repeated,
             longest_gap_us: gaps.max().unwrap_or(0),
         }
     }

@@ -3,6 +3,7 @@
 
 mod svg;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use relaykit_lab::sim::{Fate, Kind, Outcome, Packet, Scenario, Target};
@@ -22,7 +23,7 @@ const HALF_LANE: f64 = 14.0;
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
     Delivered,
-    /// A probe, a keepalive or one of two copies was lost, which cost the game nothing.
+    /// A probe, a keepalive or a packet of which a copy arrived: the game lost nothing.
     Spare,
     Lost,
 }
@@ -124,7 +125,7 @@ impl Timeline<'_> {
             let (class, width, height) = mark.look();
             let xs: Vec<_> = (marks.iter())
                 .filter(|(packet, its_mark)| *its_mark == mark && packet.relay == relay)
-                .filter(|(packet, _)| matches!(packet.kind, Kind::Reply(_)) == is_down)
+                .filter(|(packet, _)| packet.direction == direction)
                 .map(|(packet, _)| self.x(packet.sent_us))
                 .map(|x| x - width / 2.0..x + width / 2.0)
                 .collect();
@@ -159,7 +160,7 @@ impl Timeline<'_> {
         let entries = [
             Some(("delivered", 16.0, 4.0, "delivered")),
             Some(("lost", 3.0, 12.0, "lost")),
-            self.has_spares.then_some(("spare", 2.0, 8.0, "spare packet lost")),
+            self.has_spares.then_some(("spare", 2.0, 8.0, "lost, but not to the game")),
             fault.as_deref().map(|label| ("fault", 16.0, 14.0, label)),
         ];
         let mut x = MARGIN;
@@ -173,17 +174,12 @@ impl Timeline<'_> {
 }
 
 fn marks(outcome: &Outcome) -> Vec<(&Packet, Mark)> {
-    let mut input_arrived = vec![false; outcome.inputs.sent as usize];
-    for packet in &outcome.packets {
-        if let (Kind::Input(number), Fate::Delivered { .. }) = (packet.kind, packet.fate) {
-            input_arrived[number] = true;
-        }
-    }
-    let mark = |packet: &Packet| match (packet.fate, packet.kind) {
-        (Fate::Delivered { .. }, _) => Mark::Delivered,
-        (Fate::Lost, Kind::Upkeep) => Mark::Spare,
-        (Fate::Lost, Kind::Input(number)) if input_arrived[number] => Mark::Spare,
-        (Fate::Lost, _) => Mark::Lost,
+    let delivered = outcome.packets.iter().filter(|packet| packet.fate != Fate::Lost);
+    let arrived: HashSet<Kind> = delivered.map(|packet| packet.kind).collect();
+    let mark = |packet: &Packet| match packet.fate {
+        Fate::Delivered { .. } => Mark::Delivered,
+        Fate::Lost if packet.kind == Kind::Upkeep || arrived.contains(&packet.kind) => Mark::Spare,
+        Fate::Lost => Mark::Lost,
     };
     outcome.packets.iter().map(|packet| (packet, mark(packet))).collect()
 }

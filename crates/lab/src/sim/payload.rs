@@ -1,0 +1,13 @@
+//! The simulated game's packets. Each bears its number, so that what is counted is what the game itself would see.
+
+const MARK: [u8; 24] = [1; 24];
+
+pub(super) fn numbered(number: usize) -> Vec<u8> {
+    [&MARK[..], &(number as u64).to_be_bytes()].concat()
+}
+
+/// The number of the game's packet that ends these bytes, whatever token or header goes before it.
+pub(super) fn number_in(bytes: &[u8]) -> Option<usize> {
+    let (before, number) = bytes.split_last_chunk()?;
+    before.ends_with(&MARK).then_some(u64::from_be_bytes(*number) as usize)
+}
