@@ -126,6 +126,8 @@ impl Timeline<'_> {
             let xs: Vec<_> = (marks.iter())
                 .filter(|(packet, its_mark)| *its_mark == mark && packet.relay == relay)
                 .filter(|(packet, _)| packet.direction == direction)
+                // A native session runs on after the match.
+                .filter(|(packet, _)| packet.sent_us < self.scenario.duration_us)
                 .map(|(packet, _)| self.x(packet.sent_us))
                 .map(|x| x - width / 2.0..x + width / 2.0)
                 .collect();
