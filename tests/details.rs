@@ -146,5 +146,50 @@ fn both_spellings_of_an_ipv4_address_are_one_endpoint() {
 
 #[test]
 fn debug_output_hides_the_token() {
-    assert!(format!("{:?}", relayed()).ends_with("token: Token(28 bytes) }"));
+    assert!(format!("{:?}", relayed()).contains("token: Token(28 bytes),"));
+}
+
+const KEY: &str = "a2tra2tra2tra2tra2traw==";
+
+fn with_key_field(value: &str) -> relaykit::Result<Details> {
+    let json = format!(r#"{{"Endpoints":{RELAYS:?},"PlayerGatewayToken":"{TOKEN}","SessionKey":{value}}}"#);
+    Details::from_json(json.as_bytes(), None)
+}
+
+#[test]
+fn a_null_or_empty_session_key_is_none() {
+    for value in ["null", r#""""#] {
+        assert_eq!(with_key_field(value).unwrap(), relayed());
+    }
+}
+
+#[test]
+fn a_bad_session_key_is_refused_unquoted() {
+    for bad in [&KEY[..20], &KEY[1..], "a2tra2tra2tra2tra2tra2s=", "a2tr!", &"a2tr".repeat(1000)] {
+        let result = relayed().with_session_key(bad);
+        assert!(!format!("{result:?}").contains("a2tr"));
+        assert_refused(result, "SessionKey is damaged");
+    }
+    for wrong_type in ["7", "true", "{}", "[]"] {
+        assert_refused(with_key_field(wrong_type), "SessionKey is not a base64 string");
+    }
+}
+
+#[test]
+#[cfg(feature = "native")]
+fn a_session_key_needs_a_token_and_stays_hidden() {
+    let native = relayed().with_session_key(KEY).unwrap();
+    assert_ne!(native, relayed());
+    assert_eq!(with_key_field(&format!("{KEY:?}")).unwrap(), native);
+    assert_eq!(relayed().with_session_key(KEY.trim_end_matches('=')).unwrap(), native);
+    let other = relayed().with_session_key(&BASE64_STANDARD.encode([1; 16])).unwrap();
+    assert_ne!(native, other);
+    assert_eq!(format!("{native:?}"), format!("{other:?}"));
+    assert_refused(Details::parse([RELAYS[0]], "").unwrap().with_session_key(KEY), "no token");
+}
+
+#[test]
+#[cfg(not(feature = "native"))]
+fn a_build_without_native_sessions_refuses_a_key() {
+    assert_refused(with_key_field(&format!("{KEY:?}")), "this build of the library has no native sessions");
 }

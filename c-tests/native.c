@@ -1,0 +1,114 @@
+/* A SessionKey in the details, up to the handshake. scripts/checks/gateway goes on from there, with a real gateway. */
+#include "fixtures.h"
+
+/* Both hold "secret", so that a leak shows. The token has the gateway's 72 bytes. */
+#define KEY "c2VjcmV0c2VjcmV0c2Vjcg=="
+#define QUARTER "c2VjcmV0c2VjcmV0c2VjcmV0"
+#define NATIVE_TOKEN QUARTER QUARTER QUARTER QUARTER
+#define NATIVE_TOKEN_LEN 72
+
+static const char *const relays[] = {RELAY_0, RELAY_1, RELAY_2};
+
+static relaykit_status update(relaykit_router *router, const char *key) {
+    return relaykit_router_update_with_key(router, 0, relays, 3, NATIVE_TOKEN, key);
+}
+
+static relaykit_status update_json(relaykit_router *router, const char *more_fields) {
+    char json[512];
+    const int len = snprintf(json, sizeof json, "{\"Endpoints\":[\"%s\"],\"PlayerGatewayToken\":\"%s\"%s}", RELAY_0,
+                             NATIVE_TOKEN, more_fields);
+    return relaykit_router_update_json(router, 0, BYTES(json), (size_t)len, NULL);
+}
+
+static void check_refused(relaykit_status status, const char *cause) {
+    CHECK_STATUS(status, RELAYKIT_ERROR_INVALID_INPUT);
+    CHECK_CONTAINS(relaykit_last_error(), "SessionKey");
+    CHECK_CONTAINS(relaykit_last_error(), cause);
+    CHECK(!strstr(relaykit_last_error(), "c2Vj") && !strstr(relaykit_last_error(), "secret"));
+}
+
+static void a_key_makes_the_session_native(void) {
+    relaykit_router *router = new_router(NULL);
+    const char *const no_keys[] = {NULL, ""};
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_OK(update(router, KEY));
+        const relaykit_info native = info_of(router);
+        CHECK(native.is_native == 1 && native.mode == RELAYKIT_MODE_RELAYED);
+        CHECK(native.overhead > NATIVE_TOKEN_LEN && native.overhead <= 112);
+
+        CHECK_OK(update(router, no_keys[i]));
+        const relaykit_info plain = info_of(router);
+        CHECK(plain.is_native == 0 && plain.overhead == NATIVE_TOKEN_LEN);
+        CHECK_EQ(plain.overhead + plain.max_payload, native.overhead + native.max_payload);
+        send_one(router, 0);
+    }
+    relaykit_router_free(router);
+}
+
+static void a_bad_key_is_refused_and_changes_nothing(void) {
+    relaykit_router *router = relayed_router(NULL);
+    const char *const bad[] = {"c2VjcmV0", "c2VjcmV0c2VjcmV0c2Vj", "c2VjcmV0c2VjcmV0c2VjcmU=", "secret!", NATIVE_TOKEN};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) check_refused(update(router, bad[i]), "16 bytes in base64");
+    check_refused(relaykit_router_update_with_key(router, 0, relays, 1, NULL, KEY), "no token");
+    CHECK_STATUS(update(router, "\xff"), RELAYKIT_ERROR_INVALID_INPUT);
+    CHECK_INVALID(update(NULL, KEY), "router");
+    CHECK_INVALID(relaykit_router_update_with_key(router, 0, NULL, 3, NATIVE_TOKEN, KEY), "endpoints");
+    CHECK(info_of(router).is_native == 0 && info_of(router).overhead == TOKEN_LEN);
+    relaykit_router_free(router);
+}
+
+static void json_may_hold_a_key(void) {
+    relaykit_router *router = new_router(NULL);
+    const char *const no_keys[] = {"", ",\"SessionKey\":null", ",\"SessionKey\":\"\""};
+    for (size_t i = 0; i < 3; i++) {
+        CHECK_OK(update_json(router, ",\"SessionKey\":\"" KEY "\""));
+        CHECK_EQ(info_of(router).is_native, 1);
+        CHECK_OK(update_json(router, no_keys[i]));
+        CHECK_EQ(info_of(router).is_native, 0);
+    }
+    check_refused(update_json(router, ",\"SessionKey\":7"), "not a base64 string");
+    check_refused(update_json(router, ",\"SessionKey\":[\"" KEY "\"]"), "not a base64 string");
+    check_refused(update_json(router, ",\"SessionKey\":\"c2VjcmV0\""), "16 bytes in base64");
+    relaykit_router_free(router);
+}
+
+static void packets_wait_for_the_handshake(void) {
+    for (uint32_t redundant = 0; redundant <= 1; redundant++) {
+        const relaykit_router_config config = {.size = sizeof config, .redundant = redundant};
+        relaykit_router *router = new_router(&config);
+        CHECK_OK(update(router, KEY));
+        uint8_t datagram[1500];
+        relaykit_route route;
+        CHECK_OK(relaykit_router_outgoing(router, 0, BYTES("x"), 1, datagram, sizeof datagram, &route));
+        CHECK(route.count == 0 && route.length == info_of(router).overhead + 1);
+
+        for (size_t i = 0; i < 3; i++) {
+            CHECK_OK(relaykit_router_poll_transmit(router, 0, datagram, sizeof datagram, &route));
+            CHECK(route.count == 1 && memcmp(datagram, TOKEN, TOKEN_LEN) == 0);
+            CHECK_ADDR(route.to[0], relays[i]);
+        }
+        CHECK_STATUS(relaykit_router_poll_transmit(router, 0, datagram, sizeof datagram, &route), RELAYKIT_NONE);
+        CHECK_EQ(stats_of(router).probes_sent, 3);
+
+        /* What a plain session would hand to the game has no tag. */
+        CHECK_STATUS(hear_from(router, MS, addr(RELAY_0)), RELAYKIT_NONE);
+        CHECK_STATUS(hear_from(router, MS, addr(STRANGER)), RELAYKIT_FOREIGN);
+        relaykit_router_free(router);
+    }
+}
+
+static void a_plain_session_ignores_redundant(void) {
+    const relaykit_router_config config = {.size = sizeof config, .redundant = 1};
+    relaykit_router *router = relayed_router(&config);
+    send_one(router, 0);
+    relaykit_router_free(router);
+}
+
+int main(void) {
+    RUN(a_key_makes_the_session_native);
+    RUN(a_bad_key_is_refused_and_changes_nothing);
+    RUN(json_may_hold_a_key);
+    RUN(packets_wait_for_the_handshake);
+    RUN(a_plain_session_ignores_redundant);
+    return 0;
+}
