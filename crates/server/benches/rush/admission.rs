@@ -120,10 +120,14 @@ pub async fn run(options: &Options) -> Vec<(bool, String)> {
     }
     let fullest = matches.into_values().max().unwrap_or(0);
 
-    // The players' own view, less the first second with its burst.
-    let (from, rate) = (start + Duration::from_secs(1), f64::from(options.rate));
-    let seen = seated.iter().filter(|(.., at)| (from..full).contains(at)).count() as f64
-        / (full - from).as_secs_f64();
+    // As the players see it. The first second has the burst, and for the first few nobody is known to have left.
+    let rate_after = |seconds| {
+        let from = start + Duration::from_secs(seconds);
+        seated.iter().filter(|(.., at)| (from..full).contains(at)).count() as f64
+            / (full - from).as_secs_f64()
+    };
+    let (rate, seen) = (f64::from(options.rate), rate_after(1));
+    println!("{:.1} players a second got a seat after the first 5 s", rate_after(5));
 
     let in_line =
         BTreeMap::from_iter(seated.iter().map(|(story, ..)| (admitted[&story.player], story.polls[0])));
@@ -140,7 +144,10 @@ pub async fn run(options: &Options) -> Vec<(bool, String)> {
         ),
         (stayers == staying, format!("all who stayed got a seat: {stayers} of {staying}")),
         (seated_twice + moved == 0, format!("each once: {} had a second seat", seated_twice + moved)),
-        ((seen / rate - 1.0).abs() <= 0.05, format!("within 5% of {rate} a second: {seen:.1}")),
+        (
+            (seen / rate - 1.0).abs() <= 0.05,
+            format!("within 5% of {rate} a second, after the first: {seen:.1}"),
+        ),
         (
             fullest <= SEATS_PER_SERVER,
             format!("never past {SEATS_PER_SERVER} seats: the fullest match had {fullest}"),

@@ -1,5 +1,6 @@
 //! Random waiting players poll a short queue and a long one in turn. No seat is free, so neither queue moves.
 
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,14 +20,14 @@ struct Crowd {
     waiting: u32,
     times: Vec<Duration>,
     flat_out: u32,
-    /// Redis's own count of microseconds in scripts, ticks included, for the polls at the steady rate.
-    script_micros: f64,
+    /// Redis's CPU time, ticks included, for the polls at the steady rate.
+    redis_micros: f64,
 }
 
 impl Crowd {
     async fn gather(waiting: u32) -> Self {
         let rig = Rig::start(0, "patience_seconds = 3600");
-        let crowd = Self { rig, waiting, times: Vec::new(), flat_out: 0, script_micros: 0.0 };
+        let crowd = Self { rig, waiting, times: Vec::new(), flat_out: 0, redis_micros: 0.0 };
         crowd.join(0..waiting).await;
         crowd
     }
@@ -60,9 +61,8 @@ impl Crowd {
     }
 
     fn micros_so_far(&self) -> f64 {
-        let stats: String = self.rig.redis.ask("INFO commandstats");
-        let line = stats.lines().find(|line| line.starts_with("cmdstat_evalsha:")).unwrap();
-        line.split(',').find_map(|field| field.strip_prefix("usec=")).unwrap().parse().unwrap()
+        let stats = fs::read_to_string(format!("/proc/{}/schedstat", self.rig.redis.process.0.id())).unwrap();
+        stats.split(' ').next().unwrap().parse::<f64>().unwrap() / 1000.0
     }
 
     async fn poll_steadily(&mut self, length: Duration) {
@@ -77,7 +77,7 @@ impl Crowd {
             });
         }
         self.times.extend(polls.join_all().await);
-        self.script_micros += self.micros_so_far() - before;
+        self.redis_micros += self.micros_so_far() - before;
     }
 
     async fn poll_flat_out(&mut self) {
@@ -98,10 +98,10 @@ impl Crowd {
     }
 
     fn report(&mut self) -> f64 {
-        let micros = std::mem::take(&mut self.script_micros) / self.times.len() as f64;
+        let micros = std::mem::take(&mut self.redis_micros) / self.times.len() as f64;
         let times = percentiles(std::mem::take(&mut self.times));
         println!(
-            "  at {STEADY_PER_SECOND} polls a second: {times}, and {micros:.0} µs of Redis's scripts a poll"
+            "  at {STEADY_PER_SECOND} polls a second: {times}, and {micros:.0} µs of Redis's CPU a poll"
         );
         micros
     }

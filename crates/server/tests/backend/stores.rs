@@ -80,6 +80,20 @@ async fn redis_goes_by_its_own_clock() {
 }
 
 #[tokio::test]
+async fn the_queue_starts_afresh_when_redis_evicts_a_key() {
+    let (redis_server, servers) = (RedisServer::start(&[]), [server("a", "x", 1)]);
+    let backend = || vec![in_virtual_time(Some(redis(&redis_server, "evicted")))];
+    for key in ["state", "players", "line", "deadlines", "matches", "members"] {
+        // It asserts that the queue is new.
+        let mut lobby = Lobby::open(backend(), rules(), &servers).await;
+        assert!(matches!(lobby.poll("seated").await, Standing::Ready(_)));
+        assert!(matches!(lobby.poll("waiting").await, Standing::Waiting { position: 1, .. }));
+        assert_eq!(redis_server.ask::<u8>(&format!("DEL relaykit:v1:{{evicted}}:{key}")), 1);
+    }
+    Lobby::open(backend(), rules(), &servers).await;
+}
+
+#[tokio::test]
 async fn memory_and_redis_answer_random_steps_alike() {
     let redis_server = RedisServer::start(&[]);
     for seed in 0..6 {

@@ -17,7 +17,11 @@ local time = redis.call('TIME')
 local redis_now = time[1] * 1000 + math.floor(time[2] / 1000)
 local now = tonumber(ARGV[3]) or redis_now
 local state = decode(redis.call('GET', STATE))
-  or { seen = now, clock = 0, credit = math.huge, owed = 0, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
+-- Once Redis has evicted a key, the rest make no sense.
+if not state or state.keys ~= redis.call('EXISTS', unpack(KEYS, 2)) then
+  redis.call('UNLINK', unpack(KEYS))
+  state = { seen = now, clock = 0, credit = math.huge, owed = 0, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
+end
 local elapsed = clamp(now - state.seen, 0, MAX_GAP_MS)
 state.seen = now + MAX_GAP_MS < state.seen and now or math.max(now, state.seen)
 state.clock = state.clock + elapsed
@@ -107,9 +111,13 @@ local function gather(game, id)
   if not state.gathering then redis.call('ZADD', PLACEMENTS, clock, id) end
 end
 
+local function can_admit()
+  return state.credit >= ADMISSION and (rules.on_demand or redis.call('EXISTS', OPEN) == 1)
+end
+
 local function admit(limit)
   for _ = 1, limit do
-    if state.credit < ADMISSION or not (rules.on_demand or redis.call('EXISTS', OPEN) == 1) then return false end
+    if not can_admit() then return false end
     local id = redis.call('ZPOPMIN', LINE)[1]
     if not id then return false end
     local player = get(PLAYERS, id)
@@ -132,11 +140,15 @@ local function admit(limit)
   return true
 end
 
--- The keys expire together, an hour after the last backend has stopped.
+-- The keys expire together, an hour after the last backend has stopped. Seeing to that would be a third of a poll's
+-- cost, so a step says if it has neither made nor emptied a key.
 local function finish(take_step)
-  local answer = take_step()
-  redis.call('SET', STATE, cjson.encode(state))
-  local expiry = string.format('%d', redis_now + 3600 * 1000)
-  for _, key in ipairs(KEYS) do redis.call('PEXPIREAT', key, expiry) end
+  local answer, has_same_keys = take_step()
+  if not has_same_keys then state.keys = redis.call('EXISTS', unpack(KEYS, 2)) end
+  redis.call('SET', STATE, cjson.encode(state), 'KEEPTTL')
+  if not has_same_keys then
+    local expiry = string.format('%d', redis_now + 3600 * 1000)
+    for _, key in ipairs(KEYS) do redis.call('PEXPIREAT', key, expiry) end
+  end
   return cjson.encode(answer)
 end

@@ -1,5 +1,5 @@
 local id = step.player
-local player = get(PLAYERS, id)
+local player, admits = get(PLAYERS, id), false
 if not player then
   if state.waiting >= rules.max_waiting then return 'full' end
   state.waiting, state.counter = state.waiting + 1, state.counter + 1
@@ -9,8 +9,8 @@ if not player.seat then
   if #step.latencies > 0 then player.latencies = step.latencies end
   player.due = clock
   redis.call('ZADD', LINE, player.number, id)
-  -- In a rush there is mostly no credit, and the poll is spared a write and a read.
-  if state.credit >= ADMISSION then
+  admits = can_admit()
+  if admits then
     put(PLAYERS, id, player)
     admit(POLL_WORK)
     player = get(PLAYERS, id)
@@ -23,7 +23,7 @@ if not player.seat then
   player.due = clock + retry_after_ms
   put(PLAYERS, id, player)
   redis.call('ZADD', DEADLINES, player.due + rules.patience_ms, id)
-  return { waiting = { position = ahead + 1, retry_after_ms = retry_after_ms } }
+  return { waiting = { position = ahead + 1, retry_after_ms = retry_after_ms } }, ahead > 0 and not admits
 end
 if player.stage == 'absent' then state.owed = state.owed - ADMISSION end
 local game = get(MATCHES, player.match_id)
