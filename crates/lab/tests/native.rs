@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use relaykit::{Details, Incoming, Router, RouterConfig};
 use relaykit_lab::sim::{Fate, Fault, Kind, Outcome, Pace, Packet, Scenario, Target, play, play_native};
-use relaykit_lab::{Change, Lab, LabConfig, MS, NetworkConfig, SECOND, Server};
+use relaykit_lab::{Change, Direction, Lab, LabConfig, MS, NetworkConfig, SECOND, Server};
 
 fn router(redundant: bool) -> Router {
     let mut config = RouterConfig::default();
@@ -47,6 +47,19 @@ fn two_down_and_rolling_lose_nothing() {
     for redundant in [false, true] {
         lossless("two-down", redundant);
         lossless("rolling", redundant);
+    }
+}
+
+#[test]
+fn a_copy_does_not_hide_a_relay_that_is_dead_on_the_way_up() {
+    for relay in 0..3 {
+        let dead = Fault::new(Target::Relay(relay), Change::Kill, 2 * SECOND, 20 * SECOND);
+        let faults = vec![Fault { direction: Direction::Up, ..dead }];
+        let outcome = run(&Scenario { faults, ..Scenario::default() }, 1, true);
+        let is_late_input = |it: &&Packet| matches!(it.kind, Kind::Input(_)) && it.sent_us > 6 * SECOND;
+        let late: Vec<_> = outcome.packets.iter().filter(is_late_input).collect();
+        assert!(late.len() > 2 * 830 && late.iter().all(|packet| packet.relay != relay), "relay {relay}");
+        assert_eq!(outcome.lost(), 0);
     }
 }
 

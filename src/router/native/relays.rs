@@ -171,7 +171,9 @@ impl Relays {
         self.reconsider_home(now_us);
         let still = Some(was).filter(|_| !is_evicted);
         let copies = self.secondary.map(|(index, _)| index);
-        let chosen = [self.home, still, copies].into_iter().flatten().find(|&index| self.all[index].works);
+        // A relay can seem to work and yet be down: it brings acknowledgements of what only its copies delivered.
+        let is_sound = |&index: &usize| self.all[index].works && !self.all[index].is_down;
+        let chosen = [self.home, still, copies].into_iter().flatten().find(is_sound);
         let chosen = chosen.or_else(|| self.best_but(None));
         (self.primary, self.adrift) = (chosen.unwrap_or(was), chosen.is_none());
         self.home = self.home.or(chosen);
@@ -216,7 +218,8 @@ impl Relays {
         let best = self.best_but(Some(self.primary));
         let stays = self.secondary.zip(best).is_some_and(|((index, _), best)| {
             let current = &self.all[index];
-            index != self.primary && current.works && !is_clearly_better(&self.all[best], current)
+            let is_sound = current.works && !current.is_down;
+            index != self.primary && is_sound && !is_clearly_better(&self.all[best], current)
         });
         if !stays {
             self.secondary = best.map(|index| (index, now_us));
@@ -225,6 +228,6 @@ impl Relays {
 
     fn best_but(&self, excluded: Option<usize>) -> Option<usize> {
         let working = (0..self.all.len()).filter(|&index| self.all[index].works && Some(index) != excluded);
-        working.min_by_key(|&index| self.all[index].cost_us())
+        working.min_by_key(|&index| (self.all[index].is_down, self.all[index].cost_us()))
     }
 }
