@@ -29,7 +29,13 @@ table!(Config {
     queue: Queue = Queue::default(),
     tokens: Tokens = Tokens::default(),
     locations: Vec<Spanned<Location>> = Vec::new(),
+    gamelift: Option<Spanned<GameLift>> = None,
 });
+
+#[cfg(feature = "gamelift")]
+type GameLift = super::provider::gamelift::Config;
+#[cfg(not(feature = "gamelift"))]
+type GameLift = serde::de::IgnoredAny;
 
 table!(Auth {
     secret_file: Option<PathBuf> = None,
@@ -167,6 +173,12 @@ impl Config {
         check_version(text)?;
         let config: Self = read(text)?;
         let require = |holds: bool, span, message| if holds { Ok(()) } else { Err(at(text, span, message)) };
+        if let Some(table) = &config.gamelift {
+            let remedy = "[gamelift] needs a relaykit-server built with `--features gamelift`";
+            require(cfg!(feature = "gamelift"), table.span(), remedy)?;
+            require(config.locations.is_empty(), table.span(), "keep either [gamelift] or [[locations]]")?;
+            require(!config.tokens.native, table.span(), "GameLift has no native sessions; remove `native`")?;
+        }
         let (mut locations, mut names, mut servers) = (HashSet::new(), HashSet::new(), HashSet::new());
         for entry in &config.locations {
             let location = entry.get_ref();
@@ -239,6 +251,8 @@ mod tests {
             ("[queue]\nredis = 'http://:hunter2@host'".into(), 3, "Redis URL"),
             ("[queue]\nredis = { url = 'redis://:hunter2@host' }".into(), 3, "Redis URL"),
             ("[auth]\nsecret = 'hunter2'".into(), 3, "unknown field `secret`"),
+            #[cfg(not(feature = "gamelift"))]
+            ("[gamelift]\nqueue = 'a'".into(), 2, "--features gamelift"),
             ("[[locations]]\nname = 'a b'".into(), 3, "no space"),
             ("[[locations]]\nname = 'a'\nedges = []\nservers = []".into(), 2, "1 to 256"),
             (format!("{location}]\n{location}]"), 6, "earlier location"),

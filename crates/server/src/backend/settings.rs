@@ -80,7 +80,14 @@ impl Settings {
 }
 
 async fn provider(config: &Config, edges: &Arc<EdgeHealth>) -> Result<Box<dyn Provider>> {
-    ensure!(!config.locations.is_empty(), "there are no game servers; add [[locations]] to the config");
+    #[cfg(feature = "gamelift")]
+    if let Some(table) = &config.gamelift {
+        return Ok(Box::new(super::provider::gamelift::GameLift::new(table.get_ref().clone())));
+    }
+    ensure!(
+        !config.locations.is_empty(),
+        "there are no game servers; add [[locations]] or [gamelift] to the config"
+    );
     Ok(Box::new(SelfHosted::new(config, Arc::clone(edges))))
 }
 

@@ -1,6 +1,8 @@
 //! The backend: its queue on every store in virtual time, and the program over real sockets.
 
 mod client;
+#[cfg(feature = "gamelift")]
+mod gamelift;
 mod login;
 mod operation;
 mod play;

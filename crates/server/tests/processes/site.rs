@@ -77,9 +77,21 @@ impl Site {
     }
 
     pub fn start_with(&self, role: &str, config: &str) -> Relay {
+        self.start_in(Command::new(PROGRAM), role, config)
+    }
+
+    /// The process gets these environment variables, and no others.
+    #[allow(dead_code, reason = "only the GameLift tests use it")]
+    pub fn start_with_environment(&self, role: &str, config: &str, variables: &[(&str, &str)]) -> Relay {
+        let mut command = Command::new(PROGRAM);
+        command.env_clear().envs(variables.iter().copied());
+        self.start_in(command, role, config)
+    }
+
+    fn start_in(&self, mut command: Command, role: &str, config: &str) -> Relay {
         let log = self.path(&format!("{}.log", role.split(' ').next().unwrap()));
         let mut process = Process::spawn(
-            Command::new(PROGRAM)
+            command
                 .current_dir(&self.0)
                 .args(role.split(' '))
                 .args(["--key-file", "key", "--config", config])

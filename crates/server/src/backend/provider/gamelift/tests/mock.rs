@@ -1,4 +1,5 @@
 //! GameLift's four calls on loopback, in the SDK's protocol: Smithy RPC v2 with CBOR.
+//! tests/backend shares this file.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-pub const SERVER_IP: &str = "127.0.0.99";
+pub const SERVER_IP: &str = "127.91.82.73";
 pub const ACCESS_KEY: &str = "MOCKACCESSKEY";
 
 pub struct Mock {

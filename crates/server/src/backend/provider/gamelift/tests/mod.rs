@@ -89,6 +89,19 @@ fn the_table_has_defaults() {
 }
 
 #[test]
+fn the_table_excludes_what_only_self_hosted_servers_have() {
+    let parse =
+        |more: &str| crate::backend::config::Config::parse(&format!("version = 1\n[gamelift]{TABLE}{more}"));
+    assert!(parse("").unwrap().gamelift.is_some());
+    let location = "[[locations]]\nname = 'a'\nedges = []\nservers = []";
+    for (more, cause) in
+        [(location, "line 2: keep either"), ("[tokens]\nnative = true", "line 2: GameLift has no")]
+    {
+        assert!(parse(more).unwrap_err().to_string().starts_with(cause));
+    }
+}
+
+#[test]
 fn a_bad_setting_is_refused_with_its_place() {
     for (good, bad, message) in [
         (r#""us-west-2""#, r#""US West""#, "us-west-2"),
