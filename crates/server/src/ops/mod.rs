@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 pub(crate) use settings::Settings;
 pub use settings::{Job, Options};
-pub use start::{check, serve};
+pub use start::{check, raise_descriptor_limit, serve};
 
 use crate::net::Role;
 use crate::token::EgressId;

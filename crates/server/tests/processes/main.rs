@@ -1,6 +1,7 @@
 //! What an operator does to running processes: reloads, drains and kills.
 #![cfg(target_os = "linux")]
 
+mod native;
 mod site;
 
 use std::cell::Cell;
