@@ -49,6 +49,17 @@ impl Link {
         Ok(Duration::from_micros(wait_us).min(LONGEST_WAIT))
     }
 
+    /// Like [`flush`](Self::flush), for a thread that leaves the reading to the game.
+    pub fn keep_alive(&self) -> Result<Duration> {
+        #[cfg(feature = "native")]
+        if self.router.info().is_ok_and(|info| info.native)
+            && Udp::wait([&self.udp], Duration::ZERO) == [true]
+        {
+            self.router.has_unread(now_us())?;
+        }
+        self.flush()
+    }
+
     fn transmit(&self, now_us: u64, datagram: &[u8], route: Route) -> Result<()> {
         for &to in route.to() {
             if let Err(cause) = self.udp.send(&datagram[..route.length], to) {

@@ -47,12 +47,11 @@ impl Socket {
 
     pub(super) fn on(system: Arc<dyn System>, router: &Router, config: SocketConfig) -> Result<Self> {
         let link = Arc::new(Link::open(system, router, config.bind)?);
-        let start =
-            |link: Arc<Link>| {
-                Worker::start("relaykit-socket", router, move |_, stop| {
-                    while link.flush().is_ok_and(|wait| !stop.wait(wait)) {}
-                })
-            };
+        let start = |link: Arc<Link>| {
+            Worker::start("relaykit-socket", router, move |_, stop| {
+                while link.keep_alive().is_ok_and(|wait| !stop.wait(wait)) {}
+            })
+        };
         let keepalives = (!config.no_thread).then(|| start(link.clone())).transpose()?;
         let inbox = Mutex::new(Inbox { datagram: vec![0; BUFFER_LEN].into(), held: None });
         Ok(Self { _keepalives: keepalives, link, inbox })

@@ -231,6 +231,15 @@ impl Router {
         Ok(state.transmit_at_us().min(look_us))
     }
 
+    /// Reports that datagrams wait for the game to read them, as they do during a level load.
+    #[cfg(feature = "native")]
+    pub(crate) fn has_unread(&self, now_us: u64) -> Result<()> {
+        if let Some(native) = &mut self.0.lock()?.native {
+            native.excuse_silence(now_us);
+        }
+        Ok(())
+    }
+
     pub(crate) fn warn(&self, now_us: u64, line: fmt::Arguments<'_>) -> Result<()> {
         self.0.lock()?.events.warn(now_us, line);
         Ok(())

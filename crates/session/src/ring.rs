@@ -122,13 +122,20 @@ impl Ring {
                 || self.usage.normal_bytes + payload.len() > stretch * ring_bytes)
             && self.overwrite_oldest(at.next_packet)
         {}
-        // The absent leave the last of the memory to critical packets and to those who are playing.
-        let cap = if at.holding && !is_critical { memory_bytes - memory_bytes / 32 } else { memory_bytes };
+        // The absent leave the last of the memory to critical packets, and half of that to those who are playing.
+        let spare = if at.holding { memory_bytes / 64 } else { 0 };
         let cost = payload.len() + BOOKKEEPING;
-        while !self.usage.memory.take(cost, cap) {
-            if !self.overwrite_oldest(at.next_packet) {
-                return if is_critical { Err(Overflow) } else { Ok(false) };
+        while !self.usage.memory.take(cost, memory_bytes - 2 * spare) {
+            if self.overwrite_oldest(at.next_packet) {
+                continue;
             }
+            if !is_critical {
+                return Ok(false);
+            }
+            if self.usage.memory.take(cost, memory_bytes - spare) {
+                break;
+            }
+            return Err(Overflow);
         }
         self.usage.charged += cost;
         if is_critical {

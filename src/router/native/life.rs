@@ -122,6 +122,12 @@ impl Native {
         }
     }
 
+    /// The silence is the game's own doing: it is not reading its socket.
+    #[cfg(feature = "net")]
+    pub fn excuse_silence(&mut self, now_us: u64) {
+        self.heard_us = now_us;
+    }
+
     pub fn network_changed(&mut self, now_us: u64) {
         self.relays.hurry(now_us);
     }

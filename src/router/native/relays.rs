@@ -74,12 +74,12 @@ impl Relays {
         const UNSET: Slot = Slot::MAX;
         let old = std::mem::take(&mut self.all);
         self.all = carry_over(&old, |relay| relay.addr, addrs, |addr| Relay::new(addr, UNSET));
+        let has_newcomers = self.all.iter().any(|relay| relay.slot == UNSET);
         for index in 0..self.all.len() {
             self.all[index].reserve();
             if self.all[index].slot == UNSET {
                 let free = (0..UNSET).find(|&slot| self.all.iter().all(|relay| relay.slot != slot));
                 self.all[index].slot = free.unwrap_or_default();
-                self.hurry(now_us);
             }
         }
         let moved =
@@ -88,6 +88,9 @@ impl Relays {
         self.primary = moved(self.primary).unwrap_or(0);
         self.secondary = self.secondary.and_then(|(index, since_us)| Some((moved(index)?, since_us)));
         self.home = self.home.and_then(moved);
+        if has_newcomers {
+            self.hurry(now_us);
+        }
     }
 
     /// For a new session, whose egress knows no path yet.

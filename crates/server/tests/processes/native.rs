@@ -312,6 +312,33 @@ fn the_managed_socket_carries_its_first_packet_and_the_longest_through_a_gateway
 }
 
 #[test]
+#[ignore = "takes 15 s; scripts/checks/native runs it"]
+fn a_managed_socket_that_is_not_read_keeps_its_session() {
+    let (site, server) = (Site::new("native.grace_seconds = 1"), bind(Ipv4Addr::LOCALHOST));
+    let gateway = [site.start("gateway")];
+    let router = Router::new(RouterConfig::default()).unwrap();
+    let socket = Socket::new(&router, SocketConfig::default()).unwrap();
+    router.update(now_us(), details(&site, &server, &gateway, 1).remove(0)).unwrap();
+    socket.send(b"loading").unwrap();
+    let mut buffer = [0; 400];
+    wait_until("the server hears", || {
+        socket.recv(&mut buffer, TICK).is_ok() && server.peek(&mut buffer).is_ok()
+    });
+    let (_, player) = server.recv_from(&mut buffer).unwrap();
+    for number in 0..140 {
+        server.send_to(&packet(0, number), player).unwrap();
+        sleep(Duration::from_millis(100));
+    }
+    let mut arrived = HashSet::new();
+    while arrived.len() < 140 {
+        socket.recv(&mut buffer, PATIENCE).unwrap().expect("every packet arrives");
+        assert!(arrived.insert(field(&buffer, 9)));
+    }
+    let mut events = std::iter::from_fn(|| router.poll_event(now_us()).unwrap());
+    assert!(!events.any(|event| matches!(event, Event::Disconnected | Event::Closed(_) | Event::AllSilent)));
+}
+
+#[test]
 #[ignore = "takes 50 s; scripts/checks/native runs it"]
 fn a_player_returns_after_25_seconds_and_another_stays_away_too_long() {
     let mut game = Match::start(2, "");

@@ -166,9 +166,13 @@ fn a_new_address_a_new_token_a_new_key_and_all_new_relays_lose_nothing() {
         game.play(1_000);
         game.refresh(0, 3..6);
         game.play(1_000);
+        game.refresh(0, [5, 2]);
+        game.play(1_000);
+        game.refresh(0, [4]);
+        game.play(1_000);
         game.finish(1_000);
         game.assert_nothing_lost();
-        assert!(game.clients[0].in_use() >= 3 && game.clients[0].story().is_empty());
+        assert!(game.clients[0].in_use() == 4 && game.clients[0].story().is_empty());
     }
 }
 

@@ -176,6 +176,7 @@ fn a_second_client_of_one_player_takes_over_and_the_first_gives_up() {
 
 fn crowd_returns(leavers: usize, stayers: usize, settings: &str) -> Match {
     let mut game = Match::new(1, &[20; 3], settings);
+    game.class_of = one_in_ten_critical;
     (0..leavers + stayers).for_each(|player| game.join(player, RouterConfig::default(), 30));
     game.play(3_000);
     game.clients[..leavers].iter_mut().for_each(|client| client.online = false);
@@ -196,7 +197,7 @@ fn crowd_returns(leavers: usize, stayers: usize, settings: &str) -> Match {
     for client in &game.clients[..leavers] {
         let missed = client.replies.lost().len() as u32;
         assert_eq!(client.story(), [Event::Disconnected, Event::Resumed { missed }]);
-        assert!(client.replies.numbers().is_sorted());
+        assert!(client.replies.numbers().is_sorted() && client.replies.lost_of(CRITICAL) == 0);
     }
     game
 }
