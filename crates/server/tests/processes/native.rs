@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use nix::sys::socket::setsockopt;
+use nix::sys::socket::sockopt::{RcvBuf, RcvBufForce};
 use relaykit::{
     CloseReason, Details, Event, Incoming, Route, Router, RouterConfig, Socket, SocketConfig, now_us,
 };
@@ -128,7 +130,9 @@ impl Match {
     fn start(players: usize, settings: &str) -> Self {
         let rule = format!("classes = [{{ class = \"critical\", value = {CRITICAL} }}]");
         let (site, server) = (Site::new(&format!("{settings}\n{rule}")), bind(Ipv4Addr::LOCALHOST));
-        socket2::SockRef::from(&server).set_recv_buffer_size(8 << 20).unwrap();
+        setsockopt(&server, RcvBufForce, &(8 << 20))
+            .or_else(|_| setsockopt(&server, RcvBuf, &(8 << 20)))
+            .unwrap();
         let egress = site.start("egress");
         let edges: Vec<_> =
             (0..3).map(|_| site.start(&format!("edge --egress {}", egress.address))).collect();

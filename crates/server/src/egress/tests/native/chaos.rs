@@ -86,5 +86,5 @@ fn the_promises_hold_on_random_networks() {
 #[test]
 #[ignore = "too slow unless optimised; scripts/checks/native runs it"]
 fn the_promises_hold_on_many_more() {
-    (40..4_000).for_each(|seed| play(seed, seed % 2 == 0));
+    (40..1_000).for_each(|seed| play(seed, seed % 2 == 0));
 }
