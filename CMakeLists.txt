@@ -5,7 +5,7 @@ project(relaykit VERSION ${RELAYKIT_MANIFEST_VERSION} DESCRIPTION "A relay clien
 
 option(RELAYKIT_BUILD_TESTS "Build the C and C++ tests" ${PROJECT_IS_TOP_LEVEL})
 option(RELAYKIT_INSTALL "Install the libraries, headers and package files" ${PROJECT_IS_TOP_LEVEL})
-set(RELAYKIT_FEATURES default CACHE STRING "Cargo features, as a list; empty for none")
+set(RELAYKIT_FEATURES default CACHE STRING "Cargo features, as a list: default is net;native, and empty is neither")
 set(RELAYKIT_CARGO_PROFILE release CACHE STRING "Cargo profile, whatever the build type: release or dev")
 set(RELAYKIT_CARGO_TARGET_DIR "${PROJECT_BINARY_DIR}/cargo" CACHE PATH "Where cargo builds")
 set(RELAYKIT_RUST_TARGET "" CACHE STRING "Rust target triple; empty to follow the C compiler")

@@ -6,9 +6,11 @@ root=$PWD
 source scripts/lib/tools.sh
 [[ $(uname) == Linux ]] || unsupported "it needs Linux"
 
-need cargo cc
+need cargo cc jq
 cargo build --quiet --locked --package relaykit-cli
-export RELAYKIT_CLI=$target_dir/debug/relaykit-cli
+cargo build --quiet --locked --package relaykit-server
+export RELAYKIT_CLI=$target_dir/debug/relaykit-cli RELAYKIT_SERVER=$target_dir/debug/relaykit-server \
+    RELAYKIT_GATEWAY=$root/bindings/gateway.sh
 
 scratch=$(mktemp -d)
 end_jobs() {

@@ -191,7 +191,19 @@ static void empty_routers_give_errors() {
     CHECK(refused.outgoing("x", 1, buffer, sizeof buffer, 0));
 }
 
+static void a_key_makes_the_session_native() {
+    relaykit::Router router;
+    CHECK(router.update_with_key(kRelays, kToken, "AAAAAAAAAAAAAAAAAAAAAA==") && router.info().is_native);
+    const auto waiting = router.outgoing("x", 1, buffer, sizeof buffer);
+    CHECK(waiting && waiting.begin() == waiting.end());
+    const auto probe = router.poll_transmit(buffer, sizeof buffer);
+    CHECK(probe && probe.count == 1);
+    CHECK_STATUS(router.incoming(probe.to[0], buffer, probe.size).status, RELAYKIT_NONE);
+    CHECK(router.update(kRelays, kToken) && !router.info().is_native);
+}
+
 int main() {
+    RUN(a_key_makes_the_session_native);
     RUN(addresses_convert);
     RUN(every_way_of_framing_agrees);
     RUN(replies_come_from_one_server);

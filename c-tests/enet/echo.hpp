@@ -81,6 +81,9 @@ class Client : public End {
 public:
     explicit Client(const ENetAddress& server) : End(nullptr) { CHECK(enet_host_connect(host(), &server, 1, 0)); }
 
+    /// The caller connects its host.
+    Client() : End(nullptr) {}
+
     /// Once connected, it sends one message a tick until it has sent `total`.
     void tick(uint32_t total) {
         if (peer_ && sent() < total) send_next();

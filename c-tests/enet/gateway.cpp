@@ -1,9 +1,14 @@
-// An ENet match through the forwarder, for scripts/checks/gateway, which runs the relays and breaks them.
+// An ENet match for scripts/checks/gateway, which runs the relays and breaks them. It goes through the forwarder, or
+// with the argument "adapter" through that.
 // It follows the file details.json, reports its progress on stdout, and finishes once the file "stop" exists.
 #include <algorithm>
 #include <fstream>
 #include <iterator>
 #include <map>
+#include <optional>
+
+#define RELAYKIT_ENET_SHARED
+#include <relaykit/enet.hpp>
 
 #include "cpp/support.hpp"
 #include "echo.hpp"
@@ -33,7 +38,7 @@ static unsigned edge_in_use(const relaykit::Router& router) {
     return busiest.second;
 }
 
-int main() {
+int main(int argc, char** argv) {
     setvbuf(stdout, nullptr, _IOLBF, 0);
     CHECK_EQ(enet_initialize(), 0);
     enet_echo::Server server;
@@ -44,8 +49,15 @@ int main() {
     CHECK(eventually([&] { return !(details = read_details()).empty(); }));
     relaykit::Router router;
     CHECK(router.update_json(details));
-    const relaykit::Forwarder forwarder(router);
-    enet_echo::Client client(enet_echo::loopback(forwarder.local_addr().port));
+    enet_echo::Client client;
+    std::optional<relaykit::EnetAdapter> adapter;
+    std::optional<relaykit::Forwarder> forwarder;
+    if (argc > 1 && argv[1] == std::string("adapter")) {
+        CHECK(adapter.emplace(router, client.host()).connect(1));
+    } else {
+        const ENetAddress local = enet_echo::loopback(forwarder.emplace(router).local_addr().port);
+        CHECK(enet_host_connect(client.host(), &local, 1, 0));
+    }
 
     uint32_t total = UINT32_MAX, reported = 0, refreshes = 0;
     for (const uint64_t end = relaykit::now_us() + 300'000'000; client.received() < total; sleep_ms(25)) {
@@ -57,11 +69,17 @@ int main() {
         }
         client.tick(total);
         server.tick();
+        while (const auto event = router.poll_event()) CHECK(event.kind != RELAYKIT_EVENT_CLOSED);
         if (client.received() >= reported + 10) {
             reported = client.received();
             printf("echoed %u via %u\n", reported, edge_in_use(router));
         }
     }
     CHECK_EQ(server.received(), total);
+    if (router.info().is_native) {
+        for (const auto& edge : router.endpoints()) CHECK(edge.measured && edge.round_trip_us > 0);
+        CHECK_EQ(router.stats().packets_missed, 0);
+        printf("the native session sent %u packets again\n", static_cast<unsigned>(router.stats().packets_resent));
+    }
     printf("all %u messages came back in order, and the server saw one address\n", total);
 }

@@ -1,4 +1,4 @@
-# A console port adds relaykit as a subdirectory and leaves out the feature `net`.
+# A console port adds relaykit as a subdirectory and leaves out the features `net` and `native`.
 include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
 
 # The dev profile builds in a folder of its own, so the other tests' library stays up to date.

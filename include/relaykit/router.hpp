@@ -21,7 +21,7 @@ struct RouterConfig : relaykit_router_config {
     RouterConfig() : relaykit_router_config(RELAYKIT_INIT(relaykit_router_config)) {}
 };
 
-/// A datagram in your buffer, and the range of addresses to send it to.
+/// A datagram in your buffer, and the range of addresses to send it to: none, one or two.
 struct Route {
     const uint8_t* data;
     size_t size;
@@ -70,9 +70,16 @@ public:
 
     Result update(const std::vector<std::string>& endpoints, const std::string& token_base64,
                   uint64_t now = now_us()) {
+        return update_with_key(endpoints, token_base64, "", now);
+    }
+
+    /// With the `SessionKey` that makes a native session. It may be empty.
+    Result update_with_key(const std::vector<std::string>& endpoints, const std::string& token_base64,
+                           const std::string& session_key_base64, uint64_t now = now_us()) {
         std::vector<const char*> texts;
         for (const std::string& endpoint : endpoints) texts.push_back(endpoint.c_str());
-        return {relaykit_router_update(handle_, now, texts.data(), texts.size(), token_base64.c_str())};
+        return {relaykit_router_update_with_key(handle_, now, texts.data(), texts.size(), token_base64.c_str(),
+                                                session_key_base64.c_str())};
     }
 
     // Each packet. None of these allocates.
@@ -100,7 +107,7 @@ public:
         return route(status, bytes(buffer) + offset, c);
     }
 
-    /// `outgoing` in two steps.
+    /// `outgoing` in two steps. A native session ignores the pick, so always send to the route.
     ResultOf<Pick> pick(uint64_t now = now_us()) {
         ResultOf<Pick> picked;
         picked.status = relaykit_router_pick(handle_, now, &picked);
@@ -136,7 +143,7 @@ public:
 
     // Each tick: call both polls while they are true.
 
-    /// The library's own datagrams, such as keepalives.
+    /// The library's own datagrams, such as keepalives. A native session can't start or last without them.
     ResultOf<Route> poll_transmit(void* buffer, size_t capacity, uint64_t now = now_us()) {
         relaykit_route c;
         return route(relaykit_router_poll_transmit(handle_, now, bytes(buffer), capacity, &c), buffer, c);

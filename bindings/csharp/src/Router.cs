@@ -28,13 +28,14 @@ namespace Relaykit
         }
 
         /// <summary>Replaces the endpoints ("ip:port") and the token. One endpoint and no token is direct mode.</summary>
-        public void Update(string[] endpoints, string tokenBase64)
+        /// <remarks>A SessionKey makes the session native.</remarks>
+        public void Update(string[] endpoints, string tokenBase64, string sessionKeyBase64 = null)
         {
             using (var list = new TextList(endpoints))
             {
-                fixed (byte* token = Text.Terminated(tokenBase64))
+                fixed (byte* token = Text.Terminated(tokenBase64), key = Text.Terminated(sessionKeyBase64))
                 {
-                    Check(relaykit_router_update(this, NowMicroseconds, list.Items, list.Count, token));
+                    Check(relaykit_router_update_with_key(this, NowMicroseconds, list.Items, list.Count, token, key));
                 }
             }
         }

@@ -24,6 +24,8 @@ namespace Relaykit
         public uint RotationPeriodMs { get; set; }
         public uint RotationThresholdPercent { get; set; }
         public Address Server { get; set; }
+        /// <summary>A native session sends every packet by two relays, both ways.</summary>
+        public bool Redundant { get; set; }
 
         internal unsafe relaykit_router_config ToRaw() => new relaykit_router_config
         {
@@ -41,6 +43,7 @@ namespace Relaykit
             rotation_period_ms = RotationPeriodMs,
             rotation_threshold_percent = RotationThresholdPercent,
             server = Server.Raw,
+            redundant = Redundant ? 1u : 0u,
         };
     }
 }

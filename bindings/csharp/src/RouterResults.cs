@@ -52,6 +52,26 @@ namespace Relaykit
         RefreshDue = (int)Native.RELAYKIT_EVENT_REFRESH_DUE,
         OverRateLimit = (int)Native.RELAYKIT_EVENT_OVER_RATE_LIMIT,
         SocketReopened = (int)Native.RELAYKIT_EVENT_SOCKET_REOPENED,
+        /// <summary>A native session has heard nothing for 10 s. The gateway keeps the server's packets for a while.</summary>
+        Disconnected = (int)Native.RELAYKIT_EVENT_DISCONNECTED,
+        /// <summary>A native session is back, and the server's packets follow in order, but for Missed.</summary>
+        Resumed = (int)Native.RELAYKIT_EVENT_RESUMED,
+        /// <summary>A native session has ended, for Reason. Unless it was replaced, your next packet starts a new one.</summary>
+        Closed = (int)Native.RELAYKIT_EVENT_CLOSED,
+    }
+
+    /// <summary>Why a native session ended.</summary>
+    public enum CloseReason
+    {
+        None = 0,
+        /// <summary>It was disconnected for too long. The server will see a new address.</summary>
+        TimedOut = (int)Native.RELAYKIT_CLOSE_TIMED_OUT,
+        /// <summary>The gateway has forgotten its sessions. The server will see a new address.</summary>
+        GatewayRestarted = (int)Native.RELAYKIT_CLOSE_GATEWAY_RESTARTED,
+        /// <summary>A critical packet could not be kept, so ask the server for its whole state.</summary>
+        Resynchronise = (int)Native.RELAYKIT_CLOSE_RESYNCHRONISE,
+        /// <summary>The same player has connected from elsewhere. Nothing is sent until Router.Reset.</summary>
+        Replaced = (int)Native.RELAYKIT_CLOSE_REPLACED,
     }
 
     /// <summary>Something to act on or to show.</summary>
@@ -62,6 +82,10 @@ namespace Relaykit
         public EventKind Kind => (EventKind)Raw.kind;
         /// <summary>The relay concerned, or the default value.</summary>
         public Address Endpoint => new Address(Raw.endpoint);
+        /// <summary>For Resumed: how many normal packets the gateway had no room to keep.</summary>
+        public uint Missed => Raw.missed;
+        /// <summary>For Closed.</summary>
+        public CloseReason Reason => (CloseReason)Raw.reason;
     }
 
     /// <summary>What you need to know before you connect.</summary>
@@ -70,6 +94,8 @@ namespace Relaykit
         internal relaykit_info Raw;
 
         public bool IsDirect => Raw.mode == Native.RELAYKIT_MODE_DIRECT;
+        /// <summary>The details held a SessionKey.</summary>
+        public bool IsNative => Raw.is_native != 0;
         public Address Server => new Address(Raw.server);
         public int Overhead => (int)Raw.overhead;
         public uint MaxPayload => Raw.max_payload;
@@ -92,6 +118,8 @@ namespace Relaykit
         public ulong OverRateLimit => Raw.over_rate_limit;
         public ulong ForeignReceived => Raw.foreign_received;
         public ulong EventsDropped => Raw.events_dropped;
+        public ulong PacketsResent => Raw.packets_resent;
+        public ulong PacketsMissed => Raw.packets_missed;
     }
 
     /// <summary>One relay's record since it was first listed.</summary>
@@ -106,5 +134,11 @@ namespace Relaykit
         public ulong PacketsReceived => Raw.packets_received;
         public ulong SendFailures => Raw.send_failures;
         public ulong LastHeardMicroseconds => Raw.last_heard_us;
+        /// <summary>A native session has measured the next three, which are 0 until then.</summary>
+        public bool IsMeasured => Raw.measured != 0;
+        public uint RoundTripMicroseconds => Raw.round_trip_us;
+        public uint JitterMicroseconds => Raw.jitter_us;
+        /// <summary>From 0 to 1.</summary>
+        public float Loss => Raw.loss;
     }
 }

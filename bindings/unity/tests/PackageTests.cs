@@ -40,7 +40,7 @@ namespace Relaykit.Tests
                     udp.Send(new byte[] { 7 }, 1, server);
                     return latencies != null && udp.Available > 0;
                 }));
-                Expect(latencies.Contains("near") && udp.Receive(ref server)[0] == 7);
+                Expect(latencies.Contains("near") && udp.Receive(ref server)[0] == 7 && match.GetRelays().Length > 0);
                 Library.DisposeAll();
                 Send(typeof(RelayedMatch), match, "Update");
                 Send(typeof(RelayedMatch), match, "OnDestroy");

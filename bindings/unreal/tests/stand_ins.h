@@ -13,6 +13,8 @@
 #define THIRD_PARTY_INCLUDES_END
 #define UCLASS(...)
 #define USTRUCT(...)
+#define UENUM(...)
+#define UMETA(...)
 #define UPROPERTY(...)
 #define UFUNCTION(...)
 #define GENERATED_BODY()
@@ -26,6 +28,7 @@
 #define DECLARE_DYNAMIC_MULTICAST_DELEGATE_TwoParams(name, A, a, B, b) using name = Delegate<A, B>
 
 using int32 = int32_t;
+using uint8 = uint8_t;
 
 template <class... Args>
 struct Delegate {

@@ -1,4 +1,4 @@
-// Runs the plugin's subsystem against the lab, with stand-ins for the engine.
+// Runs the plugin's subsystem against the lab and the gateway, with stand-ins for the engine.
 #include "RelaykitSubsystem.h"
 #include "cpp/lab.hpp"
 
@@ -8,6 +8,26 @@ static bool tick_until(Condition holds) {
         for (auto& tick : FTSTicker::GetCoreTicker()) CHECK(tick(0.01f));
         return holds();
     });
+}
+
+static_assert(int(ERelaykitCloseReason::TimedOut) == RELAYKIT_CLOSE_TIMED_OUT &&
+              int(ERelaykitCloseReason::GatewayRestarted) == RELAYKIT_CLOSE_GATEWAY_RESTARTED &&
+              int(ERelaykitCloseReason::Resynchronise) == RELAYKIT_CLOSE_RESYNCHRONISE);
+
+static void a_second_device_closes_a_native_session(URelaykitSubsystem& relay) {
+    FILE* gateway = popen("\"$RELAYKIT_GATEWAY\" >native.json", "w");
+    std::string details;
+    CHECK(gateway && eventually([&] { return std::getline(std::ifstream("native.json"), details).good(); }));
+    FString address, error;
+    CHECK(relay.Open(details.c_str(), "", address, error) && relay.GetRouter().info().is_native);
+    CHECK(tick_until([&] { return relay.GetRouter().endpoints()[0].measured; }));
+
+    auto reason = ERelaykitCloseReason::None;
+    relay.OnSessionClosed.Broadcast = [&](ERelaykitCloseReason given) { reason = given; };
+    relaykit::Connection second;
+    CHECK(second.open(details) && tick_until([&] { return reason == ERelaykitCloseReason::Replaced; }));
+    relay.OnSessionClosed = {};
+    CHECK_EQ(pclose(gateway), 0);
 }
 
 int main() {
@@ -45,6 +65,8 @@ int main() {
         relay.Close();
     };
     CHECK(relay.GetRouter().network_changed() && tick_until([&] { return !relay.GetRouter(); }));
+    relay.OnRefreshDue = {};
+    a_second_device_closes_a_native_session(relay);
     relay.Deinitialize();
     CHECK(FTSTicker::GetCoreTicker().empty());
 }

@@ -124,6 +124,7 @@ public:
     static void StopPeriodicUpdates() { GetRouter().stop_refresh(); }
 
     /// The router underneath, for the rest of relaykit: the adaptive policy, keepalives, events and the log.
+    /// Give it no SessionKey: a native session needs the replies' bytes, which these calls never see.
     static relaykit::Router& GetRouter() {
         // Never freed, since the game's own static destructors may still send. Only its thread ends at exit.
         static relaykit::Router* const router = new relaykit::Router(Config());

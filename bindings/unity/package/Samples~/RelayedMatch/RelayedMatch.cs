@@ -16,6 +16,9 @@ public sealed class RelayedMatch : MonoBehaviour
     /// <summary>Fetch fresh details from your backend, and pass them to Refresh.</summary>
     public event Action RefreshDue;
 
+    /// <summary>Gives every event, such as a native session's Disconnected, Resumed and Closed.</summary>
+    public event Action<RouterEvent> RouterEventRaised;
+
     public void MeasureRegions(string locationsJson)
     {
         ping?.Dispose();
@@ -28,16 +31,19 @@ public sealed class RelayedMatch : MonoBehaviour
     }
 
     /// <summary>Returns the address to give your transport in place of the server's.</summary>
-    public IPEndPoint Join(string detailsJson)
+    public IPEndPoint Join(string detailsJson, RouterConfig config = null)
     {
         Leave();
-        router = new Router();
+        router = new Router(config);
         router.UpdateJson(detailsJson);
         forwarder = new Forwarder(router);
         return forwarder.LocalAddress.ToEndPoint();
     }
 
     public void Refresh(string detailsJson) => router?.UpdateJson(detailsJson);
+
+    /// <summary>Each relay's health, and in a native session its round trip, jitter and loss.</summary>
+    public EndpointStats[] GetRelays() => router?.GetEndpoints() ?? Array.Empty<EndpointStats>();
 
     public void Leave()
     {
@@ -59,6 +65,7 @@ public sealed class RelayedMatch : MonoBehaviour
         while (router != null && !router.IsClosed && router.PollEvent(out RouterEvent routerEvent))
         {
             if (routerEvent.Kind == EventKind.RefreshDue) RefreshDue?.Invoke();
+            RouterEventRaised?.Invoke(routerEvent);
         }
     }
 

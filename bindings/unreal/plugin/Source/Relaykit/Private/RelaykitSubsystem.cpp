@@ -98,6 +98,15 @@ void URelaykitSubsystem::ReportEvents()
         case RELAYKIT_EVENT_SILENCE_ENDED:
             OnSilenceChanged.Broadcast(Event.kind == RELAYKIT_EVENT_ALL_SILENT);
             break;
+        case RELAYKIT_EVENT_DISCONNECTED:
+            OnDisconnected.Broadcast();
+            break;
+        case RELAYKIT_EVENT_RESUMED:
+            OnResumed.Broadcast(static_cast<int32>(Event.missed));
+            break;
+        case RELAYKIT_EVENT_CLOSED:
+            OnSessionClosed.Broadcast(static_cast<ERelaykitCloseReason>(Event.reason));
+            break;
         case RELAYKIT_EVENT_RELAY_DOWN:
             UE_LOG(LogRelaykit, Log, TEXT("Relay %s is down"), *RelaykitGlue::FromUtf8(relaykit::to_string(Event.endpoint)));
             break;

@@ -26,7 +26,20 @@ struct RELAYKIT_API FRelaykitRegion
     int32 LossPercent = 0;
 };
 
+/** Why a native session ended. The values are those of RELAYKIT_CLOSE_*, where relaykit.h explains them. */
+UENUM(BlueprintType)
+enum class ERelaykitCloseReason : uint8
+{
+    None = 0 UMETA(Hidden),
+    TimedOut = 1,
+    GatewayRestarted = 2,
+    Resynchronise = 3,
+    Replaced = 4,
+};
+
 DECLARE_DYNAMIC_MULTICAST_DELEGATE(FRelaykitSignal);
+DECLARE_DYNAMIC_MULTICAST_DELEGATE_OneParam(FRelaykitResumed, int32, Missed);
+DECLARE_DYNAMIC_MULTICAST_DELEGATE_OneParam(FRelaykitSessionClosed, ERelaykitCloseReason, Reason);
 DECLARE_DYNAMIC_MULTICAST_DELEGATE_OneParam(FRelaykitSilenceChanged, bool, bSilent);
 DECLARE_DYNAMIC_MULTICAST_DELEGATE_TwoParams(
     FRelaykitPingFinished, const TArray<FRelaykitRegion>&, Regions, const FString&, LatencyInMsJson);
@@ -65,6 +78,18 @@ public:
     /** No relay answers any more, or one answers again. */
     UPROPERTY(BlueprintAssignable, Category = "Relaykit")
     FRelaykitSilenceChanged OnSilenceChanged;
+
+    /** A native session has heard nothing for 10 s. The gateway keeps the server's packets for a while. */
+    UPROPERTY(BlueprintAssignable, Category = "Relaykit")
+    FRelaykitSignal OnDisconnected;
+
+    /** A native session is back, and the server's packets follow in order, but for those that it missed. */
+    UPROPERTY(BlueprintAssignable, Category = "Relaykit")
+    FRelaykitResumed OnResumed;
+
+    /** The gateway or a timeout has ended a native session. Close does not raise it. */
+    UPROPERTY(BlueprintAssignable, Category = "Relaykit")
+    FRelaykitSessionClosed OnSessionClosed;
 
     /** The settings for the next Open. */
     relaykit::RouterConfig RouterSettings;

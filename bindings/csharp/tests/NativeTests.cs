@@ -1,0 +1,90 @@
+using System;
+using System.Diagnostics;
+using System.Linq;
+using System.Net;
+using System.Net.Sockets;
+using static Relaykit.Tests.Runner;
+
+namespace Relaykit.Tests
+{
+    internal static class NativeTests
+    {
+        private static readonly byte[] Hello = { 1, 2, 3, 4, 5 };
+
+        public static void AKeyMayComeWithoutJson()
+        {
+            var router = new Router();
+            string[] relays = { "127.0.0.1:1" };
+            router.Update(relays, "VE9LRU4=", "AAAAAAAAAAAAAAAAAAAAAA==");
+            Expect(router.GetInfo().IsNative && !router.GetEndpoints()[0].IsMeasured);
+            Expect(router.Outgoing(Hello, new byte[100]).Count == 0);
+            Expect(Thrown<RelaykitException>(() => router.Update(relays, "VE9LRU4=", "AAAA")).Message.Contains("SessionKey"));
+            router.Update(relays, "VE9LRU4=");
+            Expect(!router.GetInfo().IsNative);
+        }
+
+        public static void TheGamesOwnSocketHoldsARedundantSession() => WithGateway(details =>
+        {
+            using (var udp = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0)))
+            {
+                var router = new Router(new RouterConfig { Redundant = true });
+                router.UpdateJson(details);
+                var datagram = new byte[1500];
+                int echoes = 0;
+                Expect(Eventually(() =>
+                {
+                    Route route = router.Outgoing(Hello, datagram);
+                    bool isDoubled = route.Count == 2;
+                    do
+                    {
+                        for (int i = 0; i < route.Count; i++) udp.Send(datagram, route.Length, route[i].ToEndPoint());
+                    }
+                    while (router.PollTransmit(datagram, out route));
+                    for (IPEndPoint from = null; udp.Available > 0;)
+                    {
+                        byte[] reply = udp.Receive(ref from);
+                        if (router.Incoming(Address.FromEndPoint(from), reply, out Delivery found) != Arrival.Game) continue;
+                        Expect(found.Offset > 0 && reply.Skip(found.Offset).Take(found.Length).SequenceEqual(Hello));
+                        echoes++;
+                    }
+                    return isDoubled && echoes >= 10;
+                }));
+                Expect(router.GetEndpoints().All(relay => relay.IsMeasured && relay.RoundTripMicroseconds > 0 && relay.Loss < 1));
+                Expect(router.GetStats().PacketsMissed == 0);
+            }
+        });
+
+        public static void ASecondDeviceClosesTheFirstOnesSession() => WithGateway(details =>
+        {
+            var routers = new[] { new Router(), new Router() };
+            var sockets = routers.Select(router => new RelaySocket(router)).ToArray();
+            var buffer = new byte[1500];
+            for (int i = 0; i < 2; i++)
+            {
+                routers[i].UpdateJson(details);
+                sockets[i].Send(Hello);
+                Expect(sockets[i].TryReceive(buffer, out int length, 30000) && buffer.Take(length).SequenceEqual(Hello));
+            }
+            var closed = default(RouterEvent);
+            Expect(Eventually(() =>
+                !sockets[0].TryReceive(buffer, out int _) && routers[0].PollEvent(out closed) && closed.Kind == EventKind.Closed));
+            Expect(closed.Reason == CloseReason.Replaced && closed.Missed == 0);
+        });
+
+        private static void WithGateway(Action<string> test)
+        {
+            using (var gateway = Process.Start(new ProcessStartInfo(Environment.GetEnvironmentVariable("RELAYKIT_GATEWAY"))
+            {
+                UseShellExecute = false,
+                RedirectStandardInput = true,
+                RedirectStandardOutput = true,
+            }))
+            {
+                test(gateway.StandardOutput.ReadLine());
+                Library.DisposeAll();
+                gateway.StandardInput.Close();
+                gateway.WaitForExit();
+            }
+        }
+    }
+}
