@@ -17,6 +17,14 @@
 
 #include "baseline.hpp"
 
+// From egress.rs. A datagram is 512 bytes of room.
+extern "C" {
+struct Egress *egress_new();
+void egress_free(Egress *);
+void egress_receive(Egress *, uint64_t now_us, uint16_t port, const uint8_t *datagram, size_t len);
+size_t egress_reply(Egress *, uint16_t *port, uint8_t *datagram);
+}
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -62,12 +70,12 @@ public:
     Library(const Library &) = delete;
     ~Library() { relaykit_router_free(router_); }
 
-    void refresh(uint64_t now_us) {
+    void refresh(uint64_t now_us, size_t token_len = TOKEN_LEN, const char *key = nullptr) {
         std::vector<const char *> texts;
         for (const std::string &endpoint : endpoints_) texts.push_back(endpoint.c_str());
-        const std::string token(TOKEN_LEN / 3 * 4, 'A');
-        require(relaykit_router_update(router_, now_us, texts.data(), texts.size(), token.c_str()) == RELAYKIT_OK,
-                "update");
+        const std::string token(token_len / 3 * 4, 'A');
+        auto status = relaykit_router_update_with_key(router_, now_us, texts.data(), texts.size(), token.c_str(), key);
+        require(status == RELAYKIT_OK, "update");
     }
 
     void send(uint64_t now_us, Route &route) {
@@ -184,6 +192,83 @@ private:
     uint64_t tick_ = 0;
 };
 
+// The same match as a native session. A reply can't be made ahead of time, so the clock stops every few ticks, for the
+// egress to answer them and for the probes.
+class NativeMatch : Library {
+public:
+    NativeMatch() : Library(4) {
+        relaykit_addr_parse("127.0.0.1:1", &relay_);
+        play();
+    }
+    ~NativeMatch() { egress_free(egress_); }
+
+    double one_thread() {
+        delivered_ = 0;
+        const double each = play();
+        require(delivered_ == TICKS, "the native echo");
+        return each;
+    }
+
+private:
+    static constexpr uint64_t TICKS = 600, STRIDE = 4;
+
+    struct Datagram {
+        uint8_t bytes[512];
+        relaykit_route route;
+    };
+
+    double play() {
+        refresh(now_us_, 72, "AAAAAAAAAAAAAAAAAAAAAA==");
+        Nanoseconds spent{};
+        for (uint64_t tick = 0; tick < TICKS; tick += STRIDE) {
+            const auto start = Clock::now();
+            for (uint64_t i = 0; i < STRIDE; ++i) {
+                now_us_ += TICK_US;
+                auto status = relaykit_router_outgoing(router_, now_us_, payload, PAYLOAD_LEN, out_[i].bytes,
+                                                       sizeof out_[i].bytes, &out_[i].route);
+                require(status == RELAYKIT_OK, "outgoing");
+                if (i < echoes_.size()) hear(echoes_[i]);
+            }
+            spent += Clock::now() - start;
+            exchange();
+        }
+        return spent.count() / TICKS;
+    }
+
+    void exchange() {
+        for (size_t i = STRIDE; i < echoes_.size(); ++i) hear(echoes_[i]);
+        for (Datagram &pong : others_) hear(pong);
+        echoes_.clear();
+        others_.clear();
+        for (const Datagram &packet : out_) carry(packet);
+        Datagram next;
+        while (relaykit_router_poll_transmit(router_, now_us_, next.bytes, sizeof next.bytes, &next.route) == RELAYKIT_OK) {
+            carry(next);
+        }
+        next.route.to[0] = relay_;
+        while (const size_t len = egress_reply(egress_, &next.route.to[0].port, next.bytes)) {
+            next.route.length = static_cast<uint32_t>(len);
+            (len > PAYLOAD_LEN ? echoes_ : others_).push_back(next);
+        }
+    }
+
+    void carry(const Datagram &packet) {
+        if (packet.route.count) egress_receive(egress_, now_us_, packet.route.to[0].port, packet.bytes, packet.route.length);
+    }
+
+    void hear(Datagram &reply) {
+        relaykit_delivery delivery;
+        delivered_ += relaykit_router_incoming(router_, now_us_, reply.route.to, reply.bytes, reply.route.length,
+                                               &delivery) == RELAYKIT_OK;
+    }
+
+    Egress *egress_ = egress_new();
+    relaykit_addr relay_;
+    Datagram out_[STRIDE];
+    std::vector<Datagram> echoes_, others_;
+    uint64_t now_us_ = 0, delivered_ = 0;
+};
+
 // One socket that sends to another, which is emptied outside the timing.
 class Loopback {
 public:
@@ -262,6 +347,7 @@ int main(int argc, char **argv) {
         {"64-endpoints", one_thread<Library>(64), one_thread<Plain>(64)},
         {"two-threads", two_threads<Library>(4), two_threads<Plain>(4)},
         {"with-polls", one_thread<PolledLibrary>(4), one_thread<Plain>(4)},
+        {"native", {[match = std::make_shared<NativeMatch>()] { return match->one_thread(); }}, one_thread<Plain>(4)},
     };
     if (argc > 1) {
         auto is_other = [&](const Case &each) { return each.name != std::string(argv[1]); };
@@ -290,4 +376,7 @@ int main(int argc, char **argv) {
     std::printf("\nOne loopback sendto: %.0f ns\n", median(system_call.samples));
     finished.set_value();
     bystander.join();
+    for (Case &each : cases) {
+        if (each.name == std::string("native")) require(each.library.ratio_to(system_call) <= 0.4, "the 40% target");
+    }
 }

@@ -2,6 +2,11 @@
 
 #![allow(unsafe_code)]
 
+#[cfg(feature = "native")]
+mod egress;
+#[cfg(feature = "native")]
+mod native;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -57,8 +62,8 @@ struct Route {
 }
 
 unsafe extern "C" {
-    /// The config is the header's first three fields: size, policy and allow_duplicates.
-    fn relaykit_router_new(config: &[u32; 3], out: &mut Router) -> i32;
+    /// The config is the header's first fields: size, policy, allow_duplicates and so on.
+    fn relaykit_router_new(config: *const u32, out: &mut Router) -> i32;
     fn relaykit_router_free(router: Router);
     fn relaykit_addr_parse(text: *const c_char, out: &mut Addr) -> i32;
     fn relaykit_router_update(
@@ -106,17 +111,26 @@ struct Game {
 
 impl Game {
     fn new(policy: u32, allow_duplicates: bool, relays: usize, polls: bool) -> Self {
+        // SAFETY: a live router, and terminated strings.
+        Self::with(&[12, policy, allow_duplicates.into()], relays, polls, |router, endpoints| unsafe {
+            relaykit_router_update(router, 0, endpoints, relays, c"dG9rZW4=".as_ptr())
+        })
+    }
+
+    fn with(
+        config: &[u32],
+        relays: usize,
+        polls: bool,
+        update: impl Fn(Router, *const *const c_char) -> i32,
+    ) -> Self {
         let texts: Vec<_> =
             (0..relays).map(|n| CString::new(format!("127.0.0.1:{}", 7000 + n)).unwrap()).collect();
         let endpoints: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
         let (mut router, mut relays) = (ptr::null_mut(), vec![Addr::default(); relays]);
         // SAFETY: every pointer is to a live value of the header's layout.
         unsafe {
-            assert_eq!(relaykit_router_new(&[12, policy, allow_duplicates.into()], &mut router), OK);
-            assert_eq!(
-                relaykit_router_update(router, 0, endpoints.as_ptr(), endpoints.len(), c"dG9rZW4=".as_ptr()),
-                OK
-            );
+            assert_eq!(relaykit_router_new(config.as_ptr(), &mut router), OK);
+            assert_eq!(update(router, endpoints.as_ptr()), OK);
             for (&text, relay) in endpoints.iter().zip(&mut relays) {
                 assert_eq!(relaykit_addr_parse(text, relay), OK);
             }
@@ -160,7 +174,7 @@ impl Game {
     }
 
     fn poll(&mut self) {
-        let (mut datagram, mut route, mut event) = ([0; 1500], Route::default(), [0; 16]);
+        let (mut datagram, mut route) = ([0; 1500], Route::default());
         // SAFETY: as in `play`.
         unsafe {
             while relaykit_router_poll_transmit(
@@ -171,9 +185,15 @@ impl Game {
                 &mut route,
             ) == OK
             {}
-            while relaykit_router_poll_event(self.router, self.now_us, &mut event) == OK {
-                self.events_seen |= 1 << event[0];
-            }
+        }
+        self.poll_events();
+    }
+
+    fn poll_events(&mut self) {
+        let mut event = [0; 16];
+        // SAFETY: as in `play`.
+        while unsafe { relaykit_router_poll_event(self.router, self.now_us, &mut event) } == OK {
+            self.events_seen |= 1 << event[0];
         }
     }
 }
@@ -196,7 +216,7 @@ fn the_counter_sees_the_librarys_allocations() {
     let mut router = ptr::null_mut();
     // SAFETY: as in `Game::new`.
     let calls = heap_calls_in(|| unsafe {
-        assert_eq!(relaykit_router_new(&[12, 0, 0], &mut router), OK);
+        assert_eq!(relaykit_router_new([12, 0, 0].as_ptr(), &mut router), OK);
         relaykit_router_free(router);
     });
     assert!(calls > 0);

@@ -1,0 +1,130 @@
+//! The same promise for a native session, against the real egress.
+
+use super::egress::Egress;
+use super::*;
+
+const NONE: i32 = 1;
+/// Relay down, relay up, disconnected, resumed and closed.
+const EVENT_KINDS: [u32; 5] = [1, 2, 8, 9, 10];
+
+unsafe extern "C" {
+    fn relaykit_router_update_with_key(
+        router: Router,
+        now_us: u64,
+        endpoints: *const *const c_char,
+        count: usize,
+        token: *const c_char,
+        key: *const c_char,
+    ) -> i32;
+}
+
+struct NativeGame {
+    game: Game,
+    egress: Egress,
+    /// The first so many relays carry nothing.
+    dead: u16,
+    sent: u64,
+    echoed: u64,
+    /// Those of the library, and not of the egress.
+    heap_calls: u64,
+}
+
+impl NativeGame {
+    fn new(relays: usize, redundant: bool) -> Self {
+        // The whole of relaykit_router_config, from `size` to `redundant`.
+        let mut config = [0; 20];
+        (config[0], config[19]) = (80, redundant.into());
+        let (token, key) = (CString::new("A".repeat(96)).unwrap(), c"AAAAAAAAAAAAAAAAAAAAAA==");
+        let game = Game::with(&config, relays, true, |router, endpoints| {
+            // SAFETY: a live router, and terminated strings.
+            unsafe {
+                relaykit_router_update_with_key(router, 0, endpoints, relays, token.as_ptr(), key.as_ptr())
+            }
+        });
+        Self { game, egress: Egress::new(1), dead: 0, sent: 0, echoed: 0, heap_calls: 0 }
+    }
+
+    fn counted(&mut self, call: impl FnOnce(Router, u64) -> i32) -> i32 {
+        let mut status = 0;
+        self.heap_calls += heap_calls_in(|| status = call(self.game.router, self.game.now_us));
+        assert!(status == OK || status == NONE, "status {status}");
+        status
+    }
+
+    /// Carries what `call` frames, if anything, to the egress.
+    fn transmit(&mut self, call: impl FnOnce(Router, u64, *mut u8, &mut Route) -> i32) -> bool {
+        let (mut datagram, mut route) = ([0; 1500], Route::default());
+        let status = self.counted(|router, now_us| call(router, now_us, datagram.as_mut_ptr(), &mut route));
+        for to in &route.to[..route.count as usize] {
+            let relay = self.game.relays.iter().position(|relay| relay == to).unwrap() as u16;
+            if relay >= self.dead {
+                self.egress.receive(self.game.now_us, relay, &datagram[..route.length as usize]);
+            }
+        }
+        status == OK
+    }
+
+    /// At 60 Hz, with each answer a tick later.
+    fn play(&mut self, seconds: u64, dead: usize, payload: &[u8]) {
+        self.dead = dead as u16;
+        for _ in 0..seconds * 60 {
+            self.game.now_us += 16_667;
+            while let Some((relay, mut reply)) = self.egress.replies.pop_front() {
+                let (from, len) = (self.game.relays[usize::from(relay)], reply.len());
+                // SAFETY: a live router, and the buffer's own length.
+                let status = self.counted(|router, now_us| unsafe {
+                    relaykit_router_incoming(router, now_us, &from, reply.as_mut_ptr(), len, &mut [0; 16])
+                });
+                self.echoed += u64::from(status == OK);
+            }
+            // SAFETY: as above; `transmit` lends 1,500 bytes.
+            self.transmit(|router, now_us, out, route| unsafe {
+                relaykit_router_outgoing(router, now_us, payload.as_ptr(), payload.len(), out, 1500, route)
+            });
+            self.sent += 1;
+            // SAFETY: as above.
+            while self.transmit(|router, now_us, out, route| unsafe {
+                relaykit_router_poll_transmit(router, now_us, out, 1500, route)
+            }) {}
+            self.heap_calls += heap_calls_in(|| self.game.poll_events());
+        }
+    }
+}
+
+#[test]
+fn failover_resume_and_a_new_session_allocate_nothing() {
+    for (relays, redundant) in [(2, false), (3, false), (3, true), (64, false)] {
+        let mut native = NativeGame::new(relays, redundant);
+        native.play(3, 0, &[1; 200]);
+        native.play(30, 1, &[1; 200]);
+        assert_eq!(native.echoed + 1, native.sent, "the failover lost packets");
+        native.play(10, relays - 1, &[1; 200]);
+        // Past the disconnection, with enough to fill the room for inputs.
+        native.play(15, relays, &[1; 1300]);
+        native.play(10, 0, &[1; 200]);
+        native.egress = Egress::new(2);
+        native.play(5, 0, &[1; 200]);
+        // Past the grace period.
+        native.play(45, relays, &[]);
+        let echoed = native.echoed;
+        native.play(10, 0, &[1; 200]);
+
+        assert!(native.echoed > echoed + 300);
+        assert_eq!(native.heap_calls, 0, "{relays} relays, redundant {redundant}");
+        assert_eq!(EVENT_KINDS.map(|kind| native.game.events_seen >> kind & 1), [1; 5], "{relays} relays");
+    }
+}
+
+#[test]
+fn redundant_sends_each_packet_by_two_relays() {
+    for (redundant, expected) in [(false, 1), (true, 2)] {
+        let mut native = NativeGame::new(3, redundant);
+        native.play(1, 0, &[1; 200]);
+        // SAFETY: as in `play`.
+        native.transmit(|router, now_us, out, route| unsafe {
+            let status = relaykit_router_outgoing(router, now_us, ptr::null(), 0, out, 1500, route);
+            assert_eq!(route.count, expected);
+            status
+        });
+    }
+}
