@@ -34,7 +34,7 @@ constants! {
     MAX_GAP_MS = 2000;
     /// A player who is later than this for a poll is passed over, and keeps the place for the next poll. One who
     /// was admitted meanwhile keeps the seat, but no longer counts against the rate.
-    GRACE_MS = 2000;
+    GRACE_MS = 1500;
     MIN_RETRY_MS = 500;
     MAX_RETRY_MS = 30_000;
     /// Credit for this long at the full rate can be saved up, to bridge the time between two ticks.
