@@ -12,7 +12,9 @@ impl State {
     pub fn outgoing<'p>(&mut self, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route> {
         #[cfg(feature = "native")]
         if let Some((native, mut host)) = self.native() {
-            return native.outgoing(&mut host, frame, mtu);
+            // Taken apart, or the plain path's route would have to pass through memory too.
+            let Route { length, count, to: [first, second] } = native.outgoing(&mut host, frame, mtu)?;
+            return Ok(Route { length, count, to: [first, second] });
         }
         self.game.require_details()?;
         let max_datagram =
@@ -57,7 +59,9 @@ impl State {
         }
         #[cfg(feature = "native")]
         if let Some((native, mut host)) = self.native() {
-            return native.incoming(&mut host, relay, datagram);
+            return native.incoming(&mut host, relay, datagram).map_or(Incoming::Consumed, |offset| {
+                Incoming::Game(Delivery { offset, length: datagram.len() - offset, server: self.game.server })
+            });
         }
         let game = &mut self.game;
         if let Some(index) = relay {

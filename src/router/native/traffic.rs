@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::policy::micros;
 use crate::router::frame::{self, Frame, Gathered, Mtu};
 use crate::router::{NEVER, RouterConfig};
-use crate::{Addr, Delivery, Incoming, Route};
+use crate::{Addr, Route};
 
 impl Native {
     #[inline(never)]
@@ -36,9 +36,9 @@ impl Native {
         Ok(Route { length, count: 0, to: Default::default() })
     }
 
-    /// `relay` is `None` for one that a refresh has removed.
+    /// `relay` is `None` for one that a refresh has removed. Returns where the game's bytes start, if it has any.
     #[inline(never)]
-    pub fn incoming(&mut self, host: &mut Host, relay: Option<usize>, datagram: &[u8]) -> Incoming {
+    pub fn incoming(&mut self, host: &mut Host, relay: Option<usize>, datagram: &[u8]) -> Option<usize> {
         host.game.stats.packets_received += 1;
         host.game.stats.bytes_received += datagram.len() as u64;
         let packet = Packet::<Down>::parse(datagram).filter(|packet| match packet.header.body {
@@ -47,9 +47,7 @@ impl Native {
             DownBody::Challenge(_) => packet.is_from(&self.key.traffic_keys(&self.link.nonces).down),
             _ => packet.is_from(&self.link.keys.down),
         });
-        let Some(Packet { header, payload, .. }) = packet else {
-            return Incoming::Consumed;
-        };
+        let Packet { header, payload, .. } = packet?;
         if let Some(relay) = relay {
             host.game.endpoints.current[relay].heard(host.now_us);
             if let DownBody::Challenge(challenge) = header.body {
@@ -62,14 +60,13 @@ impl Native {
         if matches!(header.body, DownBody::Challenge(_))
             || !self.link.receive(host.now_us, &header, header.is_game())
         {
-            return Incoming::Consumed;
+            return None;
         }
         self.heard(host, &header);
         self.inputs.acknowledge(header.acks, !self.relays.adrift);
         match (header.body, relay) {
             (DownBody::Game { class, message }, _) if self.link.is_new(class, message) => {
-                let (length, server) = (payload.len(), host.game.server);
-                return Incoming::Game(Delivery { offset: datagram.len() - length, length, server });
+                return Some(datagram.len() - payload.len());
             }
             (DownBody::Pong(pong), Some(relay)) => {
                 self.relays.all[relay].answered(host.now_us, pong);
@@ -78,7 +75,7 @@ impl Native {
             }
             _ => {}
         }
-        Incoming::Consumed
+        None
     }
 
     /// When [`poll_transmit`](Self::poll_transmit) next has work.
