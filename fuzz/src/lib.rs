@@ -1,6 +1,7 @@
 //! What the fuzz targets share. No target sends a packet or looks up a name.
 
 pub mod c;
+pub mod native;
 
 use relaykit::{Error, ErrorKind};
 

@@ -98,6 +98,8 @@ unsafe extern "C" {
     pub fn relaykit_router_free(router: Handle);
     pub fn relaykit_router_update(router: Handle, now_us: u64, endpoints: *const *const c_char, count: usize,
         token: *const c_char) -> Status;
+    pub fn relaykit_router_update_with_key(router: Handle, now_us: u64, endpoints: *const *const c_char,
+        count: usize, token: *const c_char, key: *const c_char) -> Status;
     pub fn relaykit_router_update_json(router: Handle, now_us: u64, json: *const u8, len: usize,
         player_id: *const c_char) -> Status;
     pub fn relaykit_router_outgoing(router: Handle, now_us: u64, payload: *const u8, len: usize,

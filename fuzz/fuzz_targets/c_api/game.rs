@@ -95,6 +95,14 @@ impl Game {
             }
             Call::SetCustomPolicy(answer) => self.set_custom_policy(answer),
             Call::PassNulls => self.pass_nulls(),
+            Call::TryKey { hosts, token_len, key_len, len, room } => {
+                self.try_key(
+                    &hosts,
+                    [token_len.get().min(1000), 15 + usize::from(key_len % 3)],
+                    len.get(),
+                    room.get(),
+                );
+            }
         }
         self.check_report();
     }
@@ -161,6 +169,45 @@ impl Game {
         }
         let configured = Some(self.config.server).filter(|&server| server != Addr::default());
         self.server = self.server.or(configured).or(Some(self.endpoints[0]));
+    }
+
+    fn try_key(&self, hosts: &[Host], secret_lens: [usize; 2], len: usize, room: usize) {
+        let secret = |len| CString::new(STANDARD.encode(&SECRET.repeat(len)[..len])).unwrap();
+        let [token, key] = secret_lens.map(secret);
+        let texts: Vec<_> =
+            hosts.iter().map(|host| CString::new(host.socket_addr().to_string()).unwrap()).collect();
+        let list: Vec<*const c_char> = texts.iter().map(|text| text.as_ptr()).collect();
+        let (now, payload, mut buffer) = (self.now(), vec![1; len], vec![0; room + len]);
+        let (mut router, mut route, to) = (ptr::null_mut(), Route::default(), buffer.as_mut_ptr());
+        unsafe {
+            assert_eq!(relaykit_router_new(&self.config, &mut router), c::OK);
+            let status = relaykit_router_update_with_key(
+                router,
+                now,
+                list.as_ptr(),
+                list.len(),
+                token.as_ptr(),
+                key.as_ptr(),
+            );
+            if c::checked(status) == c::OK {
+                assert!(secret_lens[0] > 0 && secret_lens[1] == 16);
+                c::checked(relaykit_router_outgoing(
+                    router,
+                    now,
+                    payload.as_ptr(),
+                    len,
+                    to,
+                    room + len,
+                    &mut route,
+                ));
+                assert_eq!(route.count, 0);
+                let mut poll =
+                    || relaykit_router_poll_transmit(router, now, to, room + len, Some(&mut route));
+                assert!((0..100).any(|_| c::checked(poll()) != c::OK));
+            }
+            check_text(&c::last_error());
+            relaykit_router_free(router);
+        }
     }
 
     fn pick(&mut self) {

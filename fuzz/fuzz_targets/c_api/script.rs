@@ -117,6 +117,14 @@ pub enum Call {
     /// A policy that always gives this answer, or lacks `pick`.
     SetCustomPolicy(Option<u8>),
     PassNulls,
+    /// A key of about 16 bytes, for a router of its own: twins would differ in their random nonces.
+    TryKey {
+        hosts: Vec<Host>,
+        token_len: Size,
+        key_len: u8,
+        len: Size,
+        room: Size,
+    },
 }
 
 #[derive(Arbitrary, Debug)]
