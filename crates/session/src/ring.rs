@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use relaykit_wire::{Acks, Class, Gap, MESSAGE_WINDOW, REORDER_US};
+use relaykit_wire::{Acks, Class, Gap, MAX_PAYLOAD, MESSAGE_WINDOW, REORDER_US};
 
 use crate::{Limits, Memory};
 
@@ -15,6 +15,8 @@ const PATIENCE_US: u64 = 3_000_000;
 /// One turn of a replay makes up for this much of the server's time, on top of one packet.
 const TURN_SHARE_US: u64 = 10_000;
 const LONGEST_TURN: usize = 32;
+/// A packet that is lost so often can't arrive: the path or the game's buffer has no room for it.
+const MAX_LOSSES: u8 = 50;
 
 /// The promise to deliver every critical packet can't be kept.
 pub struct Overflow;
@@ -27,6 +29,8 @@ pub struct Message {
     order: u64,
     /// It is sent until it arrives. Losing any other on a working path is the game's business.
     owed: bool,
+    /// How often a working path has lost it.
+    losses: u8,
 }
 
 struct Flight {
@@ -114,7 +118,9 @@ impl Ring {
         let is_critical = class == Class::Critical;
         // What is in flight gets room of its own, so that the gap stops growing once a replay starts.
         let stretch = if at.holding { 1 } else { 2 };
-        if is_critical && self.usage.critical_packets >= stretch * critical_packets {
+        if is_critical
+            && (self.usage.critical_packets >= stretch * critical_packets || payload.len() > MAX_PAYLOAD)
+        {
             return Err(Overflow);
         }
         while !is_critical
@@ -122,17 +128,18 @@ impl Ring {
                 || self.usage.normal_bytes + payload.len() > stretch * ring_bytes)
             && self.overwrite_oldest(at.next_packet)
         {}
-        // The absent leave the last of the memory to critical packets, and half of that to those who are playing.
-        let spare = if at.holding { memory_bytes / 64 } else { 0 };
+        // The last of the memory is for those who are playing, and the last of each share for critical packets.
+        let reserve = memory_bytes / 64;
+        let cap = if at.holding { memory_bytes - 2 * reserve } else { memory_bytes };
         let cost = payload.len() + BOOKKEEPING;
-        while !self.usage.memory.take(cost, memory_bytes - 2 * spare) {
+        while !self.usage.memory.take(cost, cap - reserve) {
             if self.overwrite_oldest(at.next_packet) {
                 continue;
             }
             if !is_critical {
                 return Ok(false);
             }
-            if self.usage.memory.take(cost, memory_bytes - spare) {
+            if self.usage.memory.take(cost, cap) {
                 break;
             }
             return Err(Overflow);
@@ -147,7 +154,7 @@ impl Ring {
         }
         self.last_order = at.now_us.max(self.last_order + 1);
         let (order, owed) = (self.last_order, is_critical || at.holding);
-        self.waiting.push_back(Message { payload: payload.into(), class, number, order, owed });
+        self.waiting.push_back(Message { payload: payload.into(), class, number, order, owed, losses: 0 });
         Ok(true)
     }
 
@@ -213,10 +220,12 @@ impl Ring {
             if !has_arrived && !is_lost {
                 undecided += 1;
             } else if let Some(Flight { message, .. }) = self.flights.remove(undecided) {
-                if has_arrived || !message.owed {
+                if !has_arrived && message.owed && message.losses < MAX_LOSSES {
+                    self.requeue(Message { losses: message.losses + 1, ..message })?;
+                } else if has_arrived || message.class != Class::Critical {
                     self.usage.release(&message);
                 } else {
-                    self.requeue(message)?;
+                    return Err(Overflow);
                 }
             }
         }

@@ -12,6 +12,8 @@ const FRESH_US: u64 = 1_000_000;
 const FIRST_FRESH_US: u64 = 10_000_000;
 /// After a longer break, everything at once could use up the rate limit that new inputs need.
 const SHORT_BREAK_US: u64 = 500_000;
+/// So many of those that waited for the handshake are sent, however busy the game is.
+const MIN_FIRST_PACKETS: usize = 32;
 
 pub struct Inputs {
     /// Oldest first.
@@ -78,6 +80,9 @@ impl Inputs {
                 || self.entries.len() == MAX_PACKETS
                 || self.bytes.len() + len > MAX_BYTES)
         {
+            if packet.is_none() && !oldest.is_stale(now_us) {
+                return;
+            }
             self.bytes.drain(..oldest.len);
             self.entries.pop_front();
         }
@@ -107,12 +112,20 @@ impl Inputs {
         self.entries.iter_mut().for_each(|input| input.owed = true);
     }
 
-    /// Queues what is unacknowledged to be sent again. After a long break, that is the newest `room` at most.
-    pub fn rewind(&mut self, now_us: u64, mut room: usize) {
-        for input in self.entries.iter_mut().rev().filter(|input| input.state != Progress::Settled) {
-            let is_wanted = !input.is_stale(now_us) && (room > 0 || now_us < input.made_us + SHORT_BREAK_US);
+    /// Queues what is unacknowledged to be sent again. If that is more than the rate limit has `room` for, the first
+    /// packets of a session matter most, and otherwise the newest.
+    pub fn rewind(&mut self, now_us: u64, room: usize) {
+        let is_open = |input: &Input| input.state != Progress::Settled && !input.is_stale(now_us);
+        let (open, mut older) = (self.entries.iter().filter(|input| is_open(input)).count(), 0);
+        for input in &mut self.entries {
+            let is_wanted = is_open(input) && {
+                older += 1;
+                match input.carried {
+                    None => older <= room.max(MIN_FIRST_PACKETS),
+                    Some(_) => open - older < room || now_us < input.made_us + SHORT_BREAK_US,
+                }
+            };
             input.state = if is_wanted { Progress::Waiting } else { Progress::Settled };
-            room = room.saturating_sub(1);
             self.is_backlogged |= is_wanted;
         }
     }

@@ -31,6 +31,7 @@ pub struct Relay {
     pub works: bool,
     pub is_down: bool,
     pub wants_probe: bool,
+    pub last_sent_us: u64,
     /// The packets sent to it since the last that was acknowledged by way of it, each with its time.
     unanswered: VecDeque<(u32, u64)>,
     /// When a probe was sent because the oldest of them was overdue.
@@ -82,6 +83,7 @@ impl Relay {
             works: false,
             is_down: false,
             wants_probe: false,
+            last_sent_us: 0,
             unanswered: VecDeque::new(),
             nudged_us: None,
             probes: VecDeque::new(),
@@ -109,6 +111,7 @@ impl Relay {
     }
 
     pub fn sent(&mut self, now_us: u64, packet: u32) {
+        self.last_sent_us = now_us;
         if self.works && self.unanswered.len() < MAX_UNANSWERED {
             self.unanswered.push_back((packet, now_us));
         }

@@ -9,6 +9,8 @@ use crate::router::NEVER;
 
 /// Probes go to one relay after another: eight a second, and half that for a single relay.
 const PROBE_INTERVAL_US: u64 = 125_000;
+/// However many relays share the probes, the one in use gets a packet this often.
+const IDLE_US: u64 = 1_000_000;
 /// When something is wrong, so many relays are probed at once.
 const ROUND: usize = 8;
 /// While no relay works, the time between rounds doubles from the first to the second.
@@ -39,6 +41,7 @@ pub struct Relays {
     is_evicted: bool,
     excused_until_us: u64,
     next_probe_us: u64,
+    last_round_us: u64,
     /// The relay that was last probed in turn.
     cursor: usize,
     back_off_us: u64,
@@ -63,6 +66,7 @@ impl Relays {
             is_evicted: false,
             excused_until_us: 0,
             next_probe_us: 0,
+            last_round_us: 0,
             cursor: 0,
             back_off_us: BACK_OFF_US.0,
             jitter: fastrand::Rng::with_seed(seed),
@@ -111,6 +115,14 @@ impl Relays {
         }
     }
 
+    /// Something came, so the network may be back, and the back-off need not run its course.
+    #[inline]
+    pub fn heard(&mut self) {
+        if self.adrift {
+            self.next_probe_us = self.next_probe_us.min(self.last_round_us + BACK_OFF_US.0);
+        }
+    }
+
     pub fn steering(&self) -> Steering {
         Steering {
             epoch: self.epoch,
@@ -147,11 +159,15 @@ impl Relays {
     pub fn next_to_probe(&mut self, now_us: u64) -> Option<usize> {
         if now_us >= self.next_probe_us && self.adrift {
             self.probe_round();
+            self.last_round_us = now_us;
             self.next_probe_us =
                 now_us + self.jitter.u64(self.back_off_us * 3 / 4..=self.back_off_us * 5 / 4);
             self.back_off_us = (2 * self.back_off_us).min(BACK_OFF_US.1);
         } else if now_us >= self.next_probe_us {
-            self.probe_next();
+            match &mut self.all[self.primary] {
+                primary if now_us >= primary.last_sent_us + IDLE_US => primary.wants_probe = true,
+                _ => self.probe_next(),
+            }
             self.next_probe_us = now_us + PROBE_INTERVAL_US * if self.all.len() == 1 { 2 } else { 1 };
         }
         self.all.iter().position(|relay| relay.wants_probe)

@@ -63,6 +63,7 @@ impl Native {
             return None;
         }
         self.heard(host, &header);
+        self.relays.heard();
         self.inputs.acknowledge(header.acks, !self.relays.adrift);
         match (header.body, relay) {
             (DownBody::Game { class, message }, _) if self.link.is_new(class, message) => {

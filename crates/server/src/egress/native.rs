@@ -8,7 +8,6 @@ use relaykit_session::{Knock, NEVER, Refusal, TICK_US};
 use relaykit_wire::{Key, Packet, Up};
 
 use super::{Connect, Egress, Path, Replies, SHARDS, ServerSocket, Shard, Upstream};
-use crate::MAX_PAYLOAD;
 use crate::class::{Class, classify};
 use crate::config::Config;
 use crate::tally::{Direction, Reason, Tally};
@@ -174,7 +173,7 @@ impl<S: ServerSocket> Replies<'_, S> {
     ) -> Result<(), Reason> {
         let (class, payload) = match classify(&config.classes, Direction::Downstream, datagram) {
             // The session promises these, so they count as load but are never shed.
-            (Class::Critical, payload) if datagram.len() <= MAX_PAYLOAD => {
+            (Class::Critical, payload) => {
                 self.shard.offered[Class::Critical as usize] += 1;
                 (relaykit_wire::Class::Critical, payload)
             }

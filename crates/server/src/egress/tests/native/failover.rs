@@ -187,3 +187,32 @@ fn the_first_packet_outlasts_a_slow_handshake() {
     game.finish(500);
     game.assert_nothing_lost();
 }
+
+#[test]
+fn a_busy_game_keeps_its_first_packets_however_long_the_handshake_takes() {
+    for millis in [100, 1_000, 6_000] {
+        let mut game = Match::new(1, &[20; 3], "");
+        game.join(0, RouterConfig::default(), 60);
+        game.clients[0].online = false;
+        game.play(millis);
+        game.clients[0].online = true;
+        game.play(3_000);
+        game.finish(500);
+        let lost = game.clients[0].inputs.lost();
+        assert!(lost.iter().all(|&number| number >= 32 && millis > 100), "{millis} ms: {lost:?}");
+    }
+}
+
+#[test]
+fn among_many_relays_the_one_in_use_is_watched_while_both_sides_are_quiet() {
+    let mut game = Match::new(1, &[20; 64], "");
+    game.join(0, RouterConfig::default(), 10);
+    game.play(2_000);
+    game.finish(500);
+    game.net.relays[game.clients[0].in_use()].change(|leg| leg.dead = true);
+    game.clients[0].replies.per_second = 10;
+    game.play(9_000);
+    game.finish(500);
+    game.assert_nothing_lost();
+    assert!(game.clients[0].replies.longest_gap_us() < 2_000 * MS);
+}

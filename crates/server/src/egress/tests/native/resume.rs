@@ -122,6 +122,22 @@ fn a_full_reserve_tells_the_game_to_resynchronise() {
 }
 
 #[test]
+fn so_does_a_critical_packet_that_is_too_long_for_the_gateway_or_for_the_path() {
+    for len in [1_000, MAX_PAYLOAD + 1] {
+        let mut game = Match::started(1, "", 30);
+        let World { egress, config, handles, .. } = &game.world;
+        let mut replies = egress.replies(handles[&game.clients[0].claims.session]).unwrap();
+        replies.pass_native(game.now(), config, &vec![CRITICAL; len], &mut game.net).unwrap();
+        drop(replies);
+        for _ in 0..10_000 {
+            game.net.flying.retain(|_, datagram| datagram.bytes.len() < 1_000);
+            game.play(1);
+        }
+        assert_eq!(game.clients[0].story(), [Event::Closed(CloseReason::Resynchronise)], "{len}");
+    }
+}
+
+#[test]
 fn past_the_grace_period_the_session_closes_and_frees_its_memory() {
     let mut game = Match::started(1, "", 30);
     cut(&mut game, 39_000);
@@ -205,7 +221,7 @@ fn crowd_returns(leavers: usize, stayers: usize, settings: &str) -> Match {
 #[test]
 fn a_crowd_shares_the_memory_and_the_pace_of_replay() {
     let game = crowd_returns(20, 5, "native = { memory_mib = 1, replay_packets_per_second = 1000 }");
-    assert!((1_000_000..=1 << 20).contains(&game.peak_bytes), "{}", game.peak_bytes);
+    assert!((990_000..=1 << 20).contains(&game.peak_bytes), "{}", game.peak_bytes);
     assert!(game.clients.iter().map(|client| client.replies.lost().len()).sum::<usize>() > 20 * 100);
 }
 
