@@ -44,6 +44,9 @@ pub struct Args {
     /// The game tolerates a packet that arrives twice, so doubtful relays can be tested at no risk
     #[arg(long)]
     allow_duplicates: bool,
+    /// In a native session, send every packet by two relays, so that a relay's death leaves no gap
+    #[arg(long)]
+    redundant: bool,
     /// Refuse details without a token, instead of connecting straight to the game server
     #[arg(long)]
     refuse_direct: bool,
@@ -59,6 +62,7 @@ pub fn run(args: Args) -> Result<()> {
     let started = Instant::now();
     let mut config = RouterConfig::default();
     config.allow_duplicates = args.allow_duplicates;
+    config.redundant = args.redundant;
     config.refuse_direct = args.refuse_direct;
     config.refresh_interval = Some(args.refresh_interval);
     let router = args.policy.router(config).map_err(blame_usage)?;
