@@ -80,7 +80,8 @@ impl Inputs {
                 || self.entries.len() == MAX_PACKETS
                 || self.bytes.len() + len > MAX_BYTES)
         {
-            if packet.is_none() && !oldest.is_stale(now_us) {
+            // The first packets of a session outrank any later one.
+            if oldest.state == Progress::Waiting && oldest.carried.is_none() && !oldest.is_stale(now_us) {
                 return;
             }
             self.bytes.drain(..oldest.len);
