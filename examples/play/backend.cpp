@@ -5,7 +5,6 @@
 #include <chrono>
 #include <memory>
 #include <random>
-#include <stdexcept>
 #include <thread>
 #include <vector>
 
@@ -57,14 +56,13 @@ void wait_to_retry(const Answer& answer, int attempt) {
 
 }  // namespace
 
-Backend::Backend(std::string url, std::string login_token)
-    : url_(std::move(url)), login_token_(std::move(login_token)) {
+Backend::Backend(std::string url, Login login) : url_(std::move(url)), login_(std::move(login)) {
     url_.erase(url_.find_last_not_of('/') + 1);
 }
 
 nlohmann::json Backend::call(const char* method, const char* path, const nlohmann::json& body,
                              const std::string& ticket) const {
-    std::vector<std::string> headers = {"Authorization: Bearer " + login_token_, "Content-Type: application/json"};
+    std::vector<std::string> headers = {"Authorization: Bearer " + login_(), "Content-Type: application/json"};
     if (!ticket.empty()) headers.push_back("Relaykit-Ticket: " + ticket);
 
     for (int attempt = 1;; ++attempt) {
@@ -77,7 +75,7 @@ nlohmann::json Backend::call(const char* method, const char* path, const nlohman
         if (!may_pass || attempt == attempts) {
             std::string cause = answer.status == 0 ? answer.text : "HTTP " + std::to_string(answer.status);
             if (json.contains("message")) cause += ": " + json.value("message", "");
-            throw std::runtime_error(url_ + path + ": " + cause);
+            throw BackendError(url_ + path + ": " + cause, answer.status);
         }
         wait_to_retry(answer, attempt);
     }

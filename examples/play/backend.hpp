@@ -2,14 +2,28 @@
 
 #pragma once
 
+#include <functional>
 #include <nlohmann/json.hpp>
+#include <stdexcept>
 #include <string>
 
-// Each call blocks, tries again for a while if the backend is busy or out of reach, and then throws.
+struct BackendError : std::runtime_error {
+    BackendError(const std::string& what, long http_status) : runtime_error(what), status(http_status) {}
+
+    // The ticket is bad or the seat is gone, so the player must ask to play again.
+    bool ends_the_match() const { return status == 403 || status == 410; }
+
+    long status;  // 0 if no answer came.
+};
+
+// Each call blocks, tries again for a while if the backend is busy or out of reach, and then throws a BackendError.
 // Any thread may call, once curl_global_init has run.
 class Backend {
 public:
-    Backend(std::string url, std::string login_token);
+    // Gives a JWT that is valid now. It is asked before each request, since a match can outlast a login.
+    using Login = std::function<std::string()>;
+
+    Backend(std::string url, Login login);
 
     nlohmann::json locations() const { return call("GET", "/v1/locations"); }
 
@@ -30,5 +44,5 @@ private:
                         const std::string& ticket = "") const;
 
     std::string url_;
-    std::string login_token_;
+    Login login_;
 };

@@ -59,10 +59,15 @@ static json wait_for_seat(const Backend& backend, const json& latencies) {
 
 // Runs on the router's thread. After a failure the old token goes on working, and the router calls again.
 static void refresh(const Backend& backend, relaykit::RouterRef router, std::string& ticket) {
-    const json fresh = backend.connection(ticket);
-    ticket = fresh.at("ticket");
-    require(router.update_json(fresh.dump()));
-    std::puts("refreshed the token with the ticket");
+    try {
+        const json fresh = backend.connection(ticket);
+        ticket = fresh.at("ticket");
+        require(router.update_json(fresh.dump()));
+        std::puts("refreshed the token with the ticket");
+    } catch (const BackendError& error) {
+        if (error.ends_the_match()) quit = true;
+        throw;
+    }
 }
 
 static void handle(const relaykit::Event& event) {
@@ -73,6 +78,9 @@ static void handle(const relaykit::Event& event) {
     case RELAYKIT_EVENT_ALL_SILENT:
         std::puts("no relay answers");
         break;
+    case RELAYKIT_EVENT_SILENCE_ENDED:
+        std::puts("a relay answers again");
+        break;
     // These three come only from relaykit's own gateway, with native sessions.
     case RELAYKIT_EVENT_DISCONNECTED:
         std::puts("disconnected; trying to resume");
@@ -81,8 +89,13 @@ static void handle(const relaykit::Event& event) {
         std::printf("resumed; %u packets missed\n", event.missed);
         break;
     case RELAYKIT_EVENT_CLOSED:
-        // A game may also join its server anew. relaykit.h says what each reason calls for.
-        throw std::runtime_error("the session has closed, for reason " + std::to_string(event.reason));
+        if (event.reason == RELAYKIT_CLOSE_REPLACED) {
+            throw std::runtime_error("this player has connected from elsewhere");
+        }
+        // The next packet starts a new session, and this is where a game would tell its server so.
+        std::puts(event.reason == RELAYKIT_CLOSE_RESYNCHRONISE ? "a critical packet is lost; ask for the whole state"
+                                                               : "the server will see a new address; join it again");
+        break;
     }
 }
 
@@ -102,7 +115,7 @@ static void play_match(const Backend& backend, const json& seat) {
     char buffer[1500];
     for (; !game.is_over() && !quit; std::this_thread::sleep_for(tick)) {
         const std::string input = game.input();
-        udp.send(input.data(), input.size());
+        require(udp.send(input.data(), input.size()));
         while (const auto packet = udp.recv(buffer, sizeof buffer)) game.receive(packet.data, packet.size);
         while (const auto event = router.poll_event()) handle(event);
     }
@@ -116,7 +129,7 @@ int main(int argc, char** argv) {
     }
     std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    const Backend backend(argv[1], argv[2]);
+    const Backend backend(argv[1], [&] { return std::string(argv[2]); });
 
     json latencies;
     if (!attempt([&] { latencies = measure_latencies(backend); })) return 1;

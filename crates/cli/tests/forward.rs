@@ -6,7 +6,7 @@ use std::net::UdpSocket;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::Duration;
 
-use relaykit_lab::{Lab, LabConfig, Server};
+use relaykit_lab::{Lab, LabConfig, NetworkConfig, Server};
 use tempfile::TempDir;
 
 fn forward(folder: &TempDir, args: &[&str]) -> Command {
@@ -25,7 +25,11 @@ struct Match {
 
 impl Match {
     fn start(args: &[&str]) -> Self {
-        let lab = Lab::start(LabConfig { server: Server::Echo, ..LabConfig::default() }).unwrap();
+        Self::on(NetworkConfig::default(), args)
+    }
+
+    fn on(network: NetworkConfig, args: &[&str]) -> Self {
+        let lab = Lab::start(LabConfig { network, server: Server::Echo, ..LabConfig::default() }).unwrap();
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("details.json"), lab.details_json()).unwrap();
         let mut command = forward(&folder, args);
@@ -119,4 +123,16 @@ fn a_bad_start_names_its_cause() {
         assert_eq!((output.status.code(), output.stdout.len()), (Some(code), 0), "{args:?}");
         assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{args:?}");
     }
+}
+
+#[test]
+fn it_exits_when_another_client_takes_its_native_session() {
+    let network = NetworkConfig { native: true, ..NetworkConfig::default() };
+    let mut first = Match::on(network, &["--details", "details.json", "--redundant"]);
+    first.assert_plays();
+    let mut second = forward(&first.folder, &["--details", "details.json", "--listen", "127.0.0.1:0"]);
+    let mut second = second.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    first.await_log("start this command again");
+    assert_eq!(first.child.wait().unwrap().code(), Some(1));
+    second.kill().and_then(|()| second.wait()).unwrap();
 }

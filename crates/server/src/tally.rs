@@ -45,6 +45,7 @@ reasons! {
     PlayerRate = "player_rate",
     DownstreamBudget = "downstream_budget",
     Shed = "shed",
+    ServerUnreachable = "server_unreachable",
     SendFailed = "send_failed",
     ReceiveBuffer = "receive_buffer",
     BeaconSize = "beacon_size",
@@ -82,6 +83,7 @@ pub(crate) struct Tally {
     pub opened: u64,
     pub closed: u64,
     pub replayed: u64,
+    pub overwritten: u64,
     pub overflowed: u64,
 }
 

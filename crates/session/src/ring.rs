@@ -48,6 +48,7 @@ pub struct Ring {
     last_order: u64,
     next_critical: u32,
     pub gap: Gap,
+    pub overwritten: u64,
     /// Until the client acknowledges this packet, it may not know all of the gap.
     gap_told_by: Option<u32>,
 }
@@ -98,6 +99,7 @@ impl Ring {
             last_order: 0,
             next_critical: 0,
             gap: Gap::default(),
+            overwritten: 0,
             gap_told_by: None,
         }
     }
@@ -183,6 +185,7 @@ impl Ring {
             self.gap.start = number;
         }
         self.gap.end = number + 1;
+        self.overwritten += 1;
     }
 
     /// Takes the oldest waiting message, for packet number `packet`.

@@ -103,6 +103,11 @@ impl<P: Copy + Eq + Hash> Session<P> {
         self.ring.is_none()
     }
 
+    /// How many messages the ring has given up since the last call.
+    pub fn take_overwritten(&mut self) -> u64 {
+        self.ring.as_mut().map_or(0, |ring| std::mem::take(&mut ring.overwritten))
+    }
+
     pub fn is_replaying(&self) -> bool {
         self.ring.as_ref().is_some_and(Ring::has_waiting) && !self.is_holding()
     }

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use relaykit::{
-    Addr, Details, Forwarder, ForwarderConfig, LogLevel, Refresher, Router, RouterConfig, now_us,
+    Addr, CloseReason, Details, Event, Forwarder, ForwarderConfig, LogLevel, Refresher, Router, RouterConfig,
+    now_us,
 };
 
 use crate::policy::PolicyName;
@@ -22,9 +23,10 @@ const FILE_POLL: Duration = Duration::from_millis(200);
 const LOG_BACKLOG: usize = 256;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").args(["details", "refresh_command"]).required(true).multiple(true))]
 pub struct Args {
     /// Connection details as JSON, read again whenever the file changes
-    #[arg(long, value_name = "FILE", required_unless_present = "refresh_command")]
+    #[arg(long, value_name = "FILE")]
     details: Option<PathBuf>,
     /// A shell command that prints fresh details, run at each refresh, and at the start without --details
     #[arg(long, value_name = "COMMAND")]
@@ -99,7 +101,12 @@ pub fn run(args: Args) -> Result<()> {
             log(level, &line);
         }
         report(file.as_mut().map_or(Ok(()), |file| supply.update_from_file(file)));
-        while router.poll_event(now_us())?.is_some() {} // The logger has them all.
+        // The logger has them all.
+        while let Some(event) = router.poll_event(now_us())? {
+            if event == Event::Closed(CloseReason::Replaced) {
+                bail!("{event}; start this command again to take the session back");
+            }
+        }
     }
     Ok(())
 }

@@ -144,6 +144,7 @@ impl<S> Shard<S> {
         let native = self.sessions.get_mut(slot)?.native.as_deref_mut()?;
         let (had_overflowed, was_replaying) = (native.has_overflowed(), native.is_replaying());
         let result = work(native, players);
+        players.tally().overwritten += native.take_overwritten();
         players.tally().overflowed += u64::from(native.has_overflowed() && !had_overflowed);
         self.due_us[slot] = native.due_us();
         self.must_flush |= was_replaying || native.is_replaying();

@@ -1,7 +1,7 @@
 //! The I/O loop. Each worker has a socket on every listening address, and reads for the sessions that it opened.
 //! It has no timers, and never logs.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::net::UdpSocket;
 use std::sync::Arc;
 
@@ -130,9 +130,14 @@ fn read_sessions(role: &Role, turn: &mut Turn, calls: &mut Calls, ready: &mut Ve
     ready.retain(|&handle| {
         egress.replies(handle).map(|replies| calls.receive(&replies.socket().socket)).is_some()
     });
-    for ((call, datagram), handle) in
-        calls.run().zip(ready.drain(..)).filter(|((call, _), _)| call.error.is_none())
-    {
+    for ((call, datagram), handle) in calls.run().zip(ready.drain(..)) {
+        if let Some(error) = call.error {
+            // Any other is the network's answer to a packet that the session sent.
+            if error != ErrorKind::WouldBlock {
+                turn.tally.dropped(Reason::ServerUnreachable);
+            }
+            continue;
+        }
         // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
         turn.ports.make_room(1, turn.tally);
         // The session may have ended meanwhile, and another have its handle.

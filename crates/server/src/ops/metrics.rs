@@ -24,6 +24,7 @@ pub struct Metrics {
     opened: IntCounter,
     closed: IntCounter,
     replayed: IntCounter,
+    overwritten: IntCounter,
     overflowed: IntCounter,
     sessions: IntGauge,
     pub disconnected: IntGauge,
@@ -59,6 +60,7 @@ impl Metrics {
                 "replayed_packets_total",
                 "Kept packets that the timers sent to native sessions.",
             ),
+            overwritten: counter("overwritten_packets_total", "Normal packets that a full ring gave up."),
             overflowed: counter(
                 "sessions_overflowed_total",
                 "Native sessions that could not keep a critical packet.",
@@ -94,16 +96,17 @@ impl Metrics {
                 counter.inc_by(count);
             }
         };
-        let Tally { packets, bytes, drops, shed, opened, closed, replayed, overflowed } =
+        let Tally { packets, bytes, drops, shed, opened, closed, replayed, overwritten, overflowed } =
             std::mem::take(tally);
         add(&self.packets, &packets);
         add(&self.bytes, &bytes);
         add(&self.drops, &drops.0);
         add(&self.shed, &shed);
-        if opened + closed + replayed + overflowed > 0 {
+        if opened + closed + replayed + overwritten + overflowed > 0 {
             self.opened.inc_by(opened);
             self.closed.inc_by(closed);
             self.replayed.inc_by(replayed);
+            self.overwritten.inc_by(overwritten);
             self.overflowed.inc_by(overflowed);
         }
     }

@@ -250,6 +250,7 @@ fn a_full_ring_keeps_critical_packets_and_the_count_is_exact() {
     let lost = replies.lost();
     assert!(!lost.is_empty() && lost.iter().all(|number| number % 10 != 0) && replies.arrived.is_sorted());
     assert_eq!((router.stats().unwrap().packets_missed, seen_as.len()), (lost.len() as u64, 1));
+    assert!(game.egress.metric("relaykit_overwritten_packets_total") >= lost.len() as u64);
 }
 
 #[test]
@@ -270,6 +271,15 @@ fn a_recorded_or_altered_packet_reaches_nothing_and_draws_nothing() {
     game.finish();
     assert_eq!((game.players[0].inputs.lost(), game.egress.drops("player_rate")), (vec![], 0));
     assert!(stranger.recv(&mut [0; 400]).is_err());
+}
+
+#[test]
+fn a_server_that_has_stopped_listening_shows_in_the_metrics() {
+    let mut game = Match::start(1, "");
+    assert_eq!(game.egress.drops("server_unreachable"), 0);
+    // While it is connected elsewhere, the kernel refuses packets as if nothing listened.
+    game.server.connect(game.server.local_addr().unwrap()).unwrap();
+    game.play_until("the refusals are counted", |game| game.egress.drops("server_unreachable") > 0);
 }
 
 #[test]
