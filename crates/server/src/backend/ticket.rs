@@ -52,6 +52,18 @@ mod tests {
     use super::*;
     use crate::fixtures::keys;
 
+    /// Players hold tickets across an upgrade.
+    #[test]
+    fn a_ticket_of_version_1_opens() {
+        let ticket = "AfyjBwQAAAAAAAAAAAAAAAD8JnYLtMSqk2iJMHn_D9hl9_Noh4SR6Q96zbAe8jOnRbYA2RwIDkKybYiZ5mjK9ikp0KLJPI9FUld\
+                      Pwp6kLAzqYry_0S5Nptzb06sTXOHw7VOpnomojQ";
+        let seat = open(&keys(), Duration::ZERO, "alice", ticket.as_bytes()).unwrap();
+        assert_eq!(
+            [seat.id, seat.match_id, seat.session, seat.player_session.unwrap()],
+            ["1-1", "m", "s", "p"]
+        );
+    }
+
     #[test]
     fn a_ticket_opens_only_whole_in_time_and_for_its_player() {
         let (id, match_id, session) = ("1-1".into(), "m".into(), "s".into());
