@@ -137,6 +137,22 @@ fn token_prints_the_shape_of_aws_without_the_server() {
 }
 
 #[test]
+fn token_warns_on_stderr_of_a_short_life_and_an_open_key_file() {
+    let host = Host::new();
+    let warnings = |ttl: u32, key_mode| {
+        fs::set_permissions(host.folder.path().join("key"), fs::Permissions::from_mode(key_mode)).unwrap();
+        let flags = "--key-file key --server 127.0.0.1:1 --endpoint 127.0.0.1:2 --player a";
+        let output = host.command(&format!("token {flags} --ttl {ttl}")).output().unwrap();
+        assert!(output.status.success() && serde_json::from_slice::<Value>(&output.stdout).is_ok());
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(warnings(75, 0o640), "");
+    for (text, cause) in [(warnings(74, 0o600), "--ttl is 74"), (warnings(75, 0o644), "chmod 600")] {
+        assert!(text.contains(cause) && text.lines().count() == 1, "{text}");
+    }
+}
+
+#[test]
 fn bad_usage_exits_2_and_a_failure_1() {
     let mut host = Host::new();
     fs::write(host.folder.path().join("bad"), "version = 1\n\nworkres = 2").unwrap();

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::provider::Beacon;
 use super::queue::RedisUrl;
-use crate::config::{Network, Number, Rate, at, check_version, is_destination, read, table};
+use crate::config::{Network, Number, Rate, at, check_version, is_destination, read, refuse_tables, table};
 use crate::text_file;
 use crate::token::EgressId;
 
@@ -18,6 +18,8 @@ const MAX_LOCATIONS: usize = 512;
 const MAX_EDGES: usize = 256;
 const MAX_SERVERS: usize = 10_000;
 pub const MAX_SEATS: u32 = 10_000;
+const RELAY_TABLES: &[&str] =
+    &["runtime", "sessions", "admission", "player", "native", "shedding", "classes", "egresses", "beacon"];
 
 table!(Config {
     version: i64 = 1,
@@ -171,6 +173,7 @@ impl Config {
 
     pub fn parse(text: &str) -> Result<Self> {
         check_version(text)?;
+        refuse_tables(text, RELAY_TABLES, "the relays'")?;
         let config: Self = read(text)?;
         let require = |holds: bool, span, message| if holds { Ok(()) } else { Err(at(text, span, message)) };
         if let Some(table) = &config.gamelift {
@@ -242,6 +245,17 @@ mod tests {
     }
 
     #[test]
+    fn swapped_files_are_told_apart() {
+        let relays = Config::parse(include_str!("../../deploy/relaykit.toml")).unwrap_err().to_string();
+        assert!(
+            relays.contains("of the relays' config") && relays.contains("two separate files"),
+            "{relays}"
+        );
+        let backend = crate::config::Config::parse(EXAMPLE).unwrap_err().to_string();
+        assert!(backend.contains("of the backend's config"), "{backend}");
+    }
+
+    #[test]
     fn a_refusal_names_the_line_and_no_password() {
         let location = "[[locations]]\nname = 'a'\nedges = [{ address = '127.0.0.1:1' }]\nservers = [";
         let server = "{ address = '127.0.0.1:2', seats = 1 }";
@@ -254,6 +268,8 @@ mod tests {
             #[cfg(not(feature = "gamelift"))]
             ("[gamelift]\nqueue = 'a'".into(), 2, "--features gamelift"),
             ("[[locations]]\nname = 'a b'".into(), 3, "no space"),
+            ("[locations]\nname = 'a'".into(), 2, "double brackets, as in `[[locations]]`"),
+            ("[[locations]]\n[locations.edges]".into(), 3, "as in `[[locations.edges]]`"),
             ("[[locations]]\nname = 'a'\nedges = []\nservers = []".into(), 2, "1 to 256"),
             (format!("{location}]\n{location}]"), 6, "earlier location"),
             (format!("{location}\n{server},\n{server}]"), 7, "earlier server"),

@@ -7,19 +7,21 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
 use toml::Spanned;
+use tracing::warn;
 
 use super::auth::Auth;
 use super::config::{self, Config, Destination, MAX_SEATS, Name, RedisUrls};
 use super::locations::Locations;
 use super::provider::{Capacity, EdgeHealth, Provider, SelfHosted, Server};
 use super::queue::{OnDemand, RedisUrl, Rules};
-use crate::config::{Number, Rate};
+use crate::config::{Number, Rate, SHORTEST_SAFE_SECONDS};
 use crate::keys::Keys;
 use crate::ops::settings::warn_if_open_to_all;
 
 /// Each overrides the config.
 pub struct Options {
     pub dev: bool,
+    pub native: bool,
     pub config_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
     pub listen: Option<SocketAddr>,
@@ -48,8 +50,8 @@ impl Settings {
         let config = options.config()?;
         let key_file = config.key_file.as_deref();
         let keys = Keys::load(key_file.context("pass --key-file, or set `key_file` in the config")?)?;
-        key_file.inspect(|path| warn_if_open_to_all(path));
-        let auth = if options.dev { Auth::Dev } else { Auth::load(&config.auth)? };
+        warn_of_risks(&config);
+        let auth = if options.dev { Auth::Dev } else { Auth::load(&config.auth, &keys)? };
         let provider = provider(&config, edges).await?;
         let (servers, on_demand) = match provider.capacity() {
             Capacity::Servers(servers) => (servers, None),
@@ -79,6 +81,26 @@ impl Settings {
     }
 }
 
+fn warn_of_risks(config: &Config) {
+    for (file, what) in [
+        (&config.key_file, "the key file"),
+        (&config.auth.secret_file, "auth.secret_file"),
+        (&config.auth.report_secret_file, "auth.report_secret_file"),
+    ] {
+        file.as_deref().inspect(|file| warn_if_open_to_all(file, what));
+    }
+    for (key, seconds) in
+        [("tokens.seconds", config.tokens.seconds.0), ("queue.seat_seconds", config.queue.seat_seconds.0)]
+    {
+        if seconds < SHORTEST_SAFE_SECONDS {
+            warn!(
+                "{key} is {seconds}, but clients refresh every 60 s, so matches can break; \
+                 set {SHORTEST_SAFE_SECONDS} or more, unless yours refresh sooner"
+            );
+        }
+    }
+}
+
 async fn provider(config: &Config, edges: &Arc<EdgeHealth>) -> Result<Box<dyn Provider>> {
     #[cfg(feature = "gamelift")]
     if let Some(table) = &config.gamelift {
@@ -100,6 +122,11 @@ impl Options {
         config.key_file = self.key_file.clone().or(config.key_file);
         config.listen = self.listen.or(config.listen);
         config.metrics = self.metrics.or(config.metrics);
+        ensure!(
+            !self.native || config.gamelift.is_none(),
+            "GameLift has no native sessions; remove --native"
+        );
+        config.tokens.native |= self.native;
         if let Some(rate) = self.admit_per_second {
             config.queue.admit_per_second = Number(rate);
         }

@@ -11,7 +11,7 @@ use super::{address, destination};
 #[derive(clap::Args)]
 pub struct Args {
     /// Settings in TOML, read again on SIGHUP. The flags override them
-    #[arg(long, value_name = "FILE", required_unless_present = "dev")]
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["dev", "server", "endpoint"])]
     config: Option<PathBuf>,
     /// Take the bearer string as the player's id, with no login. It listens on loopback only
     #[arg(long)]
@@ -22,12 +22,15 @@ pub struct Args {
     /// The file that keygen wrote, read again on SIGHUP
     #[arg(long, value_name = "KEY", required_unless_present = "config")]
     key_file: Option<PathBuf>,
-    /// Without a config: the one game server, as the gateway reaches it. Players never see it
-    #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", value_parser = destination)]
+    /// With --dev and no config: the one game server, as the gateway reaches it. Players never see it
+    #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", requires = "dev", value_parser = destination)]
     server: Option<SocketAddr>,
-    /// Without a config: an edge or gateway, as players reach it (repeatable)
-    #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", value_parser = destination)]
+    /// With --dev and no config: an edge or gateway, as players reach it (repeatable)
+    #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", requires = "dev", value_parser = destination)]
     endpoint: Vec<SocketAddr>,
+    /// Issue native sessions, as `tokens.native = true` does
+    #[arg(long)]
+    native: bool,
     /// How fast players leave the queue [default: 100]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     admit_per_second: Option<u32>,
@@ -56,6 +59,7 @@ pub fn run(mut args: Args) -> Result<()> {
         args.redis.map(|url| RedisUrl::parse(&url).unwrap_or_else(|cause| bad_usage("--redis", cause)));
     let options = Options {
         dev: args.dev,
+        native: args.native,
         config_file: args.config,
         key_file: args.key_file,
         listen: args.listen,

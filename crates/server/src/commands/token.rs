@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use relaykit_server::config::{SHORTEST_SAFE_SECONDS, is_open_to_all};
 use relaykit_server::details::Details;
 use relaykit_server::keys::Keys;
 use relaykit_server::token::{Claims, EgressId, Mode};
@@ -48,6 +49,7 @@ struct Answer {
 
 pub fn run(args: &Args) -> Result<()> {
     let keys = Keys::load(&args.key_file)?;
+    warn_of_risks(args);
     // Rounded up, so that a token lasts no less than was asked.
     let now = SystemTime::UNIX_EPOCH.elapsed().ok().map(|now| now.as_secs() + 1);
     let expiration = now.and_then(|now| u32::try_from(now + u64::from(args.ttl)).ok());
@@ -60,4 +62,19 @@ pub fn run(args: &Args) -> Result<()> {
     });
     let json = serde_json::to_string(&Answer { player_connection_details: details.collect() })?;
     writeln!(io::stdout(), "{json}").context("cannot write to stdout")
+}
+
+fn warn_of_risks(Args { key_file, ttl, .. }: &Args) {
+    if is_open_to_all(key_file) {
+        eprintln!(
+            "warning: every user of this machine has access to the key file {}; `chmod 600` it",
+            key_file.display()
+        );
+    }
+    if *ttl < SHORTEST_SAFE_SECONDS {
+        eprintln!(
+            "warning: --ttl is {ttl}, but clients refresh every 60 s, so matches can break; \
+             give {SHORTEST_SAFE_SECONDS} or more, unless yours refresh sooner"
+        );
+    }
 }

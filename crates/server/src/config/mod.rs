@@ -2,10 +2,11 @@
 
 mod network;
 mod number;
+mod risks;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::path::Path;
@@ -13,6 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Error, Result, anyhow};
 use relaykit_session::Limits;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use toml::Spanned;
 
 use crate::class::Class;
@@ -20,11 +22,13 @@ use crate::text_file;
 use crate::token::EgressId;
 pub(crate) use network::Network;
 pub(crate) use number::Number;
+pub use risks::{SHORTEST_SAFE_SECONDS, is_open_to_all};
 
 const VERSION: i64 = 1;
 const MAX_RULES: usize = 64;
 const MAX_NETWORKS: usize = 1024;
 const MAX_STORED: u32 = Limits::MAX_STORED as u32;
+const BACKEND_TABLES: &[&str] = &["auth", "http", "queue", "tokens", "locations", "gamelift"];
 
 /// Declares a table in which every key is optional, with the defaults beside the keys.
 macro_rules! table {
@@ -170,6 +174,7 @@ impl Config {
 
     pub fn parse(text: &str) -> Result<Self> {
         check_version(text)?;
+        refuse_tables(text, BACKEND_TABLES, "the backend's")?;
         let config: Self = read(text)?;
         read::<Related>(text)?.check().map_err(|(span, message)| at(text, span, message))?;
         Ok(config)
@@ -196,7 +201,14 @@ impl Sessions {
 
 #[derive(Deserialize)]
 struct Versioned {
-    version: Option<Spanned<i64>>,
+    version: Option<Spanned<Version>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Version {
+    Number(i64),
+    Other(IgnoredAny),
 }
 
 /// The values that can be wrong only together, read again with their places in the file.
@@ -246,16 +258,42 @@ impl Related {
 
 /// Call it first: a later version's keys would be reported as unknown.
 pub(crate) fn check_version(text: &str) -> Result<()> {
-    match read::<Versioned>(text)?.version {
-        Some(version) if *version.get_ref() == VERSION => Ok(()),
-        Some(version) => Err(at(text, version.span(), "this program reads only `version = 1`")),
-        None => Err(at(text, 0..0, "start the file with `version = 1`")),
-    }
+    let Some(version) = read::<Versioned>(text)?.version else {
+        return Err(at(text, 0..0, "start the file with `version = 1`"));
+    };
+    let message = match version.get_ref() {
+        Version::Number(VERSION) => return Ok(()),
+        Version::Number(_) => "this program reads only `version = 1`",
+        Version::Other(_) => "write `version = 1`: a whole number, without quotes",
+    };
+    Err(at(text, version.span(), message))
+}
+
+/// Tells one kind of config from the other, by the `tables` that only the `owner`'s has.
+pub(crate) fn refuse_tables(text: &str, tables: &[&str], owner: &str) -> Result<()> {
+    let keys = read::<BTreeMap<Spanned<String>, IgnoredAny>>(text)?.into_keys();
+    let foreign = keys.filter(|key| tables.contains(&key.get_ref().as_str()));
+    let Some(key) = foreign.min_by_key(|key| key.span().start) else { return Ok(()) };
+    let message = format!(
+        "unknown field `{}`, which is a table of {owner} config; the relays and the backend take two separate files",
+        key.get_ref()
+    );
+    Err(at(text, key.span(), &message))
 }
 
 /// The parser's own report quotes the line, which would print a key file that was given by mistake.
 pub(crate) fn read<T: for<'de> Deserialize<'de>>(text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|error| at(text, error.span().unwrap_or_default(), error.message()))
+    toml::from_str(text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        if error.message() != "invalid type: map, expected a sequence" {
+            return at(text, span, error.message());
+        }
+        let remedy = match text.get(span.clone()).filter(|table| table.starts_with('[')) {
+            Some(header) => format!("use double brackets, as in `[{header}]`"),
+            None => "put it in square brackets, or give each entry a header in double brackets".into(),
+        };
+        at(text, span, &format!("expected a list; {remedy}"))
+    })
 }
 
 pub(crate) fn at(text: &str, span: Range<usize>, message: &str) -> Error {

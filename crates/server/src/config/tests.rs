@@ -36,6 +36,9 @@ fn a_refusal_names_the_line_and_the_cause() {
         ("[admission]\nper_ip = 5", 3, "per_second = 2"),
         ("[admission]\nper_ip = { per_second = 5 }", 3, "burst"),
         ("[runtime", 2, "]"),
+        ("[classes] # one\nclass = 'critical'\nvalue = 2", 2, "double brackets, as in `[[classes]]`"),
+        ("egresses = { id = 1, address = '10.0.0.1:1' }", 2, "square brackets"),
+        ("listen = '127.0.0.1:1'\n[queue]\n[auth]", 3, "`queue`, which is a table of the backend's config"),
         (&format!("{rule}{rule}mask = 1"), 5, "outside `mask`"),
         (&format!("{rule}offset = 1\nstrip = true"), 2, "offset = 0"),
         (&rule.repeat(65), 194, "more than 64"),
@@ -52,7 +55,7 @@ fn a_refusal_names_the_line_and_the_cause() {
 
 #[test]
 fn the_version_is_checked_before_the_keys() {
-    for text in ["", "[player]", "version = 2\nnew_key = 1"] {
+    for text in ["", "[player]", "version = 2\nnew_key = 1", "version = '1'", "version = 1.0"] {
         assert!(Config::parse(text).unwrap_err().to_string().contains("`version = 1`"));
     }
 }

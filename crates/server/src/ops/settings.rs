@@ -1,7 +1,6 @@
 //! What the flags say, and what is read from files again on each reload.
 
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -9,7 +8,7 @@ use foldhash::HashMap;
 use tracing::warn;
 
 use super::log;
-use crate::config::{Config, EgressAddress};
+use crate::config::{Config, EgressAddress, is_open_to_all};
 use crate::keys::Keys;
 use crate::token::EgressId;
 
@@ -69,7 +68,7 @@ impl Settings {
 
     /// Logs what is allowed, but hardly meant.
     pub fn warn(&self, options: &Options) {
-        options.key_file.as_deref().inspect(|path| warn_if_open_to_all(path));
+        options.key_file.as_deref().inspect(|path| warn_if_open_to_all(path, "the key file"));
         if matches!(options.job, Job::Gateway | Job::Egress(_))
             && self.config.sessions.allowed_networks.is_empty()
         {
@@ -84,8 +83,8 @@ impl Settings {
     }
 }
 
-pub(crate) fn warn_if_open_to_all(key_file: &Path) {
-    if key_file.metadata().is_ok_and(|file| file.permissions().mode() & 0o006 != 0) {
-        warn!(file = %key_file.display(), "every user of this machine has access to the key file; `chmod 600` it");
+pub(crate) fn warn_if_open_to_all(file: &Path, what: &str) {
+    if is_open_to_all(file) {
+        warn!(file = %file.display(), "every user of this machine has access to {what}; `chmod 600` it");
     }
 }

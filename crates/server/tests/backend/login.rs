@@ -86,11 +86,12 @@ fn forged_expired_and_unsigned_tokens_are_refused() {
         (hs256("", &good), "signature is wrong"),
         (hs256(&reporter, &good), "signature is wrong"),
         (signed(json!({"exp": now() - 31})), "expired"),
-        (signed(json!({"exp": null})), "malformed"),
-        (signed(json!({"exp": "99999999999"})), "malformed"),
+        (signed(json!({"exp": null})), "lacks `exp`"),
+        (signed(json!({"exp": "99999999999"})), "`exp` must be a number"),
         (signed(json!({"nbf": now() + 600})), "not valid yet"),
-        (signed(json!({"nbf": "99999999999"})), "malformed"),
-        (signed(json!({"sub": null})), "malformed"),
+        (signed(json!({"nbf": "99999999999"})), "`nbf` must be a number"),
+        (signed(json!({"sub": null})), "lacks `sub`"),
+        (signed(json!({"sub": 42})), "`sub` must be a string"),
         (signed(json!({"sub": ""})), "1 to 256"),
         (signed(json!({"iss": "other"})), "auth.issuer"),
         (signed(json!({"iss": null})), "lacks"),
@@ -158,12 +159,14 @@ fn public_keys_check_only_their_own_algorithm() {
 
     openssl(&site, "genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-384 -out big -outform PEM");
     openssl(&site, "pkey -in big -pubout -out big.pem");
+    fs::write(site.path("other.json"), "{}").unwrap();
     for (auth, cause) in [
         ("secret_file = 'login.pem'", "auth.public_key_file"),
         ("secret_file = 'jwks.json'", "auth.jwks_file"),
         ("public_key_file = 'rsa'", "private key"),
         ("public_key_file = 'big.pem'", "P-256"),
-        ("jwks_file = 'login.pem'", "expected a JWKS"),
+        ("jwks_file = 'login.pem'", "not valid JSON"),
+        ("jwks_file = 'other.json'", "line 1: expected a JWKS"),
         ("", "nobody could log in"),
     ] {
         configure(&site, &config(auth));
@@ -172,4 +175,34 @@ fn public_keys_check_only_their_own_algorithm() {
         assert!(log.lines().last().unwrap().contains(cause), "{log}");
     }
     assert_eq!(backend.play(&rs256("r")).status, 200);
+}
+
+#[test]
+fn a_secret_that_edges_or_game_servers_know_is_refused() {
+    let site = Site::new("");
+    let key = fs::read_to_string(site.path("key")).unwrap();
+    let (bare_key, other) = (key.trim().split_once(':').unwrap().1, "r".repeat(32));
+    let write = |login: &str, report: &str| {
+        fs::write(site.path("login"), login).unwrap();
+        fs::write(site.path("report"), report).unwrap();
+    };
+    write(SECRET, &other);
+    let backend = Backend::start(&site, &config("secret_file = 'login'\nreport_secret_file = 'report'"));
+    for (login, report, cause) in [
+        (&*key, &*other, "any edge could sign logins"),
+        (&format!("# May\n{SECRET}\n{key}"), &other, "any edge could sign logins"),
+        (bare_key, &other, "any edge could sign logins"),
+        (SECRET, &key, "any game server could make tokens"),
+        (SECRET, &format!("{other}\r\n {SECRET}\r\n"), "any game server could sign logins"),
+        ("short", &other, "(umask 077; openssl rand"),
+    ] {
+        write(login, report);
+        backend.reload("failed");
+        let log = fs::read_to_string(site.path("backend.log")).unwrap();
+        assert!(log.lines().last().unwrap().contains(cause), "{log}");
+        assert!(!log.contains(bare_key) && !log.contains(SECRET));
+    }
+    // As long as a gateway key, and in base64 too.
+    write(&BASE64_STANDARD.encode(&other), &other);
+    backend.reload("ok");
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use nix::sys::signal::Signal;
@@ -169,7 +170,9 @@ fn bad_flags_and_files_stop_the_start() {
         (format!("{trial} 0.0.0.0:0 --check"), 2, "loopback only"),
         (format!("{trial} 127.0.0.1:0 --check --redis http://:hunter2@127.0.0.1"), 2, "Redis URL"),
         (format!("{trial} 127.0.0.1:0 --endpoint 127.0.0.1:1"), 2, "would see the game server"),
-        (format!("{} 127.0.0.1:0", &trial[6..]), 2, "--config"),
+        (format!("{} 127.0.0.1:0", &trial[6..]), 2, "provided:\n  --dev\n"),
+        ("--server 127.0.0.1:1 --endpoint 127.0.0.1:2".into(), 2, "  --dev\n"),
+        (format!("{trial} 127.0.0.1:0 --check --native"), 0, ""),
         ("--dev --config backend.toml".into(), 1, "loopback only"),
         ("--config backend.toml --check".into(), 1, "nobody could log in"),
         ("--config typo.toml".into(), 1, "line 4: unknown field `rate`"),
@@ -183,4 +186,39 @@ fn bad_flags_and_files_stop_the_start() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn short_lives_and_open_secrets_are_warned_of_at_a_check_a_start_and_a_reload() {
+    let site = Site::new("");
+    let prepare = |seconds: u32, mode| {
+        for name in ["login", "report"] {
+            fs::write(site.path(name), name.repeat(8)).unwrap();
+            fs::set_permissions(site.path(name), fs::Permissions::from_mode(mode)).unwrap();
+        }
+        let auth = "auth = { secret_file = 'login', report_secret_file = 'report' }";
+        format!("{auth}\ntokens.seconds = {seconds}\nqueue.seat_seconds = {seconds}\n{}", location(1))
+    };
+    let check = |config: &str| {
+        configure(&site, config);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_relaykit-server"));
+        command.args("backend --config backend.toml --key-file key --check".split(' '));
+        let output = command.current_dir(site.path("")).output().unwrap();
+        assert!(output.status.success() && output.stdout == b"ok\n", "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    let counts = |log: String| {
+        [
+            "tokens.seconds is 74",
+            "seat_seconds is 74",
+            "auth.secret_file; `chmod",
+            "report_secret_file; `chmod",
+        ]
+        .map(|warning| log.matches(warning).count())
+    };
+    assert_eq!(check(&prepare(75, 0o640)), "");
+    let risky = prepare(74, 0o644);
+    assert_eq!(counts(check(&risky)), [1; 4]);
+    Backend::start(&site, &risky).reload("ok");
+    assert_eq!(counts(fs::read_to_string(site.path("backend.log")).unwrap()), [2; 4]);
 }

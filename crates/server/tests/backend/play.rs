@@ -9,7 +9,7 @@ use relaykit_server::keys::Keys;
 use relaykit_server::token::{self, Claims};
 use serde_json::json;
 
-use crate::client::{Answer, Backend, SERVER_IP, location, reveals_server};
+use crate::client::{Answer, Backend, SERVER_IP, configure, location, reveals_server};
 use crate::site::{PATIENCE, Site, wait_until};
 
 fn claims(site: &Site, answer: &Answer) -> Claims {
@@ -88,6 +88,9 @@ fn only_native_tokens_come_with_a_session_key() {
         let answer = backend.refresh("alice", &backend.ready("alice"));
         assert_eq!(answer.details()["SessionKey"].is_string(), native);
     }
+    configure(&site, &location(1));
+    let by_flag = Backend(site.start_with("backend --dev --native", "backend.toml"));
+    assert!(by_flag.ready("alice").details()["SessionKey"].is_string());
 }
 
 #[test]

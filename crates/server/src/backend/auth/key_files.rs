@@ -8,8 +8,11 @@ use jsonwebtoken::{Algorithm, DecodingKey, DecodingKeyKind};
 use serde::Deserialize;
 
 use crate::backend::config;
+use crate::keys::Keys;
 use crate::text_file;
 
+const KEY_PREFIX: &str = "relaykit-key-v";
+const MAKE_SECRET: &str = "`(umask 077; openssl rand -hex 32 >NEW_FILE)`";
 const MAX_KEYS: usize = 32;
 const MIN_SECRET_LEN: usize = 32;
 const MIN_MODULUS_LEN: usize = 256;
@@ -22,10 +25,48 @@ pub struct LoginKey {
     pub key: DecodingKey,
 }
 
-pub fn login_keys(config: &config::Auth) -> Result<Vec<LoginKey>> {
+pub struct Secrets {
+    pub login: Vec<String>,
+    pub report: Vec<String>,
+}
+
+impl Secrets {
+    /// The login service, the game servers and the edges must not be able to pass for one another.
+    pub fn load(config: &config::Auth, gateway: &Keys) -> Result<Self> {
+        let login = load(&config.secret_file, |text| {
+            ensure!(
+                !holds_gateway_key(text, gateway),
+                "auth.secret_file holds a gateway key, so any edge could sign logins; give it a secret of its own"
+            );
+            secrets(text)
+        })?;
+        let report = load(&config.report_secret_file, |text| {
+            ensure!(
+                !holds_gateway_key(text, gateway),
+                "auth.report_secret_file holds a gateway key, so any game server could make tokens; \
+                 make another secret with {MAKE_SECRET}"
+            );
+            secrets(text)
+        })?;
+        ensure!(
+            !report.iter().any(|secret| login.contains(secret)),
+            "auth.secret_file and auth.report_secret_file share a secret, so any game server could sign logins; \
+             make another for reports with {MAKE_SECRET}"
+        );
+        Ok(Self { login, report })
+    }
+}
+
+/// Any key as keygen writes it, or one of `gateway`'s without its prefix.
+fn holds_gateway_key(text: &str, gateway: &Keys) -> bool {
+    let mut bare = text.lines().filter_map(|line| Keys::parse(&format!("{KEY_PREFIX}1:{line}")).ok());
+    text.contains(KEY_PREFIX) || bare.any(|keys| gateway.find(keys.sealing().id).is_some())
+}
+
+pub fn login_keys(config: &config::Auth, secrets: &[String]) -> Result<Vec<LoginKey>> {
     let mut keys = load(&config.jwks_file, jwks)?;
     keys.extend(load(&config.public_key_file, public_keys)?);
-    for secret in load(&config.secret_file, secrets)? {
+    for secret in secrets {
         keys.push(LoginKey {
             id: None,
             algorithm: Algorithm::HS256,
@@ -35,7 +76,7 @@ pub fn login_keys(config: &config::Auth) -> Result<Vec<LoginKey>> {
     Ok(keys)
 }
 
-pub fn load<T>(path: &Option<PathBuf>, parse: fn(&str) -> Result<Vec<T>>) -> Result<Vec<T>> {
+fn load<T>(path: &Option<PathBuf>, parse: impl Fn(&str) -> Result<Vec<T>>) -> Result<Vec<T>> {
     let Some(path) = path else { return Ok(Vec::new()) };
     let read = || {
         let keys = parse(text_file::read(path)?.trim_start_matches('\u{feff}'))?;
@@ -47,7 +88,7 @@ pub fn load<T>(path: &Option<PathBuf>, parse: fn(&str) -> Result<Vec<T>>) -> Res
 }
 
 /// One a line, so that an old and a new one can overlap.
-pub fn secrets(text: &str) -> Result<Vec<String>> {
+fn secrets(text: &str) -> Result<Vec<String>> {
     // Anyone could sign with a public key's lines.
     ensure!(!text.contains("-----BEGIN"), "it is a PEM file; name it in auth.public_key_file");
     ensure!(serde_json::from_str::<KeySet>(text).is_err(), "it is a JWKS; name it in auth.jwks_file");
@@ -57,7 +98,7 @@ pub fn secrets(text: &str) -> Result<Vec<String>> {
         ensure!(!line.starts_with("# "), "line {number}: each line is a secret; remove the comment");
         ensure!(
             line.len() >= MIN_SECRET_LEN,
-            "line {number}: a secret needs {MIN_SECRET_LEN} bytes or more; make one with `openssl rand -hex 32`"
+            "line {number}: a secret needs {MIN_SECRET_LEN} bytes or more; make one with {MAKE_SECRET}"
         );
         Ok(line.to_owned())
     };
@@ -92,8 +133,10 @@ struct KeySet {
 
 /// A set may hold keys for other algorithms and uses, which are skipped.
 fn jwks(text: &str) -> Result<Vec<LoginKey>> {
-    let set: KeySet = serde_json::from_str(text)
-        .map_err(|error| anyhow!("line {}: expected a JWKS, as in {{\"keys\": [...]}}", error.line()))?;
+    let set: KeySet = serde_json::from_str(text).map_err(|error| {
+        let cause = if error.is_data() { "" } else { "it is not valid JSON; " };
+        anyhow!("line {}: {cause}expected a JWKS, as in {{\"keys\": [...]}}", error.line())
+    })?;
     let usable = |value| {
         let jwk: Jwk = serde_json::from_value(value).ok()?;
         let algorithm = match (&jwk.algorithm, jwk.common.key_algorithm) {

@@ -10,9 +10,11 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation};
 use ring::digest::{Digest, SHA256, digest};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::config;
-use key_files::LoginKey;
+use crate::keys::Keys;
+use key_files::{LoginKey, Secrets};
 
 const MAX_PLAYER_ID: usize = 256;
 /// For the login service's clock.
@@ -27,17 +29,37 @@ pub enum Auth {
     },
 }
 
+/// Of any type, so that a refusal can name the one at fault.
 #[derive(Deserialize)]
 struct Claims {
-    sub: String,
-    exp: f64,
-    nbf: Option<f64>,
+    sub: Option<Value>,
+    exp: Option<Value>,
+    nbf: Option<Value>,
+}
+
+impl Claims {
+    fn player(self, now: f64) -> Result<String, &'static str> {
+        let Value::String(id) = self.sub.ok_or("the JWT lacks `sub`, the player's id")? else {
+            return Err("the JWT's `sub` must be a string");
+        };
+        let end = self.exp.ok_or("the JWT lacks `exp`, the time when it expires")?;
+        if now >= end.as_f64().ok_or("the JWT's `exp` must be a number")? + LEEWAY_SECONDS {
+            return Err("the JWT has expired; log in again");
+        }
+        if let Some(start) = self.nbf
+            && now + LEEWAY_SECONDS < start.as_f64().ok_or("the JWT's `nbf` must be a number")?
+        {
+            return Err("the JWT is not valid yet; check the clocks");
+        }
+        Ok(id)
+    }
 }
 
 impl Auth {
-    pub fn load(config: &config::Auth) -> Result<Self> {
+    pub fn load(config: &config::Auth, gateway: &Keys) -> Result<Self> {
         verifier::install();
-        let keys = key_files::login_keys(config)?;
+        let secrets = Secrets::load(config, gateway)?;
+        let keys = key_files::login_keys(config, &secrets.login)?;
         ensure!(
             !keys.is_empty(),
             "nobody could log in; set auth.jwks_file, auth.public_key_file or auth.secret_file, or pass --dev"
@@ -46,8 +68,7 @@ impl Auth {
             let validation = validation(config, key.algorithm);
             (key, validation)
         });
-        let secrets = key_files::load(&config.report_secret_file, key_files::secrets)?;
-        let report_secrets = secrets.iter().map(|secret| digest(&SHA256, secret.as_bytes())).collect();
+        let report_secrets = secrets.report.iter().map(|secret| digest(&SHA256, secret.as_bytes())).collect();
         Ok(Self::Login { keys: keys.collect(), report_secrets })
     }
 
@@ -55,16 +76,7 @@ impl Auth {
     pub fn player(&self, now: Duration, bearer: &str) -> Result<String, &'static str> {
         let id = match self {
             Self::Dev => bearer.to_owned(),
-            Self::Login { keys, .. } => {
-                let (claims, now) = (verify(keys, bearer)?, now.as_secs_f64());
-                if now >= claims.exp + LEEWAY_SECONDS {
-                    return Err("the JWT has expired; log in again");
-                }
-                if claims.nbf.is_some_and(|start| now + LEEWAY_SECONDS < start) {
-                    return Err("the JWT is not valid yet; check the clocks");
-                }
-                claims.sub
-            }
+            Self::Login { keys, .. } => verify(keys, bearer)?.player(now.as_secs_f64())?,
         };
         (1..=MAX_PLAYER_ID).contains(&id.len()).then_some(id).ok_or("a player's id must have 1 to 256 bytes")
     }
@@ -77,7 +89,7 @@ impl Auth {
     }
 }
 
-/// Times are left to `Auth::player`, which is told the time.
+/// Times are left to `Claims::player`, which is told the time.
 fn validation(config: &config::Auth, algorithm: Algorithm) -> Validation {
     let mut validation = Validation::new(algorithm);
     validation.validate_exp = false;
