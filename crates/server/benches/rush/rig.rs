@@ -20,6 +20,7 @@ use crate::site::{Relay, Site};
 pub const CONNECTIONS: usize = 64;
 pub const SEATS_PER_SERVER: u32 = 100;
 const SECRET: &str = "a secret for this benchmark, and no other use";
+const REPORTS: &str = "another secret, for the reports of its servers";
 const LATENCIES: &str =
     r#"{"latencies": {"home": 18.4, "east": 31, "west": 96.2, "north": 140, "south": 210}}"#;
 
@@ -37,13 +38,14 @@ impl Rig {
         let server =
             |n| format!("{{ address = '127.0.0.2:{n}', name = '{n}', seats = {SEATS_PER_SERVER} }},\n");
         let config = format!(
-            "version = 1\nauth = {{ secret_file = 'secret', report_secret_file = 'secret' }}\n\
+            "version = 1\nauth = {{ secret_file = 'secret', report_secret_file = 'report' }}\n\
              http.trusted_proxies = ['127.0.0.1/32']\n[queue]\nredis = '{}'\n{queue}\n\
              [[locations]]\nname = 'home'\nedges = [{{ address = '127.0.0.1:9' }}]\nservers = [{}]",
             redis.url(),
             String::from_iter((1..=servers).map(server))
         );
         fs::write(site.path("secret"), SECRET).unwrap();
+        fs::write(site.path("report"), REPORTS).unwrap();
         fs::write(site.path("backend.toml"), config).unwrap();
         let backends = [(); 2].map(|()| site.start_with("backend", "backend.toml"));
         let pool = Pool {
@@ -74,7 +76,7 @@ impl Pool {
     }
 
     pub async fn end_match(&self, server: u32) {
-        self.post("report", SECRET, &json!({"server": server.to_string(), "ended_match": "1"}).to_string())
+        self.post("report", REPORTS, &json!({"server": server.to_string(), "ended_match": "1"}).to_string())
             .await;
     }
 
