@@ -112,7 +112,6 @@ impl Native {
         } else if self.phase.is_established() && self.link.is_used_up() {
             self.close(host, CloseReason::Resynchronise);
         }
-        self.steer(host);
         host.game.set_healthy(
             (0..self.relays.all.len()).filter(|&at| !self.relays.all[at].is_down).collect(),
             host.events,

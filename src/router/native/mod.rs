@@ -75,6 +75,9 @@ impl State {
         if std::mem::replace(&mut native.key, key) != key && native.phase == Phase::Greeting {
             native.greet(now_us);
         }
+        if let Some((native, mut host)) = self.native() {
+            native.steer(&mut host);
+        }
     }
 }
 
