@@ -3,8 +3,8 @@
 use std::hash::Hash;
 
 use relaykit_wire::{
-    ACK_DELAY_US, Acks, Class, DISCONNECT_US, Down, DownBody, Header, Key, Nonces, Packet, Pong, Probe, Slot,
-    Steering, TrafficKeys, Up, UpBody, Window,
+    ACK_DELAY_US, Acks, Class, DISCONNECT_US, Down, DownBody, Header, Key, LAST_NUMBER, Nonces, Packet, Pong,
+    Probe, Slot, Steering, TrafficKeys, Up, UpBody, Window,
 };
 
 use crate::gate::cookie;
@@ -19,8 +19,6 @@ const TURN_US: u64 = 4_000;
 const CONTROL_COST_US: u64 = 2_500;
 const CONTROL_BURST_US: u64 = 1_000_000;
 const STRANGER_INTERVAL_US: u64 = 50_000;
-/// A session ends here, well before any number could wrap.
-const LAST_NUMBER: u32 = u32::MAX - (1 << 16);
 
 pub struct Session<P> {
     nonces: Nonces,

@@ -32,3 +32,5 @@ pub const DISCONNECT_US: u64 = 10_000_000;
 pub const REORDER_US: u64 = 20_000;
 /// How many normal messages, and how many critical ones, a client tells apart.
 pub const MESSAGE_WINDOW: usize = 32_768;
+/// A session ends here, well before any number could wrap.
+pub const LAST_NUMBER: u32 = u32::MAX - (1 << 16);

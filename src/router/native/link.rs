@@ -1,7 +1,8 @@
 //! The keys and numbers of one session.
 
 use relaykit_wire::{
-    Acks, Class, Down, Key, MESSAGE_WINDOW, Nonce, Nonces, Steering, TrafficKeys, Up, UpBody, Window,
+    Acks, Class, Down, Key, LAST_NUMBER, MESSAGE_WINDOW, Nonce, Nonces, Steering, TrafficKeys, Up, UpBody,
+    Window,
 };
 
 use crate::router::NEVER;
@@ -10,8 +11,6 @@ use crate::router::NEVER;
 const ACK_DELAY_US: u64 = 55_000;
 /// Well within the 64 packets that one acknowledgement covers.
 const ACK_EVERY: u32 = 24;
-/// A session ends here, well before any number could wrap.
-const LAST_NUMBER: u32 = u32::MAX - (1 << 16);
 
 type Messages = Window<{ MESSAGE_WINDOW / 64 + 1 }>;
 

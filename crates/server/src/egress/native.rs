@@ -102,9 +102,12 @@ impl<S: ServerSocket> Egress<S> {
             let index = (first_shard + step) % SHARDS;
             let shard = &mut *self.shards[index].lock();
             let middle = first_slot.min(shard.due_us.len());
-            for slot in
-                if step == 0 { middle } else { 0 }..if step == SHARDS { middle } else { shard.due_us.len() }
-            {
+            let slots = match step {
+                0 => middle..shard.due_us.len(),
+                SHARDS => 0..middle,
+                _ => 0..shard.due_us.len(),
+            };
+            for slot in slots {
                 if shard.due_us[slot] > now_us {
                     continue;
                 }
