@@ -240,6 +240,9 @@ components:
               Expiration:
                 type: number
                 description: Seconds since 1970.
+              PacketsPerSecond:
+                type: integer
+                description: The most that relaykit's own gateway passes from this player. Absent on GameLift.
     Failed:
       type: object
       required: [status, reason]

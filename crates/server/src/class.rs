@@ -19,15 +19,23 @@ impl Class {
     pub const LABELS: &[&str] = &["droppable", "normal", "critical"];
 }
 
+fn applies(rule: &ClassRule, direction: Direction) -> bool {
+    match rule.direction {
+        RuleDirection::Both => true,
+        RuleDirection::Upstream => direction == Direction::Upstream,
+        RuleDirection::Downstream => direction == Direction::Downstream,
+    }
+}
+
+pub fn may_be_critical(rules: &[ClassRule], direction: Direction) -> bool {
+    rules.iter().any(|rule| rule.class == Class::Critical && applies(rule, direction))
+}
+
 /// The class by the first rule that matches, and the bytes to pass on.
 pub fn classify<'a>(rules: &[ClassRule], direction: Direction, payload: &'a [u8]) -> (Class, &'a [u8]) {
     let matches = |rule: &&ClassRule| {
-        let applies = match rule.direction {
-            RuleDirection::Both => true,
-            RuleDirection::Upstream => direction == Direction::Upstream,
-            RuleDirection::Downstream => direction == Direction::Downstream,
-        };
-        applies && payload.get(rule.offset.count()).is_some_and(|byte| byte & rule.mask == rule.value)
+        applies(rule, direction)
+            && payload.get(rule.offset.count()).is_some_and(|byte| byte & rule.mask == rule.value)
     };
     match rules.iter().find(matches) {
         Some(rule) => (rule.class, &payload[usize::from(rule.strip)..]),

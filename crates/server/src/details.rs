@@ -18,6 +18,8 @@ pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     session_key: Option<String>,
     expiration: u32,
+    /// The most that the gateway passes from this player.
+    packets_per_second: u32,
 }
 
 #[derive(Serialize)]
@@ -29,7 +31,13 @@ struct Endpoint {
 
 impl Details {
     /// Seals a new token for `claims`, which must have been made for this `player`.
-    pub fn issue(keys: &Keys, player: &str, claims: &Claims, endpoints: &[SocketAddr]) -> Self {
+    pub fn issue(
+        keys: &Keys,
+        player: &str,
+        claims: &Claims,
+        endpoints: &[SocketAddr],
+        packets_per_second: u32,
+    ) -> Self {
         let token = claims.seal(keys);
         let session_key = token::session_key(keys, &token).filter(|_| claims.mode == Mode::Native);
         Self {
@@ -38,6 +46,7 @@ impl Details {
             player_gateway_token: BASE64_STANDARD.encode(token),
             session_key: session_key.map(|key| BASE64_STANDARD.encode(key)),
             expiration: claims.expiry,
+            packets_per_second,
         }
     }
 }

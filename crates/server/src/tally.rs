@@ -48,6 +48,7 @@ reasons! {
     ServerUnreachable = "server_unreachable",
     SendFailed = "send_failed",
     ReceiveBuffer = "receive_buffer",
+    SessionBuffer = "session_buffer",
     BeaconSize = "beacon_size",
     BeaconRate = "beacon_rate",
     BeaconLoop = "beacon_loop",

@@ -101,6 +101,16 @@ impl<P: Copy + Eq + Hash> Session<P> {
         self.ring.is_none()
     }
 
+    /// Ends the session, because a critical packet may have been lost before it came here.
+    pub fn overflow(&mut self) {
+        self.ring = None;
+    }
+
+    /// It changes when the client leaves a relay, and sends again what is unacknowledged.
+    pub fn epoch(&self) -> u8 {
+        self.steering.epoch
+    }
+
     /// How many messages the ring has given up since the last call.
     pub fn take_overwritten(&mut self) -> u64 {
         self.ring.as_mut().map_or(0, |ring| std::mem::take(&mut ring.overwritten))

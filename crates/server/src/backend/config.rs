@@ -10,7 +10,10 @@ use toml::Spanned;
 
 use super::provider::Beacon;
 use super::queue::RedisUrl;
-use crate::config::{Network, Number, Rate, at, check_version, is_destination, read, refuse_tables, table};
+use crate::config::{
+    MOST_PACKETS_PER_SECOND, Network, Number, Rate, at, check_version, is_destination, read, refuse_tables,
+    table,
+};
 use crate::text_file;
 use crate::token::EgressId;
 
@@ -72,6 +75,7 @@ table!(Tokens {
     native: bool = false,
     seconds: Number<1, 604_800> = Number(180),
     endpoints: Number<1, 16> = Number(3),
+    packets_per_second: Number<1, MOST_PACKETS_PER_SECOND> = Number(MOST_PACKETS_PER_SECOND),
 });
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use relaykit_server::config::{SHORTEST_SAFE_SECONDS, is_open_to_all};
+use relaykit_server::config::{MOST_PACKETS_PER_SECOND, SHORTEST_SAFE_SECONDS, is_open_to_all};
 use relaykit_server::details::Details;
 use relaykit_server::keys::Keys;
 use relaykit_server::token::{Claims, EgressId, Mode};
@@ -35,6 +35,10 @@ pub struct Args {
     /// The egress that serves this game server. A gateway is egress 0
     #[arg(long, value_name = "ID", default_value_t = 0)]
     egress: EgressId,
+    /// The limit that clients are told of. Give the gateway's player.packets_per_second, if its config sets one
+    #[arg(long, value_name = "N", default_value_t = MOST_PACKETS_PER_SECOND,
+        value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_PACKETS_PER_SECOND)))]
+    packets_per_second: u32,
 }
 
 fn player(id: &str) -> Result<String, &'static str> {
@@ -58,7 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mode = if args.native { Mode::Native } else { Mode::Plain };
     let details = args.player.iter().map(|player| {
         let claims = Claims::new(mode, player, args.server, args.egress, expiration);
-        Details::issue(&keys, player, &claims, &args.endpoint)
+        Details::issue(&keys, player, &claims, &args.endpoint, args.packets_per_second)
     });
     let json = serde_json::to_string(&Answer { player_connection_details: details.collect() })?;
     writeln!(io::stdout(), "{json}").context("cannot write to stdout")

@@ -25,6 +25,10 @@ pub(crate) use number::Number;
 pub use risks::{SHORTEST_SAFE_SECONDS, is_open_to_all};
 
 const VERSION: i64 = 1;
+/// What a player may always send, by default: three packets a tick at 128 Hz, with room to spare.
+pub(crate) const STEADY_PACKETS_PER_SECOND: u32 = 500;
+/// And what with all the credit that the server's packets can earn: twice what loading games were seen to send.
+pub const MOST_PACKETS_PER_SECOND: u32 = 8_000;
 const MAX_RULES: usize = 64;
 const MAX_NETWORKS: usize = 1024;
 const MAX_STORED: u32 = Limits::MAX_STORED as u32;
@@ -79,13 +83,13 @@ table!(Sessions {
 });
 
 table!(Admission {
-    per_ip: Rate = Rate::new(2, 10),
+    per_ip: Rate = Rate::new(50, 250),
     per_player: Rate = Rate::new(1, 5),
     total: Rate = Rate::new(2000, 4000),
 });
 
 table!(Player {
-    packets_per_second: Number<1, 1000> = Number(100),
+    packets_per_second: Option<Number<1, 1000>> = None,
     smoothing_packets: Number<0, 64> = Number(0),
     downstream_bytes_per_second: Number<0, 1_000_000_000> = Number(0),
 });
@@ -178,6 +182,12 @@ impl Config {
         let config: Self = read(text)?;
         read::<Related>(text)?.check().map_err(|(span, message)| at(text, span, message))?;
         Ok(config)
+    }
+}
+
+impl Player {
+    pub(crate) fn steady_rate(&self) -> u32 {
+        self.packets_per_second.map_or(STEADY_PACKETS_PER_SECOND, |limit| limit.0)
     }
 }
 

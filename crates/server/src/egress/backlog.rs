@@ -15,8 +15,8 @@ impl Backlog {
         self.waiting.len()
     }
 
-    pub fn front(&self) -> Option<(Class, &[u8])> {
-        self.waiting.front().map(|(class, bytes)| (*class, bytes.as_slice()))
+    pub fn front(&self) -> Option<&[u8]> {
+        self.waiting.front().map(|(_, bytes)| bytes.as_slice())
     }
 
     pub fn push(&mut self, class: Class, payload: &[u8]) {

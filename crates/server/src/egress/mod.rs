@@ -21,7 +21,7 @@ use parking_lot::{Mutex, MutexGuard};
 use relaykit_session::Gate;
 use slab::Slab;
 
-use crate::class::classify;
+use crate::class::{classify, may_be_critical};
 use crate::config::Config;
 use crate::keys::random;
 use crate::link::EdgeId;
@@ -160,7 +160,7 @@ impl<S: ServerSocket> Egress<S> {
             self.admission.lock().live -= 1;
             return Err(Reason::NoSocket);
         };
-        let slot = shard.sessions.insert(Session::new(now, &config.player, claims, path, socket));
+        let slot = shard.sessions.insert(Session::new(now, claims, path, socket));
         shard.slots.insert(claims.session, slot);
         tally.opened += 1;
         Ok(slot)
@@ -286,6 +286,18 @@ impl<S: ServerSocket> Replies<'_, S> {
         self.shard.sessions[self.slot].path
     }
 
+    /// Counts datagrams from the server that the session's socket had no room for. Any of them may have been critical.
+    pub fn note_overflow(&mut self, config: &Config, datagrams: u64, tally: &mut Tally) {
+        tally.drops.0[Reason::SessionBuffer as usize] += datagrams;
+        if datagrams > 0
+            && may_be_critical(&config.classes, Direction::Downstream)
+            && let Some(native) = &mut self.shard.sessions[self.slot].native
+        {
+            tally.overflowed += u64::from(!native.has_overflowed());
+            native.overflow();
+        }
+    }
+
     /// The bytes to send to the player, if this datagram from the server may pass.
     pub fn admit<'p>(
         &mut self,
@@ -303,6 +315,7 @@ impl<S: ServerSocket> Replies<'_, S> {
         let reason = if session.within_budget(now, &config.player, class, payload.len()) {
             offered[class as usize] += 1;
             if session.survives_shedding(self.shares, class) {
+                session.credit.earn(&config.player);
                 return Ok(payload);
             }
             Reason::Shed

@@ -77,9 +77,16 @@ impl<S: ServerSocket> Egress<S> {
                 slot
             }
         };
+        let mut has_failed_over = false;
         let received = shard.with_native(slot, players, |native, players| {
-            native.upstream(micros(now), path, &packet, &mut transmit(players))
+            let epoch = native.epoch();
+            let received = native.upstream(micros(now), path, &packet, &mut transmit(players));
+            has_failed_over = native.epoch() != epoch;
+            received
         });
+        if has_failed_over {
+            shard.sessions[slot].credit.make_up_for_silence(now, &config.player);
+        }
         shard.flush_in_order(players);
         match received.transpose().map_err(reason)?.flatten() {
             Some(payload) => shard.pass_up(now, config, slot, path, payload, players.tally()),
@@ -179,6 +186,7 @@ impl<S: ServerSocket> Replies<'_, S> {
             // The session promises these, so they count as load but are never shed.
             (Class::Critical, payload) => {
                 self.shard.offered[Class::Critical as usize] += 1;
+                self.shard.sessions[self.slot].credit.earn(&config.player);
                 (relaykit_wire::Class::Critical, payload)
             }
             (Class::Droppable, _) => {

@@ -9,7 +9,7 @@ use super::shedding::{Shares, Thinner};
 use super::{Path, ServerSocket};
 use crate::class::Class;
 use crate::config::Player;
-use crate::limits::{ByteBudget, PacketLimit};
+use crate::limits::{ByteBudget, Credit, PacketLimit};
 use crate::tally::{Direction, Reason, Tally};
 use crate::token::{Claims, SessionId};
 
@@ -23,6 +23,7 @@ pub struct Session<S> {
     pub heard: Duration,
     /// If it is native, this takes the place of `path` and `heard`.
     pub native: Option<Box<NativeSession>>,
+    pub credit: Credit,
     limit: PacketLimit,
     backlog: Backlog,
     budget: ByteBudget,
@@ -30,7 +31,7 @@ pub struct Session<S> {
 }
 
 impl<S: ServerSocket> Session<S> {
-    pub fn new(now: Duration, config: &Player, claims: &Claims, path: Path, socket: S) -> Self {
+    pub fn new(now: Duration, claims: &Claims, path: Path, socket: S) -> Self {
         let [.., high, low] = claims.session.rest;
         Self {
             id: claims.session,
@@ -39,7 +40,8 @@ impl<S: ServerSocket> Session<S> {
             path,
             heard: now,
             native: None,
-            limit: PacketLimit::new(config.packets_per_second.count()),
+            credit: Credit::new(now),
+            limit: PacketLimit::default(),
             backlog: Backlog::default(),
             budget: ByteBudget::default(),
             thinner: Thinner::new(u16::from_be_bytes([high, low])),
@@ -55,16 +57,18 @@ impl<S: ServerSocket> Session<S> {
         tally: &mut Tally,
     ) -> Result<(), Reason> {
         self.release(now, config, tally);
-        let limit = config.packets_per_second.count();
+        let limit = config.steady_rate() as usize;
         // No longer than the limit, so that nothing waits for more than a second.
         let queue = config.smoothing_packets.count().min(limit);
+        let is_paid = !self.has_backlog() && self.credit.spend(now);
         // With a queue, a normal packet can wait its turn, and make way for a critical one there.
-        if self.limit.gives_way(now, limit, class) && (queue == 0 || class == Class::Droppable) {
+        if !is_paid && self.limit.gives_way(now, limit, class) && (queue == 0 || class == Class::Droppable) {
             return Err(Reason::PlayerRate);
         }
-        if self.limit.pass(now, limit, class) {
+        if is_paid || (!self.has_backlog() && self.limit.pass(now, limit)) {
             send(&self.socket, payload, tally);
         } else {
+            self.limit.note_excess(now, limit);
             if self.backlog.len() >= queue {
                 if !self.backlog.evict_below(class) {
                     return Err(Reason::PlayerRate);
@@ -73,14 +77,15 @@ impl<S: ServerSocket> Session<S> {
             }
             self.backlog.push(class, payload);
         }
+        self.credit.passed(now, config);
         (self.path, self.heard) = (path, self.heard.max(now));
         Ok(())
     }
 
-    /// Sends what has waited, as far as the limit allows. If any is left the limit is used up, so none overtakes it.
+    /// Sends what has waited, as far as the limit allows.
     pub fn release(&mut self, now: Duration, config: &Player, tally: &mut Tally) {
-        while let Some((class, payload)) = self.backlog.front()
-            && self.limit.pass(now, config.packets_per_second.count(), class)
+        while let Some(payload) = self.backlog.front()
+            && (self.credit.spend(now) || self.limit.pass(now, config.steady_rate() as usize))
         {
             send(&self.socket, payload, tally);
             self.backlog.remove(0);

@@ -1,9 +1,11 @@
 //! Rate limits. Time is the steady clock, which threads may hand in slightly out of order.
 
 mod bucket;
+mod credit;
 mod window;
 
 pub use bucket::{Bucket, Buckets, ByteBudget};
+pub use credit::Credit;
 pub use window::PacketLimit;
 
 use std::net::{IpAddr, Ipv6Addr};

@@ -1,4 +1,5 @@
-//! At most so many packets in any one second.
+//! At most so many packets in any one second. An excess is thinned evenly, since the limit alone would pass each
+//! second's first packets and then none.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -6,30 +7,39 @@ use std::time::Duration;
 use crate::class::Class;
 
 const SECOND: Duration = Duration::from_secs(1);
+/// A tick's packets may run so far ahead of a pace.
+const BURST: Duration = Duration::from_millis(100);
 
 type ByClass = [usize; Class::COUNT];
 
+/// When the next packet has its turn.
+#[derive(Clone, Copy, Default)]
+struct Pace(Duration);
+
+impl Pace {
+    fn take_turn(&mut self, now: Duration, interval: Duration) -> bool {
+        let has_turn = now >= self.0;
+        if has_turn {
+            self.0 = self.0.max(now.saturating_sub(BURST)) + interval;
+        }
+        has_turn
+    }
+}
+
+#[derive(Default)]
 pub struct PacketLimit {
-    /// The packets of the last second, and when each passed, in microseconds that wrap.
-    log: VecDeque<(u32, Class)>,
-    passed: ByClass,
+    /// When each packet of the last second passed, in microseconds that wrap.
+    log: VecDeque<u32>,
     latest: Duration,
+    pace: Pace,
+    paced_until: Duration,
     /// Packets offered in the second that ends at `counted_until`, and in the one before.
     offered: [ByClass; 2],
     counted_until: Duration,
+    class_paces: [Pace; Class::COUNT],
 }
 
 impl PacketLimit {
-    pub fn new(limit: usize) -> Self {
-        Self {
-            log: VecDeque::with_capacity(limit),
-            passed: ByClass::default(),
-            latest: Duration::ZERO,
-            offered: Default::default(),
-            counted_until: Duration::ZERO,
-        }
-    }
-
     /// Counts a packet as offered, and says whether it should give way. While the player sends too much, a class
     /// leaves room for what the classes above it are offering, and a twentieth of the limit to spare.
     pub fn gives_way(&mut self, now: Duration, limit: usize, class: Class) -> bool {
@@ -44,19 +54,31 @@ impl PacketLimit {
         };
         let (all, above) = (offered_from(0), offered_from(class as usize + 1));
         all > limit && above > 0 && {
-            self.advance(now);
-            self.passed[..=class as usize].iter().sum::<usize>() + above + limit / 20 >= limit
+            let interval = SECOND.checked_div(limit.saturating_sub(above + limit / 20) as u32);
+            !interval.is_some_and(|interval| self.class_paces[class as usize].take_turn(now, interval))
         }
     }
 
-    pub fn pass(&mut self, now: Duration, limit: usize, class: Class) -> bool {
+    pub fn pass(&mut self, now: Duration, limit: usize) -> bool {
         let micros = self.advance(now);
-        let passes = self.log.len() < limit;
+        if self.log.len() >= limit {
+            self.pace = Pace(now);
+            return false;
+        }
+        // A little under the limit, so that jitter does not fill the second early.
+        let passes = now >= self.paced_until || self.pace.take_turn(now, SECOND * 103 / (100 * limit as u32));
         if passes {
-            self.log.push_back((micros, class));
-            self.passed[class as usize] += 1;
+            self.log.push_back(micros);
         }
         passes
+    }
+
+    /// Notes that a packet came and could not pass. Those of the next second are paced, unless the second is far from
+    /// full: then the pace itself is what refuses them, because the game's ticks are larger than a burst.
+    pub fn note_excess(&mut self, now: Duration, limit: usize) {
+        if self.log.len() >= limit * 3 / 4 {
+            self.paced_until = now + SECOND;
+        }
     }
 
     /// Forgets what passed a second ago or more, and returns the time as the log has it.
@@ -64,11 +86,8 @@ impl PacketLimit {
         let all_old = now >= self.latest + SECOND;
         self.latest = self.latest.max(now);
         let micros = self.latest.as_micros() as u32;
-        while let Some(&(then, class)) = self.log.front()
-            && (all_old || micros.wrapping_sub(then) >= 1_000_000)
-        {
+        while self.log.front().is_some_and(|&then| all_old || micros.wrapping_sub(then) >= 1_000_000) {
             self.log.pop_front();
-            self.passed[class as usize] -= 1;
         }
         micros
     }
@@ -83,7 +102,7 @@ mod tests {
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
             let limit = random.usize(1..=100);
-            let (mut window, mut log) = (PacketLimit::new(limit), Vec::new());
+            let (mut window, mut log) = (PacketLimit::default(), Vec::new());
             // The microseconds wrap in mid-run, and some pauses are exactly one wrap long.
             let mut micros = u64::from(u32::MAX) - 2_000_000;
             for _ in 0..2000 {
@@ -93,7 +112,7 @@ mod tests {
                     _ => 1000 * random.u64(..30),
                 };
                 let recent = log.iter().rev().take_while(|&&then| micros - then < 1_000_000).count();
-                let passed = window.pass(Duration::from_micros(micros), limit, Class::Normal);
+                let passed = window.pass(Duration::from_micros(micros), limit);
                 assert_eq!(passed, recent < limit, "seed {seed}");
                 log.extend(passed.then_some(micros));
             }

@@ -118,6 +118,8 @@ impl<'a> Turn<'a> {
         datagram: &[u8],
     ) -> Result<(), Reason> {
         let (now, config) = (self.now.steady, &self.settings.config);
+        let drops = replies.socket().drops_after_reading(datagram.len());
+        replies.note_overflow(config, drops, self.tally);
         if replies.is_native() {
             return replies.pass_native(now, config, datagram, self);
         }

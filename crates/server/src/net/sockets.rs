@@ -23,10 +23,7 @@ pub fn bind_shared(mut addr: SocketAddr, count: usize, buffer_bytes: usize) -> i
             SocketAddr::V4(_) => setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?,
             SocketAddr::V6(_) => setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?,
         }
-        // With CAP_NET_ADMIN the system's cap does not apply.
-        if setsockopt(&socket, sockopt::RcvBufForce, &buffer_bytes).is_err() {
-            socket.set_recv_buffer_size(buffer_bytes)?;
-        }
+        set_receive_buffer(&socket, buffer_bytes)?;
         if setsockopt(&socket, sockopt::SndBufForce, &buffer_bytes).is_err() {
             socket.set_send_buffer_size(buffer_bytes)?;
         }
@@ -39,6 +36,11 @@ pub fn bind_shared(mut addr: SocketAddr, count: usize, buffer_bytes: usize) -> i
         Ok(socket)
     };
     (0..count).map(bind).collect()
+}
+
+/// With CAP_NET_ADMIN the system's cap does not apply.
+pub(super) fn set_receive_buffer(socket: &Socket, bytes: usize) -> io::Result<()> {
+    setsockopt(socket, sockopt::RcvBufForce, &bytes).or_else(|_| socket.set_recv_buffer_size(bytes))
 }
 
 /// A socket on a port of the system's choice, which hears only from `peer`.

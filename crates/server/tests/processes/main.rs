@@ -320,3 +320,26 @@ fn a_players_packet_does_not_wait_behind_every_sessions_reply() {
     let mut first_half = (0..PLAYERS / 2).map(|_| everyone.recv_from(&mut []).unwrap().1);
     assert!(first_half.any(|sender| sender != gateway.address), "the listener was starved");
 }
+
+#[test]
+fn a_servers_burst_waits_in_its_sessions_socket_and_what_does_not_fit_is_counted() {
+    let site = Site::new("");
+    let gateway = site.start("gateway");
+    let game = Game::new(&site, &gateway, 1);
+    let session = game.echo(0, &gateway);
+    let passed = || gateway.metric("relaykit_packets_total{direction=\"downstream\"}");
+    // The system may grant less than the gateway asks for, unless it runs as root.
+    let cap: usize = fs::read_to_string("/proc/sys/net/core/rmem_max").unwrap().trim().parse().unwrap();
+    for (burst, must_fit) in [(500, cap >= 1 << 20), (5_000, false)] {
+        let before = passed() + gateway.drops("session_buffer");
+        signal(&gateway, Signal::SIGSTOP);
+        waitpid(Pid::from_raw(gateway.process.0.id() as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
+        (0..burst).for_each(|_| _ = game.server.send_to(&[7; 1200], session).unwrap());
+        signal(&gateway, Signal::SIGCONT);
+        wait_until("each is passed or counted", || {
+            passed() + gateway.drops("session_buffer") >= before + burst
+        });
+        assert!(!must_fit || gateway.drops("session_buffer") == 0);
+    }
+    assert!(gateway.drops("session_buffer") > 3_000);
+}

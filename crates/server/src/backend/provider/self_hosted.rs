@@ -101,7 +101,8 @@ impl Provider for SelfHosted {
         let mode = if self.tokens.native { Mode::Native } else { Mode::Plain };
         let claims =
             Claims::new(mode, player, session.server, session.egress, expiry.try_into().unwrap_or(u32::MAX));
-        Ok(json!(Details::issue(keys, player, &claims, &self.endpoints(location, player))))
+        let endpoints = self.endpoints(location, player);
+        Ok(json!(Details::issue(keys, player, &claims, &endpoints, self.tokens.packets_per_second.0)))
     }
 }
 

@@ -3,13 +3,23 @@ use super::*;
 #[test]
 fn one_source_is_limited_and_cannot_drain_the_total() {
     for family in ["127.9.9.9:#", "[fd00:0:0:1::#]:5000"] {
-        let mut world = World::new("admission.total = { per_second = 1, burst = 11 }");
+        let mut world = World::new(
+            "[admission]\nper_ip = { per_second = 2, burst = 10 }\ntotal = { per_second = 1, burst = 11 }",
+        );
         let mut join =
             |number: u32| world.send(player(number).at(&family.replace('#', &number.to_string())), b"");
         assert!((1..=10).all(|number| join(number).is_ok()));
         assert!((11..500).all(|number| join(number) == Err(Reason::AdmissionIp)));
         assert_eq!(world.send(player(500).at("[fd00:0:0:2::1]:5000"), b""), Ok(()));
         assert_eq!(world.send(player(501), b""), Err(Reason::AdmissionTotal));
+    }
+}
+
+#[test]
+fn by_default_a_hundred_players_behind_one_address_start_together() {
+    let mut world = World::new("");
+    for number in 0..100 {
+        assert_eq!(world.send(player(number).at(&format!("127.9.9.9:{}", 5000 + number)), b""), Ok(()));
     }
 }
 

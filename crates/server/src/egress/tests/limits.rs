@@ -1,8 +1,77 @@
 use super::*;
 
+const FIXED: &str = "player.packets_per_second = 100";
+
+/// When each packet passed, of a player whose ticks come every `interval_us`, give or take half a millisecond.
+fn offer(
+    world: &mut World,
+    seconds: u64,
+    interval_us: u64,
+    packets_per_tick: usize,
+    is_answered: bool,
+) -> Vec<u64> {
+    let (start, mut passed_us) = (world.now, Vec::new());
+    for tick_us in (0..seconds * 1_000_000).step_by(interval_us as usize) {
+        let at_us = tick_us + world.random.u64(..interval_us.min(1_000));
+        world.now = start + Duration::from_micros(at_us);
+        for _ in 0..packets_per_tick {
+            if world.send(player(1), &[NORMAL]).is_ok() {
+                passed_us.push(at_us);
+                is_answered.then(|| world.reply(player(1), b"").unwrap());
+            }
+        }
+    }
+    passed_us
+}
+
+#[test]
+fn by_default_a_fast_game_loses_nothing_even_unanswered() {
+    assert_eq!(offer(&mut World::new(""), 10, 7_813, 3, false).len(), 10 * 128 * 3);
+}
+
+#[test]
+fn by_default_every_packet_of_a_download_may_be_acknowledged() {
+    let mut world = World::new("");
+    world.send(player(1), b"get").unwrap();
+    // A window of 800 packets in each round trip of 200 ms.
+    for _ in 0..25 {
+        (0..800).for_each(|_| _ = world.reply(player(1), b"piece").unwrap());
+        world.wait(200);
+        (0..800).for_each(|_| world.send(player(1), b"ack").unwrap());
+    }
+}
+
+#[test]
+fn by_default_a_flood_is_bounded_and_so_is_one_that_the_server_answers() {
+    assert!((4_800..=5_000).contains(&offer(&mut World::new(""), 10, 20, 1, false).len()));
+    assert!((75_000..=82_000).contains(&offer(&mut World::new(""), 10, 20, 1, true).len()));
+}
+
+#[test]
+fn past_a_fixed_limit_packets_are_thinned_evenly_whatever_the_server_sends() {
+    for (interval_us, packets_per_tick) in [(7_813, 1), (9_500, 1), (1_000, 1), (16_667, 2)] {
+        let passed_us = offer(&mut World::new(FIXED), 60, interval_us, packets_per_tick, true);
+        assert!(
+            passed_us.windows(101).all(|run| run[100] - run[0] >= 1_000_000) && passed_us.len() > 60 * 96
+        );
+        let gaps_us = passed_us.windows(2).filter(|pair| pair[0] >= 1_000_000).map(|pair| pair[1] - pair[0]);
+        let longest_us = gaps_us.max().unwrap();
+        assert!(longest_us <= 25_000.max(2 * interval_us + 1_000), "{longest_us} at {interval_us}");
+    }
+}
+
+#[test]
+fn thinning_ends_with_the_excess() {
+    let mut world = World::new(FIXED);
+    offer(&mut world, 3, 1_000, 1, false);
+    offer(&mut world, 3, 250_000, 20, false);
+    world.wait(250);
+    assert_eq!(offer(&mut world, 5, 250_000, 20, false).len(), 5 * 80);
+}
+
 #[test]
 fn one_player_at_ten_times_the_limit_affects_nobody_else() {
-    let mut world = World::new("");
+    let mut world = World::new(FIXED);
     // All behind one address.
     let players: Vec<_> =
         (0..10).map(|number| player(number).at(&format!("127.9.9.9:{}", 5000 + number))).collect();
@@ -14,13 +83,14 @@ fn one_player_at_ten_times_the_limit_affects_nobody_else() {
         world.wait(1);
     }
     let payloads = world.take_payloads();
-    assert_eq!(payloads.iter().filter(|payload| *payload == b"greedy").count(), 5 * 100);
-    assert_eq!(payloads.len(), 10 * 5 * 100);
+    let greedy = payloads.iter().filter(|payload| *payload == b"greedy").count();
+    assert!((5 * 97..=5 * 100).contains(&greedy), "{greedy}");
+    assert_eq!(payloads.len() - greedy, 9 * 5 * 100);
 }
 
 #[test]
 fn the_limit_spans_all_paths_and_a_refused_packet_moves_nothing() {
-    let mut world = World::new("");
+    let mut world = World::new(FIXED);
     for port in 1..=100 {
         world.send(player(1).at(&format!("127.9.9.9:{port}")), b"").unwrap();
     }
@@ -36,7 +106,7 @@ fn the_excess_is_taken_from_the_class_that_matters_least() {
         ([100, 500, 2000], [100, 500, 300]),
         ([100, 2000, 500], [100, 800, 0]),
     ] {
-        let mut world = World::new(RULES);
+        let mut world = World::new(&format!("{RULES}\n{FIXED}"));
         let mut passed = [0; 3];
         // The first two seconds show the overload, and are not counted.
         for millis in 0..12_000 {

@@ -160,10 +160,10 @@ fn a_late_probe_from_the_old_address_does_not_move_the_session_back() {
 
 #[test]
 fn the_rate_limit_counts_game_packets_and_control_packets_have_a_cap_of_their_own() {
-    let mut game = Match::new(1, &[20; 3], "");
+    let mut game = Match::new(1, &[20; 3], "player.packets_per_second = 100");
     game.join(0, RouterConfig::default(), 200);
     game.play(3_000);
-    assert!((290..=300).contains(&game.clients[0].inputs.arrived.len()));
+    assert!((290..=305).contains(&game.clients[0].inputs.arrived.len()));
     assert_eq!(game.drops(Reason::NativeControlRate), 0);
 
     // Each of these makes the client probe every relay.

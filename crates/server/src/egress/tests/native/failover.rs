@@ -43,6 +43,17 @@ fn two_dead_relays_lose_nothing_at_any_rate() {
 }
 
 #[test]
+fn what_is_sent_again_fits_a_limit_that_the_game_nearly_fills() {
+    for seed in 0..24 {
+        let mut game = Match::new(seed, &[50 + seed * 50 / 23; 3], "player.packets_per_second = 100");
+        game.join(0, RouterConfig::default(), 90);
+        game.play(3_000 + seed * 137);
+        black_out(&mut game, 1);
+        assert_eq!(game.drops(Reason::PlayerRate), 0);
+    }
+}
+
+#[test]
 fn rolling_deaths_lose_nothing() {
     for seed in 0..8 {
         let mut game = Match::started(seed, "", 60);

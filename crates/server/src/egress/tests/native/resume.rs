@@ -244,3 +244,19 @@ fn five_thousand_return_together() {
         game.peak_bytes >> 20
     );
 }
+
+#[test]
+fn an_overflow_at_the_socket_ends_the_session_if_it_may_have_cost_a_critical_packet() {
+    for has_critical_class in [false, true] {
+        let mut game = Match::started(1, "", 60);
+        game.world.config.classes.retain(|_| has_critical_class);
+        let mut replies =
+            game.world.egress.replies(game.world.handles[&game.clients[0].claims.session]).unwrap();
+        replies.note_overflow(&game.world.config, 7, &mut game.net.tally);
+        drop(replies);
+        game.play(2_000);
+        assert_eq!(game.drops(Reason::SessionBuffer), 7);
+        let closed = has_critical_class.then_some(Event::Closed(CloseReason::Resynchronise));
+        assert_eq!(game.clients[0].story(), Vec::from_iter(closed));
+    }
+}
