@@ -1,41 +1,49 @@
-//! Adaptive beside Fallback and Rotation on random scenarios. It was tuned on seeds from 10,000 up.
+//! The default policy against its targets, and beside the others. It was tuned on seeds from 10,000 up.
 
-#[path = "../tests/adaptive/compare.rs"]
-mod compare;
+#[path = "../tests/adaptive/targets.rs"]
+mod targets;
 
 use std::process::ExitCode;
 
-use compare::{TARGETS, Totals};
-use relaykit_lab::sim::Scenario;
+use relaykit::policy::{Adaptive, Fallback, Rotation};
+use relaykit_lab::sim::{Outcome, Scenario};
+use targets::{Figures, RANDOM, are_met, play_with, scenario};
 
-const SCENARIOS: u64 = 2_000;
+const BUILT_IN_SEEDS: u64 = 200;
+const RANDOM_SEEDS: u64 = 2_000;
+
+/// Prints a row for each policy, and returns the default's figures.
+fn compare(name: &str, seeds: u64, scenario: impl Fn(u64) -> Scenario) -> Figures {
+    let row = |policy: &str, play: fn(&Scenario, u64) -> Outcome| {
+        let figures = Figures::of(1..seeds + 1, |seed| play(&scenario(seed), seed));
+        let Figures { lost, overtaken, added, gap, worst_gap, .. } = figures;
+        println!(
+            "{name:16}{policy:10}{lost:7.2}%{overtaken:10.2}%{added:6.1} ms{gap:10.0} ms{worst_gap:8.0} ms"
+        );
+        figures
+    };
+    row("Fallback", |scenario, seed| play_with(Fallback::default(), scenario, seed));
+    row("Rotation", |scenario, seed| play_with(Rotation::default(), scenario, seed));
+    row("unordered", |scenario, seed| play_with(Adaptive::unordered(), scenario, seed));
+    row("Adaptive", |scenario, seed| play_with(Adaptive::default(), scenario, seed))
+}
 
 fn main() -> ExitCode {
-    let mut all_met = true;
-    println!("Packets lost to faults, over {SCENARIOS} scenarios for each range of rates\n");
-    println!("rates      fallback  rotation  adaptive  of the better  setbacks  (with a side under 8/s)");
-    for (rates, target) in TARGETS {
-        let totals = Totals::of(0..SCENARIOS, &rates);
-        let has_slow_side = |&&seed: &&u64| {
-            let Scenario { client, server, duration_us, .. } = Scenario::random(seed, rates.clone());
-            client
-                .spells(duration_us)
-                .chain(server.spells(duration_us))
-                .any(|(_, rate)| rate > 0.0 && rate < 8.0)
-        };
-        let setbacks = totals.setbacks.len() as f64 * 100.0 / SCENARIOS as f64;
-        println!(
-            "{:<9}{:>10}{:>10}{:>10}{:>15.2}{setbacks:>9.2}%  ({} of {})",
-            format!("{} to {}", rates.start(), rates.end()),
-            totals.fallback,
-            totals.rotation,
-            totals.adaptive,
-            totals.share_of_the_better(),
-            totals.setbacks.iter().filter(has_slow_side).count(),
-            totals.setbacks.len(),
-        );
-        all_met &= totals.share_of_the_better() <= target && setbacks <= 5.0;
+    println!(
+        "Means of {BUILT_IN_SEEDS} seeds for each built-in scenario, and of {RANDOM_SEEDS} random ones\n"
+    );
+    println!("scenario        policy        lost  overtaken    added  longest gap   at worst");
+    let named =
+        Scenario::BUILT_IN.map(|name| (name, BUILT_IN_SEEDS)).into_iter().chain([(RANDOM, RANDOM_SEEDS)]);
+    let missed: Vec<_> = named
+        .filter(|&(name, seeds)| !are_met(name, &compare(name, seeds, |seed| scenario(name, seed))))
+        .map(|(name, _)| name)
+        .collect();
+    compare("harsh", RANDOM_SEEDS, |seed| Scenario::random(seed, 1.0..=90.0));
+    if missed.is_empty() {
+        println!("\nAll targets are met.");
+    } else {
+        println!("\nA target is missed in: {}", missed.join(", "));
     }
-    println!("\n{}", if all_met { "All targets are met." } else { "A target is missed." });
-    ExitCode::from(u8::from(!all_met))
+    ExitCode::from(u8::from(!missed.is_empty()))
 }

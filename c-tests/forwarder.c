@@ -127,7 +127,8 @@ static void free_leaves_no_thread_or_descriptor(void) {
     for (int round = 0; round < 20; round++) {
         relaykit_forwarder *forwarder = new_forwarder(router, NULL);
         CHECK(threads_come_to(2));
-        CHECK_EQ(open_descriptors(), descriptors + 2);
+        /* One for the relays, and one for each loopback address that the machine has. */
+        CHECK(open_descriptors() >= descriptors + 2 && open_descriptors() <= descriptors + 3);
         relaykit_forwarder_free(forwarder);
         CHECK_EQ(open_descriptors(), descriptors);
         CHECK(threads_come_to(1));

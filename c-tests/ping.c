@@ -50,6 +50,19 @@ static void lists_grow_and_shrink_and_survive_bad_input(void) {
     relaykit_locations_free(locations);
 }
 
+static void an_unusable_location_is_skipped_and_reported(void) {
+    const char json[] = "[{\"LocationName\":\"a\",\"Domain\":\"127.0.0.1\",\"Port\":1},{\"LocationName\":\"\"}]";
+    char text[11];
+    relaykit_locations *locations;
+    CHECK_OK(relaykit_locations_new(&locations));
+    CHECK_OK(relaykit_locations_add_json(locations, BYTES(json), sizeof json));
+    CHECK_OK(relaykit_locations_skipped(locations, 0, text, sizeof text));
+    CHECK_STR(text, "location 2");
+    CHECK_STATUS(relaykit_locations_skipped(locations, 1, text, sizeof text), RELAYKIT_NONE);
+    CHECK_STATUS(relaykit_locations_skipped(locations, 0, text, 0), RELAYKIT_ERROR_BUFFER_TOO_SMALL);
+    relaykit_locations_free(locations);
+}
+
 static void an_echo_is_measured_blocking_or_not(void) {
     relaykit_addr beacon_addr;
     udp_socket beacon = udp_open(&beacon_addr);
@@ -151,6 +164,7 @@ static void nulls_are_refused(void) {
 
 int main(void) {
     RUN(lists_grow_and_shrink_and_survive_bad_input);
+    RUN(an_unusable_location_is_skipped_and_reported);
     RUN(an_echo_is_measured_blocking_or_not);
     RUN(a_silent_beacon_has_no_latency);
     RUN(only_latencies_become_json);

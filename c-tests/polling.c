@@ -84,6 +84,50 @@ static void the_budget_runs_out_and_comes_back(void) {
     relaykit_router_free(router);
 }
 
+static void an_excess_is_left_out_only_if_asked(void) {
+    for (uint32_t thins = 0; thins < 2; thins++) {
+        const relaykit_router_config config = {.size = sizeof config, .rate_limit = 1, .thin_excess = thins};
+        relaykit_router *router = relayed_router(&config);
+        uint8_t datagram[64];
+        relaykit_route route;
+        send_one(router, 0);
+        CHECK_OK(relaykit_router_outgoing(router, MS, BYTES("x"), 1, datagram, sizeof datagram, &route));
+        CHECK_EQ(route.count, !thins);
+        CHECK_EQ(stats_of(router).over_rate_limit, 1);
+        relaykit_router_free(router);
+    }
+}
+
+static void a_limit_in_the_config_outranks_that_in_the_details(void) {
+    const char json[] = "{\"Endpoints\":[\"" RELAY_0 "\"],\"PlayerGatewayToken\":\"dA\",\"PacketsPerSecond\":8000}";
+    for (uint32_t limit = 0; limit <= 100; limit += 100) {
+        const relaykit_router_config config = {.size = sizeof config, .rate_limit = limit};
+        relaykit_router *router = new_router(&config);
+        CHECK_OK(relaykit_router_update_json(router, 0, BYTES(json), sizeof json, NULL));
+        CHECK_EQ(info_of(router).rate_limit, limit ? limit : 8000);
+        relaykit_router_free(router);
+    }
+}
+
+static void a_tick_is_split_only_if_reordering_is_allowed(void) {
+    for (uint32_t allows = 0; allows < 2; allows++) {
+        const relaykit_router_config config = {.size = sizeof config, .allow_reordering = allows};
+        relaykit_router *router = relayed_router(&config);
+        const relaykit_addr first = send_one(router, SECOND);
+        CHECK_EQ(same_addr(send_one(router, SECOND), first), !allows);
+        relaykit_router_free(router);
+    }
+}
+
+static void stalled_acknowledgements_move_the_traffic(void) {
+    relaykit_router *router = router_with_policy(RELAYKIT_POLICY_FALLBACK);
+    CHECK_ADDR(send_one(router, 0), RELAY_0);
+    CHECK_OK(relaykit_router_acks_stalled(router, MS));
+    CHECK_ADDR(send_one(router, 2 * MS), RELAY_1);
+    CHECK_INVALID(relaykit_router_acks_stalled(NULL, 0), "router");
+    relaykit_router_free(router);
+}
+
 static void a_refresh_falls_due_each_minute_and_on_a_new_network(void) {
     relaykit_router *router = relayed_router(NULL);
     CHECK(!find_event(router, 59 * SECOND, RELAYKIT_EVENT_REFRESH_DUE).kind);
@@ -185,6 +229,10 @@ int main(void) {
     RUN(a_keepalive_carries_a_copy_of_the_games_payload);
     RUN(timers_and_limits_can_be_turned_off);
     RUN(the_budget_runs_out_and_comes_back);
+    RUN(an_excess_is_left_out_only_if_asked);
+    RUN(a_limit_in_the_config_outranks_that_in_the_details);
+    RUN(a_tick_is_split_only_if_reordering_is_allowed);
+    RUN(stalled_acknowledgements_move_the_traffic);
     RUN(a_refresh_falls_due_each_minute_and_on_a_new_network);
     RUN(a_dead_relay_is_reported_and_so_is_its_return);
     RUN(silence_is_reported_and_so_is_its_end);

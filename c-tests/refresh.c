@@ -133,6 +133,57 @@ static void a_new_thread_replaces_the_old(void) {
     free_router(&second);
 }
 
+static void update_when_released(game *self) {
+    block(self);
+    update(self);
+    stop(self);
+}
+
+static void a_refresh_that_began_before_a_reset_is_dropped(void) {
+    const char *next_match = "192.0.2.9:7009";
+    relaykit_endpoint_stats endpoints[RELAYKIT_MAX_ENDPOINTS];
+    size_t count;
+    game self;
+    start(&self, update_when_released);
+    counter_wait(&self.entered, 1);
+    CHECK_OK(relaykit_router_reset(self.router));
+    CHECK_OK(relaykit_router_update(self.router, relaykit_now_us(), &next_match, 1, "bmV4dA=="));
+    counter_add(&self.released, 1);
+    counter_wait(&self.returned, 1);
+    CHECK_OK(relaykit_router_endpoints(self.router, endpoints, RELAYKIT_MAX_ENDPOINTS, &count));
+    CHECK_EQ(count, 1);
+    CHECK_ADDR(endpoints[0].addr, next_match);
+    free_router(&self);
+}
+
+static void reset_and_update(game *self) {
+    CHECK_OK(relaykit_router_reset(self->router));
+    update(self);
+    stop(self);
+}
+
+static void the_callback_may_start_the_next_match(void) {
+    game self;
+    start(&self, reset_and_update);
+    counter_wait(&self.returned, 1);
+    CHECK_ADDR(info_of(self.router).server, RELAY_0);
+    free_router(&self);
+}
+
+static void with_the_interval_off_only_the_first_details_are_fetched(void) {
+    for (int in_config = 0; in_config < 2; in_config++) {
+        relaykit_router_config config = RELAYKIT_INIT(relaykit_router_config);
+        config.refresh_interval_ms = in_config ? RELAYKIT_OFF : INTERVAL_MS;
+        game self = {.router = new_router(&config), .action = update};
+        CHECK_OK(relaykit_router_start_refresh(self.router, in_config ? 0 : RELAYKIT_OFF, refresh, &self));
+        counter_wait(&self.returned, 1);
+        CHECK_OK(relaykit_router_network_changed(self.router, relaykit_now_us()));
+        sleep_ms(10 * MANY_INTERVALS_MS);
+        CHECK_EQ(counter_get(&self.entered), 1);
+        free_router(&self);
+    }
+}
+
 static void start_and_stop_often(void *user) {
     game *self = user;
     for (int i = 0; i < 50; i++) {
@@ -169,6 +220,9 @@ int main(void) {
     RUN(a_blocked_callback_holds_up_no_packet);
     RUN(stop_and_free_wait_for_a_callback_that_calls_in);
     RUN(a_new_thread_replaces_the_old);
+    RUN(a_refresh_that_began_before_a_reset_is_dropped);
+    RUN(the_callback_may_start_the_next_match);
+    RUN(with_the_interval_off_only_the_first_details_are_fetched);
     RUN(threads_may_start_and_stop_at_once);
     RUN(nulls_are_refused);
     return 0;

@@ -49,6 +49,16 @@ static void packets_go_and_come_once_there_are_details(void) {
     relaykit_router_free(router);
 }
 
+static void a_stall_can_be_reported_once_the_router_is_freed(void) {
+    relaykit_router *router = router_for(&relay);
+    relaykit_socket *managed;
+    CHECK_OK(relaykit_socket_new(router, NULL, &managed));
+    relaykit_router_free(router);
+    CHECK_OK(relaykit_socket_acks_stalled(managed));
+    CHECK_INVALID(relaykit_socket_acks_stalled(NULL), "socket");
+    relaykit_socket_free(managed);
+}
+
 static void nulls_are_refused(void) {
     relaykit_router *router = router_for(&relay);
     relaykit_socket *managed = new_socket(router, NULL), *refused = managed;
@@ -242,6 +252,7 @@ static void free_leaves_no_thread_or_descriptor(void) {
 int main(void) {
     relay = relay_open();
     RUN(packets_go_and_come_once_there_are_details);
+    RUN(a_stall_can_be_reported_once_the_router_is_freed);
     RUN(nulls_are_refused);
     RUN(a_config_is_read_as_far_as_its_size_says);
     RUN(it_binds_where_it_is_told_unless_the_port_is_taken);

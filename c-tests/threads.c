@@ -82,7 +82,35 @@ static void a_packet_never_mixes_two_updates(void) {
     relaykit_router_free(router);
 }
 
+enum { POLICIES = 100000 };
+
+static uint32_t pick_first(void *user, uint64_t now_us, uint32_t count, uint64_t healthy) {
+    (void)user, (void)now_us, (void)count, (void)healthy;
+    return 0;
+}
+
+static void count_destruction(void *destroyed) {
+    counter_add(destroyed, 1);
+}
+
+static void keep_replacing_the_policy(void *destroyed) {
+    const relaykit_policy policy = {
+        .size = sizeof policy, .user = destroyed, .pick = pick_first, .destroy = count_destruction};
+    for (int i = 0; i < POLICIES; i++) CHECK_OK(relaykit_router_set_custom_policy(router, 0, &policy));
+}
+
+static void each_policy_is_destroyed_once_whoever_replaces_it(void) {
+    test_thread threads[3];
+    int destroyed = 0;
+    router = new_router(NULL);
+    for (int i = 0; i < 3; i++) thread_start(&threads[i], keep_replacing_the_policy, &destroyed);
+    for (int i = 0; i < 3; i++) thread_join(&threads[i]);
+    relaykit_router_free(router);
+    CHECK_EQ(destroyed, 3 * POLICIES);
+}
+
 int main(void) {
+    RUN(each_policy_is_destroyed_once_whoever_replaces_it);
     RUN(a_packet_never_mixes_two_updates);
     return 0;
 }

@@ -146,7 +146,8 @@
 // Part of normal running.
 #define RELAYKIT_LOG_INFO 2
 
-// The default: all relays in turn, benching one that misses its share of the replies. It needs no tuning.
+// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
+// turn while they are equally fast. It needs no tuning.
 #define RELAYKIT_POLICY_ADAPTIVE 0
 
 // One relay until it goes quiet, then the next.
@@ -233,7 +234,8 @@ typedef struct relaykit_router_config {
     uint32_t refuse_direct;
     // The largest IP packet, headers included: 576 to 65535, or `RELAYKIT_OFF`. Default 1500.
     uint32_t mtu;
-    // The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default 100.
+    // The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
+    // state, as those of relaykit's own gateway do, or else GameLift's 100.
     uint32_t rate_limit;
     // From an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
     uint32_t refresh_interval_ms;
@@ -253,6 +255,12 @@ typedef struct relaykit_router_config {
     struct relaykit_addr server;
     // Nonzero: a native session sends every packet by two relays, both ways, so that a relay's death leaves no gap.
     uint32_t redundant;
+    // Nonzero: your game doesn't mind packets that arrive out of order, so `RELAYKIT_POLICY_ADAPTIVE` always uses
+    // all relays in turn. A dead relay then leaves a shorter gap.
+    uint32_t allow_reordering;
+    // Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
+    // all sent, and the relays may drop the end of every second.
+    uint32_t thin_excess;
 } relaykit_router_config;
 
 // Send `length` bytes to each of the first `count` addresses, which may be none.
@@ -331,7 +339,7 @@ typedef struct relaykit_stats {
     uint64_t keepalives_sent;
     // Duplicates and keepalives that tested a benched relay, or a native session's measurements.
     uint64_t probes_sent;
-    // Datagrams sent past the rate limit, which the relays probably dropped.
+    // Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     uint64_t over_rate_limit;
     // Datagrams from strangers.
     uint64_t foreign_received;
@@ -410,7 +418,8 @@ typedef struct relaykit_socket_config {
 typedef struct relaykit_forwarder_config {
     // `sizeof(relaykit_forwarder_config)`.
     uint32_t size;
-    // A loopback address. Default: any free port on 127.0.0.1.
+    // A loopback address. Default: any free port on 127.0.0.1. With 127.0.0.1 or ::1, the same port of the
+    // other is served too, if it can be opened.
     struct relaykit_addr listen;
 } relaykit_forwarder_config;
 
@@ -523,8 +532,8 @@ relaykit_status relaykit_router_update_with_key(struct relaykit_router *router,
                                                 const char *token_base64,
                                                 const char *session_key_base64);
 
-// The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent it. `player_id`
-// may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
+// The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent or wrapped it.
+// `player_id` may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
 relaykit_status relaykit_router_update_json(struct relaykit_router *router,
                                             uint64_t now_us,
                                             const uint8_t *json,
@@ -536,6 +545,11 @@ relaykit_status relaykit_router_update_json(struct relaykit_router *router,
 relaykit_status relaykit_router_set_keepalive_payload(struct relaykit_router *router,
                                                       const uint8_t *payload,
                                                       size_t len);
+
+// Reports that your server has stopped acknowledging your packets, which moves them to another relay at once.
+// Replies can't show that a relay has failed on the way up alone. Calls right after a move do nothing, so you may
+// call it every tick until the stall ends. Native sessions, Rotation and custom policies ignore it.
+relaykit_status relaykit_router_acks_stalled(struct relaykit_router *router, uint64_t now_us);
 
 // Reports a new network or a new socket. All relays get a fresh chance, and a refresh falls due.
 relaykit_status relaykit_router_network_changed(struct relaykit_router *router, uint64_t now_us);
@@ -618,8 +632,8 @@ relaykit_status relaykit_router_next_deadline(struct relaykit_router *router,
                                               uint64_t now_us,
                                               uint64_t *deadline_us);
 
-// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. The
-// router never holds your packets back: past the limit the relays drop them. Errors: NO_DETAILS.
+// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
+// the limit the relays drop packets, or the router does if `thin_excess` is set. Errors: NO_DETAILS.
 relaykit_status relaykit_router_budget(struct relaykit_router *router, uint64_t now_us, uint32_t *packets);
 
 // Reports that `sendto` failed for `to`, so that the policy can turn away sooner. A full send buffer is no
@@ -661,7 +675,9 @@ relaykit_status relaykit_router_set_custom_policy(struct relaykit_router *router
 // Starts a thread that calls `refresh` whenever a refresh is due, and at once if the router has no details.
 // It replaces any earlier one. The callback may block, and may make any call on the router but this one,
 // stop and free included. If it does not update the router, it is called again with back-off.
-// `interval_ms` replaces the config's unless it is 0. From now on take every `now_us` from
+// `interval_ms` replaces the config's unless it is 0; with `RELAYKIT_OFF` only the first details are fetched.
+// An update by a callback that began before another thread's `relaykit_router_reset` is dropped. The thread
+// blocks all signals but faults, and so would a process that it starts. From now on take every `now_us` from
 // `relaykit_now_us`. Errors: SYSTEM, REENTRANT.
 relaykit_status relaykit_router_start_refresh(struct relaykit_router *router,
                                               uint32_t interval_ms,
@@ -695,6 +711,9 @@ relaykit_status relaykit_socket_recv(struct relaykit_socket *socket,
                                      size_t *len,
                                      uint32_t timeout_ms);
 
+// Calls `relaykit_router_acks_stalled` on the socket's router, also after that router's handle is freed.
+relaykit_status relaykit_socket_acks_stalled(struct relaykit_socket *socket);
+
 // The socket's local address.
 relaykit_status relaykit_socket_local_addr(struct relaykit_socket *socket, struct relaykit_addr *addr);
 
@@ -726,9 +745,17 @@ relaykit_status relaykit_locations_add(struct relaykit_locations *locations,
                                        const struct relaykit_location *items,
                                        size_t count);
 
-// Adds a ListLocations answer of up to 1 MiB, or one page of it, as your backend sent it. Locations without
-// a beacon are left out. Errors: INVALID_INPUT.
+// Adds a ListLocations answer of up to 1 MiB, or one page of it, as your backend sent or wrapped it.
+// Locations without a beacon are left out. So are those that can't be used, unless that is all of them:
+// `relaykit_locations_skipped` tells of those. Errors: INVALID_INPUT.
 relaykit_status relaykit_locations_add_json(struct relaykit_locations *locations, const uint8_t *json, size_t len);
+
+// Writes what is wrong with an entry that `relaykit_locations_add_json` could not use, as terminated text, cut to
+// fit. Count `index` up from 0 until it returns `RELAYKIT_NONE`. Errors: BUFFER_TOO_SMALL if `capacity` is 0.
+relaykit_status relaykit_locations_skipped(struct relaykit_locations *locations,
+                                           size_t index,
+                                           char *out,
+                                           size_t capacity);
 
 // Adds the built-in table of 32 GameLift locations. Measuring them contacts AWS. Errors: INVALID_INPUT.
 relaykit_status relaykit_locations_add_aws(struct relaykit_locations *locations);

@@ -43,6 +43,8 @@ fn every_sample_gives_its_result() {
             "refused-bad-token.json" => assert_refused(result, "not base64"),
             "refused-no-endpoints.json" => assert_refused(result, "no endpoints"),
             "refused-two-players.json" => assert_refused(result, "2 players"),
+            "refused-lambda-error.json" => assert_refused(result, "the match has ended"),
+            "notdirect-token-in-endpoint.json" => assert_refused(result, "Endpoints[0].PlayerGatewayToken"),
             name if name.starts_with("direct") => {
                 assert_eq!(result.unwrap(), Details::parse([RELAYS[0]], "").unwrap())
             }
@@ -50,7 +52,7 @@ fn every_sample_gives_its_result() {
         }
         read += 1;
     }
-    assert_eq!(read, 13);
+    assert_eq!(read, 18);
 }
 
 #[test]
@@ -103,6 +105,57 @@ fn a_misnamed_token_does_not_pass_as_direct_mode() {
         Details::from_json(wire().replace("PlayerGatewayToken", "Secret").as_bytes(), None),
         "no token",
     );
+}
+
+#[test]
+fn a_token_out_of_place_does_not_either() {
+    let direct = r#""Endpoints": ["192.0.2.1:7001"]"#;
+    for (json, place) in [
+        (
+            format!(r#"{{"PlayerConnectionDetails": [{{{direct}}}], "PlayerGatewayToken": "{TOKEN}"}}"#),
+            "PlayerGatewayToken",
+        ),
+        (
+            format!(r#"{{"data": {{{direct}}}, "auth": {{"gateway_token": "{TOKEN}"}}}}"#),
+            "auth.gateway_token",
+        ),
+        (format!(r#"{{{direct}, "Gateway": {{"Token": "{TOKEN}"}}}}"#), "Gateway.Token"),
+    ] {
+        assert_refused(Details::from_json(json.as_bytes(), None), place);
+    }
+    let mixed = format!(
+        r#"[{{"PlayerId": "a", {direct}}}, {{"PlayerId": "b", {direct}, "PlayerGatewayToken": "{TOKEN}"}}]"#
+    );
+    assert_eq!(
+        Details::from_json(mixed.as_bytes(), Some("a")).unwrap(),
+        Details::parse([RELAYS[0]], "").unwrap()
+    );
+}
+
+#[test]
+fn the_one_place_that_holds_details_is_found_in_any_wrapper() {
+    let (wire, json) = (wire(), |text: &str| Details::from_json(text.as_bytes(), None));
+    let as_string = |text: &str| serde_json::to_string(text).unwrap();
+    let player = format!(r#"{{"endpoints": {RELAYS:?}, "playerGatewayToken": "{TOKEN}"}}"#);
+    let nested = |depth: usize| format!("{}{wire}{}", r#"{"a":"#.repeat(depth), "}".repeat(depth));
+    for wrapped in [
+        format!(r#"{{"id": "rpc", "payload": {}}}"#, as_string(&wire)),
+        format!(r#"{{"code": 200, "data": {{"FunctionResult": {wire}, "Logs": []}}}}"#),
+        format!(r#"{{"data": {{"join": {{"players": [{player}]}}}}, "token": "login"}}"#),
+        format!(r#"{{"endpoints": {{"chat": "wss://example.com"}}, "result": [{{"match": {player}}}]}}"#),
+        format!(r#"{{"PlayerConnectionDetails": {}}}"#, as_string(&format!("[{player}]"))),
+        as_string(&as_string(&wire)),
+        nested(12),
+    ] {
+        assert_eq!(json(&wrapped).unwrap(), relayed(), "{wrapped}");
+    }
+    assert_refused(json(&nested(13)), "to a depth of 12");
+    assert_refused(
+        json(&format!(r#"{{"new": [{wire}], "old": {}}}"#, as_string(&wire))),
+        r#""new[0]" and "old""#,
+    );
+    assert_refused(json(r#"{"statusCode": 410, "body": "{\"message\": \"it is over\"}"}"#), "it is over");
+    assert_refused(json(r#"{"data": null, "errors": [{"message": "not in a match"}]}"#), "not in a match");
 }
 
 #[test]

@@ -34,6 +34,12 @@ fn backends_spellings_are_read() {
         r#"[{"location_name":"a","ping_beacon":{"udp_endpoint":{"domain":" H ","port":1.0}}}]"#,
         r#"{"Locations":{"LocationName":"a","UDPEndpoint":{"Domain":"h","Port":1}}}"#,
         r#"{"LocationName":"a","Domain":"h","Port":1}"#,
+        r#"{"LocationName":"a","endpoint":{"domain":"h","port":1}}"#,
+        r#"{"LocationName":"a","beacon":{"domain":"h","port":1}}"#,
+        r#"{"LocationName":"a","pingBeacon":{"endpoint":{"domain":"h","port":1}}}"#,
+        r#"{"LocationName":"a","fqdn":"h","udp_port":1}"#,
+        r#"{"data":{"listLocations":[{"LocationName":"a","Domain":"h","Port":1}]}}"#,
+        r#"{"statusCode":200,"body":"{\"Locations\":[{\"LocationName\":\"a\",\"Domain\":\"h\",\"Port\":1}]}"}"#,
         r#"[{"LocationName":"a","Domain":"h","Port":1},{"LocationName":"b","PingBeacon":null},
             {"LocationName":"c","PingBeacon":{"UDPEndpoint":{"Domain":"","Port":0}}}]"#,
     ] {
@@ -58,6 +64,8 @@ fn bad_json_is_refused_with_its_cause() {
     for (json, cause) in [
         (r#"{"Locations":["#, "not valid JSON"),
         (r#"{"__type":"AccessDenied","message":"no"}"#, r#"the backend said "AccessDenied": "no""#),
+        (r#"{"a":{"Locations":[]},"b":{"Locations":[]}}"#, r#"two places, "a" and "b""#),
+        (r#"{"LocationName":"a","ping":{"udp_address":"h:1"}}"#, r#"if "ping.udp_address" is its beacon"#),
         (r#"["us-west-2"]"#, "location 1 has no LocationName"),
         (r#"{"LocationName":"a","Domain":"h"}"#, "needs a Port"),
         (r#"{"LocationName":"a","Domain":"h","Port":70000}"#, "needs a Port"),
@@ -74,6 +82,21 @@ fn bad_json_is_refused_with_its_cause() {
         let error = read(json).unwrap_err();
         assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn an_unusable_location_among_others_is_skipped_and_reported() {
+    let json = r#"[{"LocationName":"","Domain":"h","Port":1}, {"LocationName":"a","Domain":"h","Port":1},
+        {"LocationName":"b","Domain":"h","Port":70000}, {"LocationName":"c","endpoint":"h:1"}, {"LocationName":"d"}]"#;
+    let locations = read(json).unwrap();
+    assert_eq!(Vec::from_iter(locations.names()), ["a"]);
+    let causes =
+        ["location 1 has no LocationName", r#""b": its beacon needs a Port"#, r#""c": if "endpoint""#];
+    assert_eq!(locations.skipped().len(), causes.len());
+    assert!(
+        locations.skipped().iter().zip(causes).all(|(fault, cause)| fault.contains(cause)),
+        "{locations:?}"
+    );
 }
 
 #[test]

@@ -123,3 +123,39 @@ fn the_forwarder_listens_on_loopback_only_and_frees_its_port() {
     drop(first);
     assert_eq!(start(taken).unwrap().local_addr(), taken);
 }
+
+#[test]
+fn a_query_from_a_second_socket_costs_the_match_nothing() {
+    let server = plain_socket();
+    let lab = lab(Server::External(server.local_addr().unwrap()));
+    let forwarder =
+        Forwarder::start(&router_for(&lab, RouterConfig::default()), ForwarderConfig::default()).unwrap();
+    let (game, stranger, mut buffer) = (plain_socket(), plain_socket(), [0; 9]);
+    for (sender, packet) in [(&game, b"join"), (&stranger, b"who?"), (&game, b"move")] {
+        sender.send_to(packet, SocketAddr::from(forwarder.local_addr())).unwrap();
+        let (len, player) = server.recv_from(&mut buffer).unwrap();
+        assert_eq!(&buffer[..len], packet);
+        server.send_to(packet, player).unwrap();
+        assert_eq!((game.recv(&mut buffer).unwrap(), &buffer[..4]), (4, &packet[..]));
+    }
+    assert_eq!((stranger.recv(&mut buffer).unwrap(), &buffer[..4]), (4, &b"who?"[..]));
+}
+
+#[test]
+fn the_forwarder_serves_both_loopbacks() {
+    let Ok(_) = UdpSocket::bind("[::1]:0") else { return eprintln!("skipped: this machine has no IPv6") };
+    for listen in ["127.0.0.1:0", "[::1]:0"] {
+        let (lab, mut config) = (lab(Server::Echo), ForwarderConfig::default());
+        config.listen = Some(listen.parse().unwrap());
+        let forwarder = Forwarder::start(&router_for(&lab, RouterConfig::default()), config).unwrap();
+        for game in ["[::1]:0", "127.0.0.1:0"].map(|local| UdpSocket::bind(local).unwrap()) {
+            game.set_read_timeout(Some(PATIENCE)).unwrap();
+            let server = SocketAddr::new(
+                game.local_addr().unwrap().ip(),
+                SocketAddr::from(forwarder.local_addr()).port(),
+            );
+            game.send_to(b"hello", server).unwrap();
+            assert_eq!(game.recv_from(&mut [0; 9]).unwrap(), (5, server));
+        }
+    }
+}

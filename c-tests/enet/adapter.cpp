@@ -76,6 +76,23 @@ static void survives_faults(uint32_t policy) {
 static void survives_faults_with_the_default_policy() { survives_faults(RELAYKIT_POLICY_ADAPTIVE); }
 static void survives_faults_with_fallback() { survives_faults(RELAYKIT_POLICY_FALLBACK); }
 
+// Replies go on coming by that relay, so Fallback by itself would never leave it.
+static void leaves_a_relay_that_fails_on_the_way_up() {
+    Match match("--delay 5ms");
+    CHECK(match.router.set_policy(RELAYKIT_POLICY_FALLBACK) && match.client.adapter.connect(1));
+    match.echo(5);
+    match.lab.run("kill 0 up");
+    match.play_until(10, [&] {
+        ENetPeer* peer = match.server.host()->peers;
+        ENetBuffer ignored;
+        ignored.data = &ignored;
+        ignored.dataLength = 1;
+        CHECK_EQ(enet_socket_send(match.server.host()->socket, &peer->address, &ignored, 1), 1);
+        return match.client.received() == 10;
+    });
+    CHECK(match.router.endpoints()[1].packets_sent > 0);
+}
+
 static void both_ends_keep_to_a_small_mtu_over_ipv6_relays() {
     Match match("--listen '[::1]:0'", with_mtu(1000));
     match.client.host()->checksum = match.server.host()->checksum = enet_crc32;
@@ -176,6 +193,7 @@ int main() {
     CHECK_EQ(enet_initialize(), 0);
     RUN(survives_faults_with_the_default_policy);
     RUN(survives_faults_with_fallback);
+    RUN(leaves_a_relay_that_fails_on_the_way_up);
     RUN(both_ends_keep_to_a_small_mtu_over_ipv6_relays);
     RUN(a_message_of_more_packets_than_the_rate_limit_arrives);
     RUN(a_blocking_service_wakes_for_a_reply);

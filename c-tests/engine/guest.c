@@ -97,6 +97,22 @@ static void signal_handlers_stay_the_engines(void) {
     free_all(all, 0);
 }
 
+/* A thread of ours that took the signal would end the process. */
+static void a_signal_that_the_game_blocks_later_waits_for_the_game(void) {
+    sigset_t term, before;
+    int taken;
+    handles all = run_all();
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    CHECK_EQ(pthread_sigmask(SIG_BLOCK, &term, &before), 0);
+    CHECK(!sigismember(&before, SIGTERM));
+    CHECK_EQ(kill(getpid(), SIGTERM), 0);
+    sleep_ms(50);
+    CHECK(sigwait(&term, &taken) == 0 && taken == SIGTERM);
+    CHECK_EQ(pthread_sigmask(SIG_SETMASK, &before, NULL), 0);
+    free_all(all, 0);
+}
+
 static void running_out_of_descriptors_is_an_error_that_leaks_nothing(void) {
     int descriptors = open_descriptors(), lowest_free = dup(relay.udp);
     struct rlimit usual, tight;
@@ -162,6 +178,7 @@ int main(void) {
     RUN(signal_handlers_stay_the_engines);
     RUN(freeing_in_any_order_leaves_no_thread_or_descriptor);
     RUN(child_processes_inherit_no_descriptor);
+    RUN(a_signal_that_the_game_blocks_later_waits_for_the_game);
     RUN(running_out_of_descriptors_is_an_error_that_leaks_nothing);
     RUN(signals_neither_end_a_wait_nor_make_it_endless);
     RUN(the_process_exits_with_every_handle_in_use);

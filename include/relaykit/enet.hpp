@@ -87,6 +87,8 @@ private:
     // ENet fixes its MTU when it connects, and a later token may be longer.
     static constexpr uint32_t kTokenSlack = 64;
 
+    static constexpr enet_uint32 kShortestStallMs = 200;
+
     // It guards a walk of a short list, and some MinGW builds have no std::mutex.
     struct Lock {
         Lock() {
@@ -111,11 +113,22 @@ private:
         return nullptr;
     }
 
+    // ENet sets earliestTimeout to when the oldest packet that it had to resend was sent, and clears it with any
+    // acknowledgement. One lost packet is no stall, so the resend too must have had its time.
+    bool is_stalled() const {
+        return std::any_of(host_->peers, host_->peers + host_->peerCount, [&](const ENetPeer& peer) {
+            const enet_uint32 timeout_ms = peer.roundTripTime + 4 * peer.roundTripTimeVariance;
+            return peer.state == ENET_PEER_STATE_CONNECTED && peer.earliestTimeout != 0 &&
+                   host_->serviceTime - peer.earliestTimeout >= (std::max)(kShortestStallMs, 3 * timeout_ms);
+        });
+    }
+
     // None of the next three fails: ENet would return -1 from enet_host_service, which most games take as fatal.
 
     int send(const ENetAddress* to, const ENetBuffer* buffers, size_t count) {
         hooked_ = true;
         if (!to || to->host != server().host || to->port != server().port) return 0;
+        if (is_stalled()) socket_.acks_stalled();
         uint8_t packet[ENET_PROTOCOL_MAXIMUM_MTU + sizeof(enet_uint32)];  // ENet's MTU leaves out its checksum.
         size_t size = 0;
         for (const ENetBuffer* part = buffers; part < buffers + count; part++) {

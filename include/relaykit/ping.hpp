@@ -32,6 +32,14 @@ public:
         return {relaykit_locations_add_json(handle(), reinterpret_cast<const uint8_t*>(json.data()), json.size())};
     }
 
+    /// What is wrong with each entry that `add_json` could not use.
+    std::vector<std::string> skipped() const {
+        std::vector<std::string> all;
+        char text[512];
+        while (relaykit_locations_skipped(handle(), all.size(), text, sizeof text) == RELAYKIT_OK) all.push_back(text);
+        return all;
+    }
+
     /// Measuring these contacts AWS.
     Result add_aws() { return {relaykit_locations_add_aws(handle())}; }
 

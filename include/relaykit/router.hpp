@@ -184,6 +184,9 @@ public:
 
     // Control.
 
+    /// Your server has stopped acknowledging you: move to another relay at once. It may be called every tick.
+    Result acks_stalled(uint64_t now = now_us()) { return {relaykit_router_acks_stalled(handle_, now)}; }
+
     Result network_changed(uint64_t now = now_us()) { return {relaykit_router_network_changed(handle_, now)}; }
     Result reset() { return {relaykit_router_reset(handle_)}; }
 

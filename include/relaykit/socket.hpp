@@ -44,6 +44,9 @@ public:
         return packet;
     }
 
+    /// As the router's `acks_stalled`, for code that holds only the socket.
+    Result acks_stalled() { return {relaykit_socket_acks_stalled(handle())}; }
+
     ResultOf<Address> local_addr() const {
         ResultOf<Address> address;
         address.status = relaykit_socket_local_addr(handle(), &address);

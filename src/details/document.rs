@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::error::{Error, Result, error, quoted};
+use crate::error::{Result, error};
 
 /// The largest JSON document, in bytes.
 pub const MAX_JSON_LEN: usize = 1 << 20;
@@ -69,20 +69,4 @@ pub(crate) fn text(value: &Value) -> Option<String> {
 pub(crate) fn port(value: &Value) -> Option<u16> {
     let number: f64 = text(value)?.trim().parse().ok()?;
     (number.fract() == 0.0 && (1.0..=65535.0).contains(&number)).then_some(number as u16)
-}
-
-/// The error for a document that lacks `wanted`. Most often it is a service's error answer, so quote that.
-pub(crate) fn missing(document: &Value, wanted: &str) -> Error {
-    let report = field(document, "Error").filter(|inner| inner.is_object()).unwrap_or(document);
-    let said: Vec<String> =
-        ["type", "errorType", "Code", "Error", "status", "Message", "errorMessage", "reason"]
-            .iter()
-            .filter_map(|name| field(report, name).and_then(text))
-            .map(|text| quoted(&text))
-            .collect();
-    if said.is_empty() {
-        error!(InvalidInput, "the JSON holds no {wanted}")
-    } else {
-        error!(InvalidInput, "the JSON holds no {wanted}; the backend said {}", said.join(": "))
-    }
 }

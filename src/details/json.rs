@@ -6,16 +6,20 @@ use std::net::{IpAddr, SocketAddr};
 use serde_json::Value;
 
 use super::document::{self, field, fold, items, text};
-use super::{Addr, Details, Token, addr};
+use super::{Addr, Details, Token, addr, search};
 use crate::error::{Result, error, quoted};
 
-pub(super) fn read(answer: &Value, player_id: Option<&str>) -> Result<Details> {
-    let player = choose(players(answer)?, player_id.filter(|id| !id.is_empty()))?;
+pub(super) fn read(document: &Value, player_id: Option<&str>) -> Result<Details> {
+    let answer = search::only_place(document, "connection details", &holds_details)?;
+    let player =
+        choose(players(answer.as_deref().unwrap_or(document))?, player_id.filter(|id| !id.is_empty()))?;
+    let token = token(player)?;
+    if token.is_empty() {
+        refuse_misplaced_token(document, player)?;
+    }
     let endpoints = field(player, "Endpoints").map_or(&[][..], items);
-    let details = Details::checked(
-        endpoints.iter().enumerate().map(|(index, value)| endpoint(index + 1, value)),
-        token(player)?,
-    )?;
+    let endpoints = endpoints.iter().enumerate().map(|(index, value)| endpoint(index + 1, value));
+    let details = Details { rate_limit: rate_limit(player), ..Details::checked(endpoints, token)? };
     match field(player, "SessionKey") {
         Some(Value::String(text)) => details.with_session_key(text),
         Some(_) => Err(error!(InvalidInput, "SessionKey is not a base64 string")),
@@ -23,12 +27,21 @@ pub(super) fn read(answer: &Value, player_id: Option<&str>) -> Result<Details> {
     }
 }
 
+/// A wrapper may have `endpoints` of another kind, such as the URLs of its services.
+fn holds_details(value: &Value) -> bool {
+    let is_endpoint = |value: &Value| field(value, "IpAddress").is_some() || endpoint(0, value).is_ok();
+    let is_player =
+        |value: &Value| field(value, "Endpoints").is_some_and(|list| items(list).iter().any(is_endpoint));
+    field(value, "PlayerConnectionDetails").is_some_and(|list| !list.is_string())
+        || items(value).iter().any(is_player)
+}
+
 /// The answer is the API's whole output, its list of players, or one player.
 fn players(answer: &Value) -> Result<&[Value]> {
     match field(answer, "PlayerConnectionDetails") {
         Some(list) => Ok(items(list)),
         None if answer.is_array() || field(answer, "Endpoints").is_some() => Ok(items(answer)),
-        None => Err(document::missing(answer, "PlayerConnectionDetails or Endpoints")),
+        None => Err(search::missing(answer, "PlayerConnectionDetails or Endpoints")),
     }
 }
 
@@ -64,22 +77,41 @@ fn endpoint(number: usize, value: &Value) -> Result<Addr> {
 }
 
 fn token(player: &Value) -> Result<Token> {
-    let token = match field(player, "PlayerGatewayToken") {
-        Some(Value::String(text)) => Token::from_base64(text)?,
-        Some(_) => return Err(error!(InvalidInput, "PlayerGatewayToken is not a base64 string")),
-        None => Token::default(),
-    };
-    // Taken for direct mode, a misnamed token would have every packet dropped without a word.
-    let looks_like_token = |(key, value): &(&String, &Value)| {
-        value.as_str().is_some_and(|text| !text.trim().is_empty())
-            && fold(key).collect::<String>().ends_with("token")
-    };
-    match player.as_object().into_iter().flatten().find(looks_like_token) {
-        Some((key, _)) if token.is_empty() => Err(error!(
-            InvalidInput,
-            "the JSON has a token under {}: name it PlayerGatewayToken",
-            quoted(key)
-        )),
-        _ => Ok(token),
+    match field(player, "PlayerGatewayToken") {
+        Some(Value::String(text)) => Token::from_base64(text),
+        Some(_) => Err(error!(InvalidInput, "PlayerGatewayToken is not a base64 string")),
+        None => Ok(Token::default()),
     }
+}
+
+/// Taken for direct mode, a token that is misnamed or out of place would have every packet dropped without a word.
+/// Outside the player only a gateway's counts, since wrappers carry login tokens.
+fn refuse_misplaced_token(document: &Value, player: &Value) -> Result<()> {
+    let key_in = |value: &Value, ending: &str| {
+        let is_token = |(key, value): &(&String, &Value)| {
+            value.as_str().is_some_and(|text| !text.trim().is_empty())
+                && fold(key).collect::<String>().ends_with(ending)
+        };
+        value.as_object()?.iter().find(is_token).map(|(key, _)| key.clone())
+    };
+    let find = |root, ending| {
+        let is_other_player = |value: &Value| value != player && field(value, "Endpoints").is_some();
+        let place =
+            search::places(root, 1, &|value| key_in(value, ending).is_some() && !is_other_player(value));
+        place.first().and_then(|place| Some(place.path_to(&key_in(&place.value, ending)?)))
+    };
+    match find(player, "token").or_else(|| find(document, "gatewaytoken")) {
+        Some(path) => Err(error!(
+            InvalidInput,
+            "the JSON has a token under {}: name it PlayerGatewayToken, and put it beside Endpoints",
+            quoted(&path)
+        )),
+        None => Ok(()),
+    }
+}
+
+/// One that makes no sense is ignored, like any other extra field.
+fn rate_limit(player: &Value) -> Option<u32> {
+    let limit: f64 = text(field(player, "PacketsPerSecond")?)?.trim().parse().ok()?;
+    (limit >= 1.0).then_some(limit as u32)
 }

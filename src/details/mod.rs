@@ -3,6 +3,7 @@
 mod addr;
 pub(crate) mod document;
 mod json;
+pub(crate) mod search;
 mod token;
 
 pub use addr::Addr;
@@ -21,6 +22,8 @@ pub struct Details {
     pub(crate) endpoints: Vec<Addr>,
     pub(crate) token: Token,
     pub(crate) session_key: Option<SessionKey>,
+    /// The packets a second that the relays accept, if the issuer has said.
+    pub(crate) rate_limit: Option<u32>,
 }
 
 impl Details {
@@ -35,7 +38,7 @@ impl Details {
         Self::checked(endpoints.into_iter().map(|text| text.as_ref().parse()), token)
     }
 
-    /// From a `GetPlayerConnectionDetails` answer, as a backend, an SDK or a shell wrote it. Without a
+    /// From a `GetPlayerConnectionDetails` answer, as a backend, an SDK or a shell wrote or wrapped it. Without a
     /// `player_id` the answer must hold exactly one player.
     pub fn from_json(json: &[u8], player_id: Option<&str>) -> Result<Self> {
         json::read(&document::parse(json)?, player_id)
@@ -83,7 +86,7 @@ impl Details {
                 InvalidInput,
                 "the details hold {count} endpoints but no token: relays need a token, and direct mode has one endpoint"
             )),
-            _ => Ok(Self { endpoints, token, session_key: None }),
+            _ => Ok(Self { endpoints, token, session_key: None, rate_limit: None }),
         }
     }
 }

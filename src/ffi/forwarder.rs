@@ -24,7 +24,8 @@ impl Handle for relaykit_forwarder {
 pub struct relaykit_forwarder_config {
     /// `sizeof(relaykit_forwarder_config)`.
     pub size: u32,
-    /// A loopback address. Default: any free port on 127.0.0.1.
+    /// A loopback address. Default: any free port on 127.0.0.1. With 127.0.0.1 or ::1, the same port of the
+    /// other is served too, if it can be opened.
     pub listen: relaykit_addr,
 }
 

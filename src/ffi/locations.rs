@@ -4,9 +4,9 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use super::guard::{Handle, free, make, with};
-use super::pointers::{Out, array, optional_text, text};
-use super::status::relaykit_status;
+use super::guard::{Handle, free, make, shorten, with};
+use super::pointers::{Out, array, optional_text, text, write_text};
+use super::status::{RELAYKIT_NONE, RELAYKIT_OK, relaykit_status};
 use crate::error::{Result, error};
 use crate::{Location, Locations};
 
@@ -100,8 +100,9 @@ pub unsafe extern "C" fn relaykit_locations_add(
     }
 }
 
-/// Adds a ListLocations answer of up to 1 MiB, or one page of it, as your backend sent it. Locations without
-/// a beacon are left out. Errors: INVALID_INPUT.
+/// Adds a ListLocations answer of up to 1 MiB, or one page of it, as your backend sent or wrapped it.
+/// Locations without a beacon are left out. So are those that can't be used, unless that is all of them:
+/// `relaykit_locations_skipped` tells of those. Errors: INVALID_INPUT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_locations_add_json(
     locations: *mut relaykit_locations,
@@ -111,6 +112,26 @@ pub unsafe extern "C" fn relaykit_locations_add_json(
     // SAFETY: the header's contract for pointers.
     unsafe {
         with(locations, |handle| handle.lock()?.add_json(array(json, len, isize::MAX as usize, "json")?))
+    }
+}
+
+/// Writes what is wrong with an entry that `relaykit_locations_add_json` could not use, as terminated text, cut to
+/// fit. Count `index` up from 0 until it returns `RELAYKIT_NONE`. Errors: BUFFER_TOO_SMALL if `capacity` is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_locations_skipped(
+    locations: *mut relaykit_locations,
+    index: usize,
+    out: *mut c_char,
+    capacity: usize,
+) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe {
+        with(locations, |handle| match handle.lock()?.skipped().get(index) {
+            Some(fault) => {
+                write_text(shorten(fault, capacity.saturating_sub(1)), out, capacity).map(|()| RELAYKIT_OK)
+            }
+            None => Ok(RELAYKIT_NONE),
+        })
     }
 }
 

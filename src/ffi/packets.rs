@@ -321,8 +321,8 @@ pub unsafe extern "C" fn relaykit_router_next_deadline(
     }
 }
 
-/// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. The
-/// router never holds your packets back: past the limit the relays drop them. Errors: NO_DETAILS.
+/// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
+/// the limit the relays drop packets, or the router does if `thin_excess` is set. Errors: NO_DETAILS.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_budget(
     router: *mut relaykit_router,

@@ -1,8 +1,6 @@
 //! Built-in policies by number, and custom ones written in C.
 
 use std::ffi::c_void;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::addr::relaykit_addr;
@@ -15,7 +13,8 @@ use crate::error::{Result, error};
 use crate::policy::{Adaptive, EndpointSet, Fallback, Policy, Rotation};
 use crate::router::lock::calling_out;
 
-/// The default: all relays in turn, benching one that misses its share of the replies. It needs no tuning.
+/// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
+/// turn while they are equally fast. It needs no tuning.
 pub const RELAYKIT_POLICY_ADAPTIVE: u32 = 0;
 /// One relay until it goes quiet, then the next.
 pub const RELAYKIT_POLICY_FALLBACK: u32 = 1;
@@ -24,6 +23,7 @@ pub const RELAYKIT_POLICY_ROTATION: u32 = 2;
 
 /// The built-in policies with a config's settings, ready to be copied.
 pub(super) struct BuiltInPolicies {
+    adaptive: Adaptive,
     fallback: Fallback,
     rotation: Rotation,
 }
@@ -41,6 +41,7 @@ impl BuiltInPolicies {
         }
         let duration = |milliseconds, default| timer(milliseconds, Some(default)).unwrap_or(Duration::MAX);
         Ok(Self {
+            adaptive: if config.allow_reordering == 0 { Adaptive::default() } else { Adaptive::unordered() },
             fallback: Fallback::new(duration(config.fallback_timeout_ms, Fallback::DEFAULT_TIMEOUT)),
             rotation: Rotation::new(
                 duration(config.rotation_period_ms, Rotation::DEFAULT_PERIOD),
@@ -51,7 +52,7 @@ impl BuiltInPolicies {
 
     pub fn make(&self, policy: u32) -> Result<Box<dyn Policy>> {
         match policy {
-            RELAYKIT_POLICY_ADAPTIVE => Ok(Box::new(Adaptive::default())),
+            RELAYKIT_POLICY_ADAPTIVE => Ok(Box::new(self.adaptive.clone())),
             RELAYKIT_POLICY_FALLBACK => Ok(Box::new(self.fallback.clone())),
             RELAYKIT_POLICY_ROTATION => Ok(Box::new(self.rotation.clone())),
             _ => Err(error!(InvalidArgument, "policy is {policy}, which is no RELAYKIT_POLICY_* value")),
@@ -98,8 +99,6 @@ struct Custom {
     calls: relaykit_policy,
     user: User,
     count: u32,
-    /// A policy that the router refused stays the caller's.
-    refused: Arc<AtomicBool>,
 }
 
 // SAFETY: the header says that any thread may call back, and the router's lock makes it one at a time.
@@ -139,9 +138,7 @@ impl Policy for Custom {
 
 impl Drop for Custom {
     fn drop(&mut self) {
-        if !self.refused.load(Ordering::Relaxed) {
-            call!(self.destroy());
-        }
+        call!(self.destroy());
     }
 }
 
@@ -170,11 +167,10 @@ pub unsafe extern "C" fn relaykit_router_set_custom_policy(
             if calls.pick.is_none() {
                 return Err(null(if policy.is_null() { "policy" } else { "policy.pick" }));
             }
-            let refused = Arc::new(AtomicBool::new(true));
-            let custom = Custom { user: User::new(calls.user), calls, count: 0, refused: refused.clone() };
-            handle.router.set_policy(now_us, Box::new(custom))?;
-            refused.store(false, Ordering::Relaxed);
-            Ok(())
+            // A policy that the router refuses stays the caller's, so none is made before then.
+            handle
+                .router
+                .set_policy_with(now_us, || Box::new(Custom { user: User::new(calls.user), calls, count: 0 }))
         })
     }
 }

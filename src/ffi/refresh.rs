@@ -48,7 +48,9 @@ impl Slot {
 /// Starts a thread that calls `refresh` whenever a refresh is due, and at once if the router has no details.
 /// It replaces any earlier one. The callback may block, and may make any call on the router but this one,
 /// stop and free included. If it does not update the router, it is called again with back-off.
-/// `interval_ms` replaces the config's unless it is 0. From now on take every `now_us` from
+/// `interval_ms` replaces the config's unless it is 0; with `RELAYKIT_OFF` only the first details are fetched.
+/// An update by a callback that began before another thread's `relaykit_router_reset` is dropped. The thread
+/// blocks all signals but faults, and so would a process that it starts. From now on take every `now_us` from
 /// `relaykit_now_us`. Errors: SYSTEM, REENTRANT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_start_refresh(
@@ -63,10 +65,10 @@ pub unsafe extern "C" fn relaykit_router_start_refresh(
         with(router, |handle| {
             let refresh = refresh.ok_or_else(|| null("refresh"))?;
             forbid_in_callback()?;
-            let interval = timer(interval_ms, None);
+            let interval = (interval_ms != 0).then(|| timer(interval_ms, None));
             handle
                 .refresher
-                .restart(|| Refresher::start(&handle.router, interval, move |_| refresh(user.get())))
+                .restart(|| Refresher::start_with(&handle.router, interval, move |_| refresh(user.get())))
         })
     }
 }

@@ -134,7 +134,7 @@ pub struct relaykit_stats {
     pub keepalives_sent: u64,
     /// Duplicates and keepalives that tested a benched relay, or a native session's measurements.
     pub probes_sent: u64,
-    /// Datagrams sent past the rate limit, which the relays probably dropped.
+    /// Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     pub over_rate_limit: u64,
     /// Datagrams from strangers.
     pub foreign_received: u64,

@@ -55,7 +55,8 @@ pub struct relaykit_router_config {
     pub refuse_direct: u32,
     /// The largest IP packet, headers included: 576 to 65535, or `RELAYKIT_OFF`. Default 1500.
     pub mtu: u32,
-    /// The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default 100.
+    /// The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
+    /// state, as those of relaykit's own gateway do, or else GameLift's 100.
     pub rate_limit: u32,
     /// From an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
     pub refresh_interval_ms: u32,
@@ -75,6 +76,12 @@ pub struct relaykit_router_config {
     pub server: relaykit_addr,
     /// Nonzero: a native session sends every packet by two relays, both ways, so that a relay's death leaves no gap.
     pub redundant: u32,
+    /// Nonzero: your game doesn't mind packets that arrive out of order, so `RELAYKIT_POLICY_ADAPTIVE` always uses
+    /// all relays in turn. A dead relay then leaves a shorter gap.
+    pub allow_reordering: u32,
+    /// Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
+    /// all sent, and the relays may drop the end of every second.
+    pub thin_excess: u32,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
@@ -101,6 +108,9 @@ impl relaykit_router {
         let default = RouterConfig::default();
         let router = Router::new(RouterConfig {
             allow_duplicates: config.allow_duplicates != 0,
+            allow_reordering: config.allow_reordering != 0,
+            thin_excess: config.thin_excess != 0,
+            fixed_rate_limit: config.rate_limit != 0,
             redundant: config.redundant != 0,
             refuse_direct: config.refuse_direct != 0,
             server: config.server.unless_zero(),
@@ -185,8 +195,8 @@ pub unsafe extern "C" fn relaykit_router_update_with_key(
     }
 }
 
-/// The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent it. `player_id`
-/// may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
+/// The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent or wrapped it.
+/// `player_id` may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_update_json(
     router: *mut relaykit_router,
@@ -218,6 +228,18 @@ pub unsafe extern "C" fn relaykit_router_set_keepalive_payload(
             handle.router.set_keepalive_payload(array(payload, len, MAX_DATAGRAM, "payload")?)
         })
     }
+}
+
+/// Reports that your server has stopped acknowledging your packets, which moves them to another relay at once.
+/// Replies can't show that a relay has failed on the way up alone. Calls right after a move do nothing, so you may
+/// call it every tick until the stall ends. Native sessions, Rotation and custom policies ignore it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_router_acks_stalled(
+    router: *mut relaykit_router,
+    now_us: u64,
+) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe { with(router, |handle| handle.router.acks_stalled(now_us)) }
 }
 
 /// Reports a new network or a new socket. All relays get a fresh chance, and a refresh falls due.

@@ -98,6 +98,13 @@ pub unsafe extern "C" fn relaykit_socket_recv(
     }
 }
 
+/// Calls `relaykit_router_acks_stalled` on the socket's router, also after that router's handle is freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_socket_acks_stalled(socket: *mut relaykit_socket) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe { with(socket, |socket| socket.0.acks_stalled()) }
+}
+
 /// The socket's local address.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_socket_local_addr(

@@ -29,14 +29,17 @@ impl Link {
         self.outgoing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn send(&self, payload: &[u8], mtu: Mtu) -> Result<()> {
+    pub fn send(&self, payload: &[u8], mtu: Mtu) -> Result<Route> {
         let (mut datagram, now_us) = (self.buffer(), now_us());
         let frame = Gathered { parts: std::iter::once(payload), datagram: &mut datagram };
         let route = self.router.outgoing_frame(now_us, frame, mtu)?;
         self.transmit(now_us, &datagram, route)?;
         drop(datagram);
         // The packet waits for a native session's handshake, which should not wait for the thread.
-        if route.to().is_empty() { self.flush().map(drop) } else { Ok(()) }
+        if route.to().is_empty() {
+            self.flush()?;
+        }
+        Ok(route)
     }
 
     /// Sends the library's own datagrams, and returns how long to wait before calling again.
@@ -53,7 +56,7 @@ impl Link {
     pub fn keep_alive(&self) -> Result<Duration> {
         #[cfg(feature = "native")]
         if self.router.info().is_ok_and(|info| info.native)
-            && Udp::wait([&self.udp], Duration::ZERO) == [true]
+            && Udp::wait([Some(&self.udp)], Duration::ZERO) == [true]
         {
             self.router.has_unread(now_us())?;
         }

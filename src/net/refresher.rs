@@ -22,16 +22,22 @@ impl Refresher {
     pub fn start(
         router: &Router,
         interval: Option<Duration>,
+        refresh: impl FnMut(&Router) + Send + 'static,
+    ) -> Result<Self> {
+        Self::start_with(router, interval.map(Some), refresh)
+    }
+
+    /// An `interval` of `Some(None)` turns the regular refreshes off.
+    pub(crate) fn start_with(
+        router: &Router,
+        interval: Option<Option<Duration>>,
         mut refresh: impl FnMut(&Router) + Send + 'static,
     ) -> Result<Self> {
         router.start_refresh_timer(now_us(), interval)?;
         let worker = Worker::start("relaykit-refresh", router, move |router, stop| {
             let mut wait_us = 0;
             while !stop.wait(Duration::from_micros(wait_us)) {
-                let Ok((is_due, next_us)) = router.poll_refresh(now_us()) else { return };
-                if is_due {
-                    refresh(router);
-                }
+                let Ok(next_us) = router.refresh_if_due(now_us(), || refresh(router)) else { return };
                 wait_us = next_us.saturating_sub(now_us()).min(LONGEST_WAIT_US);
             }
         })?;

@@ -61,7 +61,7 @@ impl Socket {
     /// is lost, as any UDP packet may be, and the router hears of it.
     pub fn send(&self, payload: &[u8]) -> Result<()> {
         forbid_in_callback()?;
-        self.link.send(payload, Mtu::Enforce)
+        self.link.send(payload, Mtu::Enforce).map(drop)
     }
 
     /// Receives a packet from the game server, waiting `timeout` at most, and returns its length.
@@ -78,7 +78,7 @@ impl Socket {
             if received.is_some() || remaining.is_zero() {
                 return Ok(received);
             }
-            Udp::wait([&self.link.udp], remaining.min(until_flush));
+            Udp::wait([Some(&self.link.udp)], remaining.min(until_flush));
         }
     }
 
@@ -102,6 +102,11 @@ impl Socket {
         }
         buffer[..len].copy_from_slice(&inbox.datagram[packet]);
         Ok(Some(len))
+    }
+
+    /// As [`Router::acks_stalled`], for code that holds only the socket.
+    pub fn acks_stalled(&self) -> Result<()> {
+        self.router().acks_stalled(now_us())
     }
 
     /// The local address.

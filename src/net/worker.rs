@@ -21,7 +21,8 @@ thread_local! {
 pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
     static PINNED: Once = Once::new();
     PINNED.call_once(os::keep_library_loaded);
-    (thread::Builder::new().name(name.into()).spawn(body))
+    // A signal that the game blocks in order to wait for it would otherwise come here, and end the process.
+    os::with_signals_blocked(|| thread::Builder::new().name(name.into()).spawn(body))
         .map_err(|cause| error!(System, "can't start the thread {name}: {cause}"))
 }
 

@@ -4,38 +4,44 @@ use serde_json::Value;
 
 use super::Location;
 use super::locations::Endpoint;
-use crate::details::document::{self, field, items, text};
+use crate::details::document::{self, field, fold, items, text};
+use crate::details::search;
 use crate::error::{Result, error, quoted};
 
-/// The answer is the API's whole output, a list of its pages, a list of locations, or one location.
-pub(super) fn read(answer: &Value) -> Result<Vec<Location>> {
-    let mut locations = Vec::new();
-    let mut number = 0;
-    for part in items(answer) {
-        let entries = match field(part, "Locations") {
-            Some(list) => items(list),
-            None if answer.is_array() || name(part).is_some() => std::slice::from_ref(part),
-            None => return Err(document::missing(part, "Locations")),
-        };
-        for entry in entries {
-            number += 1;
-            locations.extend(location(number, entry)?);
-        }
-    }
-    Ok(locations)
+/// Each entry that has a beacon or seems to, as a location or as what is wrong with it.
+pub(super) fn read(document: &Value) -> Result<Vec<Result<Location>>> {
+    let is_part = |part: &Value| field(part, "Locations").is_some() || name(part).is_some();
+    let answer = match search::only_place(document, "locations", &|value| items(value).iter().any(is_part))? {
+        Some(answer) => answer,
+        None if document.is_array() => std::borrow::Cow::Borrowed(document),
+        None => return Err(search::missing(document, "Locations")),
+    };
+    // The answer is the API's whole output, a list of its pages, a list of locations, or one location.
+    let entries = items(&answer).iter().flat_map(|part| items(field(part, "Locations").unwrap_or(part)));
+    Ok(entries.zip(1..).filter_map(|(entry, number)| location(number, entry).transpose()).collect())
 }
 
 fn name(entry: &Value) -> Option<String> {
     field(entry, "LocationName").and_then(text)
 }
 
+fn any_field<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    names.iter().find_map(|name| field(object, name))
+}
+
 /// None for a location without a beacon, as custom ones are.
 fn location(number: usize, entry: &Value) -> Result<Option<Location>> {
-    let name = name(entry).ok_or_else(|| error!(InvalidInput, "location {number} has no LocationName"))?;
-    // Backends often flatten the nesting.
-    let beacons = field(entry, "PingBeacon").unwrap_or(entry);
-    let Some(beacon) = endpoint(&name, field(beacons, "UDPEndpoint").unwrap_or(beacons))? else {
-        return Ok(None);
+    let name = (name(entry).filter(|name| !name.trim().is_empty()))
+        .ok_or_else(|| error!(InvalidInput, "location {number} has no LocationName"))?;
+    // Backends often flatten the nesting, or shorten its names.
+    let inner = |outer, names| any_field(outer, names).filter(|inner| inner.is_object());
+    let beacons = field(entry, "PingBeacon").or(inner(entry, &["Beacon"])).unwrap_or(entry);
+    let nested = field(beacons, "UDPEndpoint").or(inner(beacons, &["Endpoint"]));
+    let Some(beacon) = endpoint(&name, nested.unwrap_or(beacons))? else {
+        return unread_key(entry).map_or(Ok(None), |key| {
+            let (name, key) = (quoted(&name), quoted(&key));
+            Err(error!(InvalidInput, "location {name}: if {key} is its beacon, give it as Domain and Port"))
+        });
     };
     let fallback = field(beacons, "TCPEndpoint").map_or(Ok(None), |tcp| endpoint(&name, tcp))?;
     Ok(Some(Location { name: name.trim().into(), beacon, fallback }))
@@ -47,11 +53,27 @@ fn endpoint(name: &str, value: &Value) -> Result<Option<Endpoint>> {
         return refuse("is not an object (from PowerShell, use ConvertTo-Json -Depth 5)");
     }
     // Some serialisers write an absent beacon as an empty domain and port 0.
-    let domain = field(value, "Domain").filter(|domain| *domain != "");
-    match (domain, field(value, "Port").and_then(document::port)) {
+    let domain = any_field(value, &["Domain", "Fqdn"]).filter(|domain| *domain != "");
+    match (domain, any_field(value, &["Port", "UdpPort"]).and_then(document::port)) {
         (None, None) => Ok(None),
         (Some(Value::String(domain)), Some(port)) => Ok(Some(Endpoint::new(domain, port))),
         (Some(Value::String(_)), None) => refuse("needs a Port from 1 to 65535"),
         _ => refuse("has no Domain string"),
     }
+}
+
+/// The way to a key that may hold a beacon in a spelling that is not read.
+fn unread_key(entry: &Value) -> Option<String> {
+    let key_in = |value: &Value| {
+        let is_suspect = |(key, value): &(&String, &Value)| {
+            let key: String = fold(key).collect();
+            text(value).is_some_and(|text| !matches!(text.trim(), "" | "0"))
+                && ["beacon", "endpoint", "host", "hostname", "domain", "address", "port", "url"]
+                    .iter()
+                    .any(|word| key.ends_with(word))
+        };
+        value.as_object()?.iter().find(is_suspect).map(|(key, _)| key.clone())
+    };
+    let place = search::places(entry, 1, &|value| key_in(value).is_some()).pop()?;
+    Some(place.path_to(&key_in(&place.value)?))
 }

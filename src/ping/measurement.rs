@@ -72,12 +72,13 @@ impl Measurement {
     /// `nonce` tells this measurement's echoes from an earlier one's.
     pub fn new(locations: &Locations, config: PingConfig, nonce: u64, now_us: u64) -> Result<Self> {
         config.check()?;
-        if locations.0.is_empty() {
+        if locations.list.is_empty() {
             return Err(error!(InvalidInput, "there is no location with a ping beacon to measure"));
         }
         let mut hosts = Vec::new();
         let widen_us = now_us + config.patience_us();
-        let places = locations.0.iter().map(|location| Place::new(location, &mut hosts, widen_us)).collect();
+        let places =
+            locations.list.iter().map(|location| Place::new(location, &mut hosts, widen_us)).collect();
         Ok(Self {
             config,
             nonce,

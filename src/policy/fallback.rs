@@ -5,6 +5,9 @@ use std::time::Duration;
 use super::{EndpointSet, Policy, micros};
 use crate::Addr;
 
+/// After a move that the game asked for, it needs this long to see whether that helped.
+const SETTLING_US: u64 = 1_000_000;
+
 /// Sends everything to one relay, and moves to the next when no reply has come from it for a while.
 /// It follows AWS's description of its Fallback algorithm.
 #[derive(Clone, Debug)]
@@ -14,6 +17,7 @@ pub struct Fallback {
     current: usize,
     /// Unset until the relay is first used, so that a wait before the match costs it nothing.
     give_up_us: Option<u64>,
+    settled_us: u64,
 }
 
 impl Fallback {
@@ -21,7 +25,13 @@ impl Fallback {
 
     /// Moves on after `timeout` without a reply. The default is 2 s.
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout_us: micros(timeout), endpoints: Vec::new(), current: 0, give_up_us: None }
+        Self {
+            timeout_us: micros(timeout),
+            endpoints: Vec::new(),
+            current: 0,
+            give_up_us: None,
+            settled_us: 0,
+        }
     }
 
     fn move_on(&mut self) {
@@ -63,6 +73,13 @@ impl Policy for Fallback {
     fn on_send_failed(&mut self, _now_us: u64, endpoint: usize) {
         if endpoint == self.current {
             self.move_on();
+        }
+    }
+
+    fn on_acks_stalled(&mut self, now_us: u64) {
+        if now_us >= self.settled_us {
+            self.move_on();
+            self.settled_us = now_us + SETTLING_US;
         }
     }
 

@@ -31,12 +31,22 @@ pub trait Policy: Send {
     /// The system refused to send to this endpoint.
     fn on_send_failed(&mut self, _now_us: u64, _endpoint: usize) {}
 
+    /// The game says that its server has stopped acknowledging it. It may say so many times in a row.
+    fn on_acks_stalled(&mut self, _now_us: u64) {}
+
     /// What was learned no longer holds: the network changed, the machine slept or the match ended.
     fn reset(&mut self, _now_us: u64) {}
 
     /// Endpoints that the policy has given up on for now. The router reports them as down.
     fn benched(&self) -> EndpointSet {
         EndpointSet::default()
+    }
+
+    /// Whether only the [`benched`](Self::benched) count as down. Otherwise so does an endpoint that leaves its
+    /// packets unanswered for a second, which is unfair to one that gets only a few.
+    #[doc(hidden)]
+    fn judges_alone(&self) -> bool {
+        false
     }
 
     /// From when the policy would like a spare packet, to test an endpoint without risking one of the game's.

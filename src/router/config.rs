@@ -8,6 +8,8 @@ use crate::error::{Result, error};
 
 const MTU_RANGE: RangeInclusive<u32> = 576..=65_535;
 const RATE_LIMIT_RANGE: RangeInclusive<u32> = 1..=10_000;
+/// GameLift's.
+const DEFAULT_RATE_LIMIT: u32 = 100;
 
 /// A router's settings. Start from the default, which suits GameLift. `None` turns a timer or a limit off.
 #[derive(Clone, Debug)]
@@ -15,6 +17,9 @@ const RATE_LIMIT_RANGE: RangeInclusive<u32> = 1..=10_000;
 pub struct RouterConfig {
     /// The game tolerates a packet that arrives twice, so a doubtful relay can be tested with a copy.
     pub allow_duplicates: bool,
+    /// The game doesn't mind packets that arrive out of order, so the default policy may always use all relays in
+    /// turn. A dead relay then leaves a shorter gap.
+    pub allow_reordering: bool,
     /// In a native session, send every packet by two relays, both ways. A relay's death then leaves no gap at all.
     pub redundant: bool,
     /// Refuse details without a token, which would connect the player to the game server itself.
@@ -23,9 +28,14 @@ pub struct RouterConfig {
     pub server: Option<Addr>,
     /// The largest IP packet, headers included: 576 to 65,535, by default 1,500.
     pub mtu: Option<u32>,
-    /// The packets a second that the relays accept: 1 to 10,000, by default 100. The router reports an
-    /// excess, and holds back only its own packets.
+    /// The packets a second that the relays accept: 1 to 10,000, by default 100. That default gives way to a limit
+    /// that the details state, as those of relaykit's own gateway do.
     pub rate_limit: Option<u32>,
+    /// Keep `rate_limit` whatever the details state, even where it is the default.
+    pub fixed_rate_limit: bool,
+    /// Past the rate limit, leave packets out evenly, with an empty route. Otherwise they are all sent, and the
+    /// relays may drop the end of every second.
+    pub thin_excess: bool,
     /// How long after an update to ask for the next: by default 60 s.
     pub refresh_interval: Option<Duration>,
     /// How long the game may send nothing before a keepalive goes out: by default 5 s.
@@ -40,11 +50,14 @@ impl Default for RouterConfig {
     fn default() -> Self {
         Self {
             allow_duplicates: false,
+            allow_reordering: false,
             redundant: false,
             refuse_direct: false,
             server: None,
             mtu: Some(1500),
-            rate_limit: Some(100),
+            rate_limit: Some(DEFAULT_RATE_LIMIT),
+            fixed_rate_limit: false,
+            thin_excess: false,
             refresh_interval: Some(Duration::from_secs(60)),
             keepalive_interval: Some(Duration::from_secs(5)),
             silence_timeout: Some(Duration::from_secs(3)),
@@ -54,6 +67,11 @@ impl Default for RouterConfig {
 }
 
 impl RouterConfig {
+    pub(super) fn rate_limit_given(&self, stated: Option<u32>) -> Option<u32> {
+        let is_default = self.rate_limit == Some(DEFAULT_RATE_LIMIT) && !self.fixed_rate_limit;
+        stated.filter(|_| is_default).map(|limit| limit.min(*RATE_LIMIT_RANGE.end())).or(self.rate_limit)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         check_range("mtu", self.mtu, MTU_RANGE)?;
         check_range("rate_limit", self.rate_limit, RATE_LIMIT_RANGE)?;

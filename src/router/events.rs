@@ -92,7 +92,7 @@ impl fmt::Display for Event {
             Self::Resumed { missed } => write!(f, "the session resumed, and missed {missed} packets"),
             Self::Closed(reason) => write!(f, "the session closed: {reason}"),
             Self::RefreshDue => f.write_str("fresh connection details are due"),
-            Self::OverRateLimit => f.write_str("sending over the rate limit: the relays drop the excess"),
+            Self::OverRateLimit => f.write_str("sending over the rate limit: the excess is dropped"),
         }
     }
 }

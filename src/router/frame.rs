@@ -80,8 +80,11 @@ fn too_small(what: &str, has: usize, needed: usize) -> Error {
 
 /// The largest UDP payload that an IP packet of `mtu` bytes can carry.
 pub(super) fn max_datagram(mtu: Option<u32>, ipv4_only: bool) -> usize {
-    let ip_and_udp_headers = if ipv4_only { 20 + 8 } else { 40 + 8 };
-    mtu.unwrap_or(65_535) as usize - ip_and_udp_headers
+    mtu.unwrap_or(65_535) as usize - ip_and_udp_headers(ipv4_only)
+}
+
+pub(crate) fn ip_and_udp_headers(is_ipv4: bool) -> usize {
+    if is_ipv4 { 20 + 8 } else { 40 + 8 }
 }
 
 /// Frames the payload and returns the datagram's length.

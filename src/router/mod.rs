@@ -1,5 +1,6 @@
 //! The router: framing, health and timers, with no I/O and no clock.
 
+mod clock;
 mod config;
 mod endpoints;
 mod events;
@@ -21,6 +22,7 @@ pub use events::{CloseReason, Event, LogLevel, Logger};
 pub use packet::{Delivery, Incoming, MAX_OVERHEAD, Pick, Route};
 pub use report::{EndpointStats, Info, Mode, Quality, Stats};
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::{fmt, iter, mem};
 
@@ -33,6 +35,11 @@ use state::State;
 
 /// The time of a timer that is not running.
 pub(crate) const NEVER: u64 = u64::MAX;
+
+thread_local! {
+    /// During a refresh callback: the address of its router, and how often that had been reset.
+    static REFRESHING: Cell<Option<(usize, u64)>> = const { Cell::new(None) };
+}
 
 /// Steers one player's packets through relays. The game keeps its socket: it calls [`outgoing`] before each
 /// send and [`incoming`] after each receive, and drains [`poll_transmit`] and [`poll_event`] every tick.
@@ -50,12 +57,21 @@ impl Router {
     /// A router with the [`Adaptive`] policy and no connection details yet.
     pub fn new(config: RouterConfig) -> Result<Self> {
         config.check()?;
-        Ok(Self(Arc::new(Lock::new(State::new(config, Box::new(Adaptive::default()))))))
+        let policy = if config.allow_reordering { Adaptive::unordered() } else { Adaptive::default() };
+        Ok(Self(Arc::new(Lock::new(State::new(config, Box::new(policy))))))
     }
 
     /// Replaces the endpoints and the token together. Endpoints that stay keep their health.
+    ///
+    /// In a refresh callback that began before another thread's [`reset`](Self::reset), it does nothing.
     pub fn update(&self, now_us: u64, details: Details) -> Result<()> {
-        self.0.lock()?.update(now_us, details)
+        let mut state = self.0.lock()?;
+        if REFRESHING.get().is_some_and(|(router, resets)| router == self.address() && resets != state.resets)
+        {
+            state.events.log(LogLevel::Info, format_args!("dropped a refresh that began before the reset"));
+            return Ok(());
+        }
+        state.update(now_us, details)
     }
 
     /// Chooses a relay, and writes the datagram for `payload` into `datagram`.
@@ -133,6 +149,14 @@ impl Router {
         Ok(())
     }
 
+    /// Reports that the server has stopped acknowledging the game's packets, which moves them to another relay at
+    /// once. Replies can't show that a relay has failed on the way up alone. Calls right after a move do nothing,
+    /// so it may be called every tick until the stall ends.
+    pub fn acks_stalled(&self, now_us: u64) -> Result<()> {
+        self.at(now_us)?.acks_stalled();
+        Ok(())
+    }
+
     /// Reports a new network or a new socket. All relays get a fresh chance, and a refresh falls due.
     pub fn network_changed(&self, now_us: u64) -> Result<()> {
         self.at(now_us)?.network_changed();
@@ -141,14 +165,18 @@ impl Router {
 
     /// Readies the router for the next match. It keeps its settings, policy and logger, and forgets the rest.
     pub fn reset(&self) -> Result<()> {
-        self.0.lock()?.reset();
+        let mut state = self.0.lock()?;
+        state.reset();
+        // A refresh callback that resets the router itself knows of the next match.
+        if REFRESHING.get().is_some_and(|(router, _)| router == self.address()) {
+            REFRESHING.set(Some((self.address(), state.resets)));
+        }
         Ok(())
     }
 
     /// Swaps the policy, also in mid-match.
     pub fn set_policy(&self, now_us: u64, policy: Box<dyn Policy>) -> Result<()> {
-        let _dropped_after_unlocking = self.at(now_us)?.set_policy(policy);
-        Ok(())
+        self.set_policy_with(now_us, || policy)
     }
 
     /// Sets what keepalives carry: a packet that the server ignores. By default it is empty.
@@ -175,7 +203,16 @@ impl Router {
 
     /// Each current endpoint's record, in the order of the latest update.
     pub fn endpoints(&self) -> Result<Vec<EndpointStats>> {
-        Ok(self.0.lock()?.game.endpoints.current.iter().map(|endpoint| endpoint.stats).collect())
+        let state = self.0.lock()?;
+        let stats = state.game.endpoints.current.iter().map(|endpoint| endpoint.stats);
+        let last_heard_us = |stats: &EndpointStats| stats.last_heard_us.map(|at_us| state.to_caller(at_us));
+        Ok(stats.map(|stats| EndpointStats { last_heard_us: last_heard_us(&stats), ..stats }).collect())
+    }
+
+    /// Makes the policy only once nothing can fail.
+    pub(crate) fn set_policy_with(&self, now_us: u64, make: impl FnOnce() -> Box<dyn Policy>) -> Result<()> {
+        let _dropped_after_unlocking = self.at(now_us)?.set_policy(make());
+        Ok(())
     }
 
     #[inline(always)]
@@ -191,6 +228,10 @@ impl Router {
     /// Makes every later call fail, after a panic.
     pub(crate) fn poison(&self) {
         self.0.poison();
+    }
+
+    fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     #[inline(always)]
@@ -213,35 +254,38 @@ impl Router {
     pub(crate) fn start_refresh_timer(
         &self,
         now_us: u64,
-        interval: Option<std::time::Duration>,
+        interval: Option<Option<std::time::Duration>>,
     ) -> Result<()> {
-        config::check_timer("the refresh interval", interval)?;
-        let mut state = self.at(now_us)?;
-        state.refresh.start(now_us, interval);
-        if !state.game.has_details() {
-            state.refresh.hurry(now_us);
-        }
+        config::check_timer("the refresh interval", interval.flatten())?;
+        self.0.lock()?.start_refresh_timer(now_us, interval);
         Ok(())
+    }
+
+    pub(crate) fn mtu(&self) -> Result<Option<u32>> {
+        Ok(self.0.lock()?.config.mtu)
     }
 
     pub(crate) fn next_transmit_us(&self, now_us: u64) -> Result<u64> {
         let state = self.0.lock()?;
         // Each packet that another thread sends brings a native session's deadline nearer.
         let look_us = if state.is_native() { now_us + 20_000 } else { NEVER };
-        Ok(state.transmit_at_us().min(look_us))
+        Ok(state.to_caller(state.transmit_at_us()).min(look_us))
     }
 
     /// Reports that datagrams wait for the game to read them, as they do during a level load.
     #[cfg(feature = "native")]
     pub(crate) fn has_unread(&self, now_us: u64) -> Result<()> {
-        if let Some(native) = &mut self.0.lock()?.native {
+        let state = &mut *self.0.lock()?;
+        let now_us = state.clock.follow(state.now_us, now_us, false);
+        if let Some(native) = &mut state.native {
             native.excuse_silence(now_us);
         }
         Ok(())
     }
 
     pub(crate) fn warn(&self, now_us: u64, line: fmt::Arguments<'_>) -> Result<()> {
-        self.0.lock()?.events.warn(now_us, line);
+        let state = &mut *self.at(now_us)?;
+        state.events.warn(state.now_us, line);
         Ok(())
     }
 
@@ -254,10 +298,17 @@ impl Router {
         Ok(())
     }
 
-    /// Whether a refresh has fallen due since the last call, and when the next one will.
-    pub(crate) fn poll_refresh(&self, now_us: u64) -> Result<(bool, u64)> {
+    /// Calls `refresh` if one has fallen due since the last call. Returns when the next will.
+    pub(crate) fn refresh_if_due(&self, now_us: u64, refresh: impl FnOnce()) -> Result<u64> {
         let mut state = self.reviewed(now_us)?;
-        Ok((mem::take(&mut state.game.refresh_wanted), state.refresh.due_us()))
+        let (due_us, resets) = (state.to_caller(state.refresh.due_us()), state.resets);
+        if mem::take(&mut state.game.refresh_wanted) {
+            drop(state);
+            REFRESHING.set(Some((self.address(), resets)));
+            refresh();
+            REFRESHING.set(None);
+        }
+        Ok(due_us)
     }
 }
 

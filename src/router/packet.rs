@@ -18,6 +18,11 @@ pub struct Route {
 }
 
 impl Route {
+    /// For a datagram that is not to be sent, or not yet.
+    pub(crate) fn nowhere(length: usize) -> Self {
+        Self { length, count: 0, to: Default::default() }
+    }
+
     /// Send the datagram to each of these: at most two, and possibly none.
     pub fn to(&self) -> &[Addr] {
         &self.to[..self.count]

@@ -30,11 +30,18 @@ impl RefreshTimer {
         self.due_us
     }
 
-    /// Starts the timer if it is idle, and brings it within `interval` if there is a new one.
+    /// Starts the timer if it is idle, and brings it within `interval` if there is a new one. With no interval, only
+    /// the first request and its retries are left.
     #[cfg(feature = "net")]
-    pub fn start(&mut self, now_us: u64, interval: Option<Duration>) {
-        self.interval_us = interval.map(micros).or(self.interval_us);
-        self.due_us = self.due_us.min(self.next_regular_us(now_us));
+    pub fn start(&mut self, now_us: u64, interval: Option<Option<Duration>>, asks_now: bool) {
+        if let Some(interval) = interval {
+            self.interval_us = interval.map(micros);
+        }
+        self.due_us = match self.interval_us {
+            _ if asks_now => now_us,
+            Some(interval_us) => self.due_us.min(now_us + interval_us),
+            None => NEVER,
+        };
     }
 
     pub fn stop(&mut self) {

@@ -1,5 +1,6 @@
 //! The router's state, and what changes it besides packets: updates, settings and the passing of time.
 
+use super::clock::Clock;
 use super::endpoints::Endpoints;
 use super::events::{Event, Events, LogLevel, Sparingly};
 use super::health::Unanswered;
@@ -16,8 +17,6 @@ use crate::{Addr, Details};
 const REVIEW_INTERVAL_US: u64 = 250_000;
 /// A pause this long between calls is a sleep or a stall, and outlasts a relay's memory of the path.
 const SLEEP_US: u64 = 30_000_000;
-/// Times are capped here, so that adding a duration can't overflow.
-const MAX_TIME_US: u64 = 1 << 62;
 
 pub(super) struct State {
     pub config: RouterConfig,
@@ -25,9 +24,11 @@ pub(super) struct State {
     pub keepalive_payload: Vec<u8>,
     pub events: Events,
     pub refresh: RefreshTimer,
-    /// The latest time seen. Threads may hand in earlier ones.
+    pub clock: Clock,
+    /// The latest time seen, on our own clock. Threads may hand in earlier ones.
     pub now_us: u64,
     next_review_us: u64,
+    pub resets: u64,
     pub game: Match,
     #[cfg(feature = "native")]
     pub native: Option<Box<super::native::Native>>,
@@ -86,10 +87,26 @@ impl Match {
     pub fn charge(&mut self, now_us: u64, events: &mut Events) {
         self.last_sent_us = now_us;
         if !self.rate.admit(now_us) {
-            self.stats.over_rate_limit += 1;
-            if self.rate_warnings.allows(now_us) {
-                events.push(Event::OverRateLimit);
-            }
+            self.count_excess(now_us, events);
+        }
+    }
+
+    /// Whether to leave the game's next packet out, so that it stays within the rate limit.
+    #[inline(always)]
+    pub fn thins(&mut self, now_us: u64, config: &RouterConfig, events: &mut Events) -> bool {
+        let thins = config.thin_excess && self.rate.thins(now_us);
+        if thins {
+            self.last_sent_us = now_us;
+            self.count_excess(now_us, events);
+        }
+        thins
+    }
+
+    #[cold]
+    fn count_excess(&mut self, now_us: u64, events: &mut Events) {
+        self.stats.over_rate_limit += 1;
+        if self.rate_warnings.allows(now_us) {
+            events.push(Event::OverRateLimit);
         }
     }
 
@@ -126,8 +143,10 @@ impl State {
             policy,
             keepalive_payload: Vec::new(),
             events: Events::new(),
+            clock: Clock::default(),
             now_us: 0,
             next_review_us: 0,
+            resets: 0,
             game: Match::new(),
             #[cfg(feature = "native")]
             native: None,
@@ -136,19 +155,33 @@ impl State {
 
     /// Moves the clock on. This is all that the hot path pays for timers.
     #[inline]
-    pub fn advance(&mut self, now_us: u64) {
-        if now_us >= self.next_review_us {
-            self.review(now_us);
+    pub fn advance(&mut self, caller_us: u64) {
+        let now_us = self.clock.to_own(caller_us);
+        if (self.now_us..self.next_review_us).contains(&now_us) {
+            self.now_us = now_us;
         } else {
-            self.now_us = self.now_us.max(now_us);
+            self.advance_far(caller_us);
         }
     }
 
-    /// Moves the clock on, and raises whatever events are due.
     #[inline(never)]
-    pub fn review(&mut self, now_us: u64) {
-        let pause_us = now_us.saturating_sub(self.now_us);
-        self.now_us = now_us.clamp(self.now_us, MAX_TIME_US);
+    fn advance_far(&mut self, caller_us: u64) {
+        let now_us = self.clock.follow(self.now_us, caller_us, false);
+        if now_us >= self.next_review_us {
+            self.review_at(now_us);
+        }
+        self.now_us = now_us;
+    }
+
+    /// Moves the clock on, and raises whatever events are due.
+    pub fn review(&mut self, caller_us: u64) {
+        let now_us = self.clock.follow(self.now_us, caller_us, false);
+        self.review_at(now_us);
+    }
+
+    #[inline(never)]
+    fn review_at(&mut self, now_us: u64) {
+        let pause_us = now_us - std::mem::replace(&mut self.now_us, now_us);
         self.next_review_us = self.now_us + REVIEW_INTERVAL_US;
         if pause_us >= SLEEP_US {
             self.start_afresh();
@@ -172,9 +205,11 @@ impl State {
         }
         let game = &mut self.game;
         let (endpoints, benched) = (&game.endpoints.current, self.policy.benched());
-        let mut healthy = EndpointSet::default();
+        let (mut healthy, trusts_policy) = (EndpointSet::default(), self.policy.judges_alone());
         for (index, endpoint) in endpoints.iter().enumerate() {
-            if !endpoint.unanswered.condemns(self.now_us, game.stats.packets_received, endpoints) {
+            if trusts_policy
+                || !endpoint.unanswered.condemns(self.now_us, game.stats.packets_received, endpoints)
+            {
                 healthy.insert(index);
             }
         }
@@ -192,20 +227,25 @@ impl State {
         self.game.unanswered.all_silent_at_us(micros(timeout), &self.game.endpoints.current)
     }
 
+    /// A time of ours on the callers' clock.
+    pub fn to_caller(&self, at_us: u64) -> u64 {
+        if at_us == NEVER { NEVER } else { self.clock.to_caller(at_us) }
+    }
+
     pub fn next_deadline_us(&self) -> u64 {
         let deadline_us = self.transmit_at_us().min(self.refresh.due_us()).min(self.all_silent_at_us());
         #[cfg(feature = "native")]
         let deadline_us =
             deadline_us.min(self.native.as_ref().map_or(NEVER, |native| native.times_out_at_us()));
-        deadline_us.max(self.now_us)
+        self.to_caller(deadline_us.max(self.now_us))
     }
 
     pub fn is_native(&self) -> bool {
         self.game.overhead > self.game.token.len()
     }
 
-    pub fn update(&mut self, now_us: u64, details: Details) -> Result<()> {
-        let Details { endpoints, token, session_key } = details;
+    pub fn update(&mut self, caller_us: u64, details: Details) -> Result<()> {
+        let Details { endpoints, token, session_key, rate_limit } = details;
         if token.is_empty() && self.config.refuse_direct {
             return Err(error!(
                 DirectRefused,
@@ -228,15 +268,17 @@ impl State {
             ));
         }
 
+        // A match's first details say which clock it runs on.
+        let now_us = self.clock.follow(self.now_us, caller_us, !self.game.has_details());
         // A refresh that falls due right now is answered by this very update.
-        self.refresh.on_update(now_us.clamp(self.now_us, MAX_TIME_US), &token, self.game.all_silent);
-        self.advance(now_us);
-        let (now_us, game) = (self.now_us, &mut self.game);
+        self.refresh.on_update(now_us, &token, self.game.all_silent);
+        self.review_at(now_us);
+        let game = &mut self.game;
         if !game.has_details() {
             game.server = self.config.server.unwrap_or(endpoints[0]);
             game.last_sent_us = now_us;
         }
-        let rate_limit = self.config.rate_limit.filter(|_| !token.is_empty());
+        let rate_limit = self.config.rate_limit_given(rate_limit).filter(|_| !token.is_empty());
         if game.rate.limit() != rate_limit {
             game.rate = RateWindow::new(rate_limit);
         }
@@ -256,6 +298,14 @@ impl State {
         self.events.log(LogLevel::Info, format_args!("details updated: {mode} {endpoints:?}"));
         self.review_health();
         Ok(())
+    }
+
+    /// For a refresh thread that is about to start. `Some(None)` turns the regular refreshes off.
+    #[cfg(feature = "net")]
+    pub fn start_refresh_timer(&mut self, caller_us: u64, interval: Option<Option<std::time::Duration>>) {
+        let now_us = self.clock.follow(self.now_us, caller_us, !self.game.has_details());
+        self.review_at(now_us);
+        self.refresh.start(now_us, interval, !self.game.has_details());
     }
 
     /// Returns the old policy, for the caller to drop once the lock is released.
@@ -299,6 +349,7 @@ impl State {
     }
 
     pub fn reset(&mut self) {
+        self.resets += 1;
         self.start_afresh();
         self.refresh.stop();
         self.events.clear();

@@ -20,6 +20,9 @@ impl State {
         let max_datagram =
             if mtu == Mtu::Enforce { self.game.max_datagram } else { frame::max_datagram(None, true) };
         let length = frame::write(frame, &self.game.token, max_datagram)?;
+        if self.game.thins(self.now_us, &self.config, &mut self.events) {
+            return Ok(Route::nowhere(length));
+        }
         let index = self.choose();
         Ok(self.route_game_packet(index, length))
     }
@@ -41,6 +44,9 @@ impl State {
         }
         self.game.require_details()?;
         let length = frame::write(frame, &pick.token[..pick.token_len], self.game.max_datagram)?;
+        if self.game.thins(self.now_us, &self.config, &mut self.events) {
+            return Ok(Route::nowhere(length));
+        }
         match self.game.endpoints.index_of(&pick.to) {
             Some(index) => Ok(self.route_game_packet(index, length)),
             None => {
@@ -85,6 +91,13 @@ impl State {
                 return native.send_failed(&mut host, index);
             }
             self.policy.on_send_failed(self.now_us, index);
+        }
+    }
+
+    /// A native session has acknowledgements of its own.
+    pub fn acks_stalled(&mut self) {
+        if self.game.has_details() && !self.is_native() {
+            self.policy.on_acks_stalled(self.now_us);
         }
     }
 

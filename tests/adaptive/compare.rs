@@ -1,21 +1,18 @@
-//! The policies on random scenarios, shared by the quick test and by benches/failover.rs.
+//! What faults cost each policy on random scenarios, where order does not count.
 
 use std::ops::{Range, RangeInclusive};
 
 use relaykit::policy::{Adaptive, Fallback, Policy, Rotation};
-use relaykit::{Router, RouterConfig};
-use relaykit_lab::sim::{Scenario, play};
+use relaykit_lab::sim::Scenario;
+
+use super::targets::play_with;
 
 /// Each range of packet rates, with the largest share of the better other policy's losses that is allowed.
 pub const TARGETS: [(RangeInclusive<f64>, f64); 2] = [(20.0..=64.0, 0.5), (1.0..=128.0, 0.7)];
 
 /// What the faults cost: the packets lost, less those that the same match loses without them.
-fn lost_to_faults<P: Policy + Default + 'static>(scenario: &Scenario, seed: u64) -> u64 {
-    let lost = |scenario| {
-        let router = Router::new(RouterConfig::default()).unwrap();
-        router.set_policy(0, Box::new(P::default())).unwrap();
-        play(scenario, seed, &router).unwrap().lost()
-    };
+fn lost_to_faults(policy: impl Policy + Clone + 'static, scenario: &Scenario, seed: u64) -> u64 {
+    let lost = |scenario| play_with(policy.clone(), scenario, seed).lost();
     lost(scenario).saturating_sub(lost(&Scenario { faults: Vec::new(), ..scenario.clone() }))
 }
 
@@ -33,9 +30,11 @@ impl Totals {
         let mut totals = Self::default();
         for seed in seeds {
             let scenario = Scenario::random(seed, rates.clone());
-            let (rotation, adaptive) =
-                (lost_to_faults::<Rotation>(&scenario, seed), lost_to_faults::<Adaptive>(&scenario, seed));
-            totals.fallback += lost_to_faults::<Fallback>(&scenario, seed);
+            let (rotation, adaptive) = (
+                lost_to_faults(Rotation::default(), &scenario, seed),
+                lost_to_faults(Adaptive::unordered(), &scenario, seed),
+            );
+            totals.fallback += lost_to_faults(Fallback::default(), &scenario, seed);
             totals.rotation += rotation;
             totals.adaptive += adaptive;
             totals.setbacks.extend((adaptive * 4 > rotation * 5 + 40).then_some(seed));

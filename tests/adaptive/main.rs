@@ -1,156 +1,148 @@
 //! The default policy in whole matches, in virtual time.
 
 mod compare;
+mod targets;
+mod unordered;
 
-use relaykit::{Event, Router, RouterConfig};
-use relaykit_lab::sim::{Fate, Fault, Kind, Outcome, Pace, Scenario, Target, play};
-use relaykit_lab::{Change, Direction, MS, ReplyRule, SECOND};
-
-#[derive(Clone, Copy, Debug)]
-enum Spare {
-    Nothing,
-    Duplicates,
-    KeepalivePayload,
-}
-
-fn router(spare: Spare) -> Router {
-    let mut config = RouterConfig::default();
-    config.allow_duplicates = matches!(spare, Spare::Duplicates);
-    let router = Router::new(config).unwrap();
-    if matches!(spare, Spare::KeepalivePayload) {
-        router.set_keepalive_payload(b"noop").unwrap();
-    }
-    router
-}
+use relaykit::policy::Adaptive;
+use relaykit::{Router, RouterConfig};
+use relaykit_lab::sim::{Fault, Kind, Outcome, Pace, Scenario, Target, play};
+use relaykit_lab::{Change, Conditions, MS, ReplyRule, SECOND};
+use targets::{Figures, RANDOM, are_met, play_with, scenario};
 
 fn run(scenario: &Scenario, seed: u64) -> Outcome {
-    play(scenario, seed, &router(Spare::Nothing)).unwrap()
+    play_with(Adaptive::default(), scenario, seed)
 }
 
-fn dead(relay: usize, start_s: u64, length_s: u64) -> Fault {
-    Fault::new(Target::Relay(relay), Change::Kill, start_s * SECOND, length_s * SECOND)
+/// The relay of each input, and when it was sent.
+fn inputs(outcome: &Outcome) -> Vec<(usize, u64)> {
+    let inputs = outcome.packets.iter().filter(|packet| matches!(packet.kind, Kind::Input(_)));
+    inputs.map(|packet| (packet.relay, packet.sent_us)).collect()
 }
 
-fn minute_with(faults: &[Fault]) -> Scenario {
-    Scenario { duration_us: 60 * SECOND, faults: faults.to_vec(), fault_phase_us: 0, ..Scenario::default() }
-}
-
-/// When the client sent anything to a relay.
-fn sends_to(outcome: &Outcome, relay: usize) -> Vec<u64> {
-    let sent = outcome
-        .packets
-        .iter()
-        .filter(|packet| packet.relay == relay && !matches!(packet.kind, Kind::Reply(_)));
-    sent.map(|packet| packet.sent_us).collect()
+fn share_of_busiest(outcome: &Outcome) -> f64 {
+    let inputs = inputs(outcome);
+    let counts = (0..64).map(|relay| inputs.iter().filter(|input| input.0 == relay).count());
+    counts.max().unwrap() as f64 / inputs.len() as f64
 }
 
 #[test]
-fn it_meets_its_targets_in_the_six_examples() {
-    // Inputs lost, all packets lost and the longest gap in ms.
-    let targets = [[14, 25, 43], [5, 27, 50], [35, 35, 60], [12, 56, 80], [85, 85, 80], [5, 7, 600]];
-    for (name, targets) in Scenario::BUILT_IN.into_iter().zip(targets) {
-        let outcomes: Vec<_> = (0..20).map(|seed| run(&Scenario::built_in(name).unwrap(), seed)).collect();
-        let mean = |of: fn(&Outcome) -> u64| outcomes.iter().map(of).sum::<u64>() as f64 / 20.0;
-        let found =
-            [mean(|outcome| outcome.inputs.lost), mean(Outcome::lost), mean(Outcome::longest_gap_us) / 1e3];
-        assert!(
-            found.iter().zip(targets).all(|(&found, target)| found <= target.into()),
-            "{name}: {found:?}"
-        );
+fn it_meets_its_targets_in_the_built_in_scenarios() {
+    for name in Scenario::BUILT_IN {
+        let figures = Figures::of(1..21, |seed| run(&scenario(name, seed), seed));
+        assert!(are_met(name, &figures), "{name}: {figures:?}");
     }
 }
 
 #[test]
-fn it_beats_the_other_policies_on_a_sample_of_random_scenarios() {
-    for (rates, target) in compare::TARGETS {
-        let totals = compare::Totals::of(0..60, &rates);
-        // A sample this small can't pin the 5% of setbacks down. The benchmark does.
-        assert!(
-            totals.share_of_the_better() <= target && totals.setbacks.len() <= 6,
-            "{rates:?}: {totals:?}"
-        );
+fn it_meets_its_target_on_a_sample_of_random_games() {
+    let figures = Figures::of(1..201, |seed| run(&scenario(RANDOM, seed), seed));
+    assert!(are_met(RANDOM, &figures), "{figures:?}");
+}
+
+#[test]
+fn neither_the_relays_order_nor_frame_times_matter() {
+    for name in ["ticks", "ticks-brownout", "uneven", "latest", "latest-one-way"] {
+        let figures = Figures::of(1..13, |seed| {
+            let mut scenario = scenario(name, seed);
+            fastrand::Rng::with_seed(seed).shuffle(&mut scenario.relays);
+            run(&Scenario { frame_rate: (seed % 2 == 0).then_some(60.0), ..scenario }, seed)
+        });
+        assert!(are_met(name, &figures), "{name}: {figures:?}");
     }
 }
 
 #[test]
-fn a_benched_relay_is_probed_within_ten_seconds_and_the_game_is_never_throttled() {
-    for spare in [Spare::Nothing, Spare::Duplicates, Spare::KeepalivePayload] {
-        for later_rate in [0.0, 1.0, 5.0, 60.0, 89.0, 95.0] {
-            let mut scenario = minute_with(&[0, 1, 2, 3, 4, 5].map(|relay| dead(relay, 2, 60)));
-            scenario.relays = vec![scenario.relays[0]; 8];
-            scenario.client = Pace::steady(95.0).then(6 * SECOND, later_rate);
-            let outcome = play(&scenario, 1, &router(spare)).unwrap();
-            assert_eq!(outcome.throttled, 0);
-            for relay in 0..6 {
-                let times = [sends_to(&outcome, relay), vec![scenario.duration_us]].concat();
-                let longest_us = times.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap();
-                assert!(
-                    (SECOND..=10 * SECOND).contains(&longest_us),
-                    "{spare:?} at {later_rate}: {longest_us}"
-                );
-            }
-        }
-    }
-}
-
-#[test]
-fn spare_packets_make_probes_free_and_still_bring_a_relay_back() {
-    for reply_rule in [ReplyRule::RoundRobin, ReplyRule::Latest] {
-        for spare in [Spare::Nothing, Spare::Duplicates, Spare::KeepalivePayload] {
-            let mut scenario =
-                Scenario { reply_rule, server: Pace::steady(20.0), ..minute_with(&[dead(1, 2, 30)]) };
-            scenario.relays[1].delay_us += 3 * MS;
-            let router = router(spare);
-            let outcome = play(&scenario, 1, &router).unwrap();
-            let is_lost_input = |packet: &&relaykit_lab::sim::Packet| {
-                let twins = || outcome.packets.iter().filter(|twin| twin.kind == packet.kind);
-                matches!(packet.kind, Kind::Input(_)) && packet.fate == Fate::Lost && twins().count() == 1
-            };
-            let lost_to_probes =
-                outcome.packets.iter().filter(|packet| packet.sent_us > 5 * SECOND).filter(is_lost_input);
-            assert_eq!(
-                lost_to_probes.count() > 0,
-                matches!(spare, Spare::Nothing),
-                "{reply_rule:?}, {spare:?}"
-            );
-            let back = sends_to(&outcome, 1).into_iter().filter(|&at_us| at_us > 50 * SECOND);
-            assert!(back.count() > 100, "{reply_rule:?}, {spare:?}");
-        }
-    }
-}
-
-#[test]
-fn when_the_last_relay_in_use_fails_it_looks_at_the_bench_at_once() {
-    let outcome = run(&minute_with(&[dead(0, 2, 1), dead(1, 2, 1), dead(2, 4, 50)]), 1);
-    assert!(outcome.longest_gap_us() < 250 * MS, "{}", outcome.longest_gap_us());
-}
-
-#[test]
-fn silence_from_all_relays_benches_none() {
-    let offline = minute_with(&[Fault::new(Target::All, Change::Kill, 10 * SECOND, 2 * SECOND)]);
-    let server = Pace::steady(60.0).then(10 * SECOND, 0.0).then(25 * SECOND, 60.0);
-    for scenario in [offline, Scenario { server, ..minute_with(&[]) }] {
+fn it_takes_turns_only_where_that_is_seen_to_be_harmless() {
+    let equal = Scenario::default();
+    let delays = |delays_ms: &[u64]| {
+        delays_ms.iter().map(|ms| Conditions { delay_us: ms * MS, ..equal.relays[0] }).collect::<Vec<_>>()
+    };
+    assert!(share_of_busiest(&run(&equal, 1)) < 0.45);
+    for (doubt, scenario) in [
+        ("frame times", Scenario { frame_rate: Some(60.0), ..equal.clone() }),
+        ("two replies in a tick", Scenario { server: Pace::ticks(30.0, 2), ..equal.clone() }),
+        ("inputs close together", Scenario { client: Pace::steady(200.0), ..equal.clone() }),
+        ("two whole intervals apart", Scenario { relays: delays(&[20, 53]), ..equal.clone() }),
+        (
+            "half an interval apart, with two replies in a tick",
+            Scenario { relays: delays(&[20, 45]), server: Pace::ticks(20.0, 2), ..equal.clone() },
+        ),
+    ] {
         for seed in 0..10 {
-            let router = router(Spare::Nothing);
-            play(&scenario, seed, &router).unwrap();
-            assert!(
-                router.endpoints().unwrap().iter().all(|endpoint| endpoint.times_down == 0),
-                "seed {seed}"
-            );
+            assert!(share_of_busiest(&run(&scenario, seed)) > 0.9, "{doubt}, seed {seed}");
         }
     }
 }
 
 #[test]
-fn a_relay_that_fails_one_way_is_benched_and_reported() {
-    for direction in [Direction::Up, Direction::Down] {
-        let router = router(Spare::Nothing);
-        let outcome = play(&minute_with(&[Fault { direction, ..dead(2, 55, 10) }]), 1, &router).unwrap();
-        assert!(outcome.lost() < 30, "{direction:?}: {}", outcome.lost());
-        let endpoints = router.endpoints().unwrap();
-        assert_eq!(Vec::from_iter(endpoints.iter().map(|endpoint| endpoint.healthy)), [true, true, false]);
-        router.network_changed(60 * SECOND).unwrap();
-        let mut events = std::iter::from_fn(|| router.poll_event(60 * SECOND).unwrap());
-        assert!(events.any(|event| event == Event::RelayUp(endpoints[2].addr)));
+fn turns_end_when_a_relay_slows_down() {
+    let slower = Fault::new(Target::Relay(1), Change::DelayUs(45 * MS), 5 * SECOND, 60 * SECOND);
+    for seed in 0..10 {
+        let outcome = run(&Scenario { faults: vec![slower], ..Scenario::default() }, seed);
+        assert!(outcome.overtaken() < 40, "seed {seed}: {}", outcome.overtaken());
+    }
+}
+
+#[test]
+fn a_ticks_packets_go_together() {
+    let turns = Scenario { client: Pace::ticks(30.0, 3), server: Pace::steady(30.0), ..Scenario::default() };
+    assert!(share_of_busiest(&run(&turns, 1)) < 0.45);
+    for scenario in [turns, scenario("ticks-blackout", 1)] {
+        let inputs = inputs(&run(&scenario, 1));
+        assert!(inputs.windows(2).all(|pair| pair[0].0 == pair[1].0 || pair[1].1 - pair[0].1 > 30 * MS));
+    }
+}
+
+fn times_down(scenario: &Scenario, seed: u64) -> Vec<(u32, bool)> {
+    let router = Router::new(RouterConfig::default()).unwrap();
+    play(scenario, seed, &router).unwrap();
+    router.endpoints().unwrap().iter().map(|endpoint| (endpoint.times_down, endpoint.healthy)).collect()
+}
+
+#[test]
+fn only_a_relay_that_has_failed_is_reported_and_so_is_its_return() {
+    let ragged = (1..60).fold(Pace::steady(60.0), |pace, step| {
+        pace.then(step * 700 * MS, [300.0, 0.0, 20.0, 90.0, 5.0][step as usize % 5])
+    });
+    let offline = Fault::new(Target::All, Change::Kill, 10 * SECOND, 2 * SECOND);
+    let dead = Fault::new(Target::Relay(0), Change::Kill, 5 * SECOND, 10 * SECOND);
+    for reply_rule in [ReplyRule::RoundRobin, ReplyRule::Latest] {
+        for seed in 0..10 {
+            let calm = Scenario { reply_rule, fault_phase_us: SECOND, ..scenario("uneven", seed) };
+            let with = |fault| Scenario { faults: vec![fault], ..calm.clone() };
+            for scenario in [with(offline), Scenario { server: ragged.clone(), ..calm.clone() }] {
+                assert_eq!(times_down(&scenario, seed), [(0, true); 3], "{reply_rule:?}, seed {seed}");
+            }
+            assert_eq!(times_down(&with(dead), seed), [(1, true), (0, true), (0, true)], "seed {seed}");
+            let inputs = inputs(&run(&with(dead), seed));
+            assert!(inputs.iter().rev().take(100).filter(|input| input.0 == 0).count() > 90, "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn copies_probe_a_dead_relay_for_free() {
+    let dead = Fault::new(Target::Relay(0), Change::Kill, 2 * SECOND, 60 * SECOND);
+    let scenario = Scenario { faults: vec![dead], fault_phase_us: 0, ..scenario("uneven", 1) };
+    let [plain, copied] = [false, true].map(|allow_duplicates| {
+        let mut config = RouterConfig::default();
+        config.allow_duplicates = allow_duplicates;
+        play(&scenario, 1, &Router::new(config).unwrap()).unwrap().inputs.lost
+    });
+    assert!(copied + 2 <= plain, "{copied} and {plain}");
+}
+
+#[test]
+fn thinning_keeps_a_fast_game_within_gamelifts_limit_with_no_freeze() {
+    for (client, longest_gap_us) in [(Pace::steady(128.0), 25 * MS), (Pace::ticks(40.0, 4), 30 * MS)] {
+        let mut config = RouterConfig::default();
+        config.thin_excess = true;
+        let router = Router::new(config).unwrap();
+        let outcome = play(&Scenario { client, ..scenario("ticks", 1) }, 1, &router).unwrap();
+        let later: Vec<_> = inputs(&outcome).into_iter().filter(|input| input.1 > SECOND).collect();
+        assert!(later.windows(2).all(|pair| pair[1].1 - pair[0].1 <= longest_gap_us));
+        assert!(later.len() >= 59 * 96 && outcome.throttled <= 2, "{} {}", later.len(), outcome.throttled);
+        assert_eq!(router.stats().unwrap().over_rate_limit + outcome.throttled, outcome.inputs.lost);
     }
 }

@@ -2,6 +2,7 @@
 
 mod framing;
 mod health;
+mod order;
 mod policies;
 mod threads;
 mod timers;

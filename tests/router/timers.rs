@@ -122,9 +122,10 @@ fn any_sequence_of_calls_and_times_is_survived() {
                     router.update(now_us, details(listed.clone(), TOKEN)).unwrap();
                 }
                 3 => router.network_changed(now_us).unwrap(),
+                10..13 => router.acks_stalled(now_us).unwrap(),
                 4 if seed % 3 == 0 => router.set_policy(now_us, Box::new(Rotation::default())).unwrap(),
                 5..10 => router.send_failed(now_us, relay(rng.usize(..9))).unwrap(),
-                10..40 => drop(router.incoming(now_us, relay(rng.usize(..9)), &mut [0]).unwrap()),
+                13..40 => drop(router.incoming(now_us, relay(rng.usize(..9)), &mut [0]).unwrap()),
                 40..50 => {
                     drop((events(&router, now_us), router.poll_transmit(now_us, &mut [0; 99]).unwrap()))
                 }
@@ -136,4 +137,69 @@ fn any_sequence_of_calls_and_times_is_survived() {
             assert!(router.next_deadline(now_us).unwrap().is_none_or(|deadline| deadline >= now_us));
         }
     }
+}
+
+#[test]
+fn a_time_from_another_clock_stops_no_timer() {
+    for (far_us, resets) in [3_600 * SECOND, 1_800_000_000 * SECOND, u64::MAX]
+        .into_iter()
+        .flat_map(|us| [(us, false), (us, true)])
+    {
+        let router = router_with(|_| {});
+        send(&router, far_us);
+        if resets {
+            router.reset().unwrap();
+        }
+        play_idle(&router, SECOND..2 * SECOND);
+        router.update(2 * SECOND, details(0..3, TOKEN)).unwrap();
+        let to = send(&router, 2 * SECOND);
+        router.incoming(2 * SECOND, to, &mut [0]).unwrap();
+        assert_eq!(router.next_deadline(2 * SECOND).unwrap(), Some(7 * SECOND), "{far_us}");
+        assert!(
+            router.endpoints().unwrap().iter().any(|endpoint| endpoint.last_heard_us == Some(2 * SECOND))
+        );
+        assert_eq!(play_idle(&router, 2 * SECOND..8 * SECOND), [7 * SECOND]);
+        assert_eq!(
+            play(&router, 8 * SECOND..63 * SECOND, |_| true).times_of(Event::RefreshDue),
+            [62 * SECOND]
+        );
+    }
+}
+
+/// When the router sent something of its own.
+fn play_idle(router: &Router, time: Range<u64>) -> Vec<u64> {
+    time.step_by(20_000)
+        .filter(|&now_us| router.poll_transmit(now_us, &mut [0; 99]).unwrap().is_some())
+        .collect()
+}
+
+#[test]
+fn calls_that_always_give_time_zero_do_not_move_the_clock() {
+    let router = router_with(|_| {});
+    let mut asked = Vec::new();
+    for second in 0..61 {
+        asked.extend(
+            play(&router, second * SECOND..(second + 1) * SECOND, |_| true).times_of(Event::RefreshDue),
+        );
+        (0..3).for_each(|_| _ = router.budget(0).unwrap());
+    }
+    assert_eq!(asked, [60 * SECOND]);
+}
+
+#[test]
+fn the_details_state_a_limit_unless_the_config_does() {
+    let limit = |stated: &str, configure: fn(&mut RouterConfig)| {
+        let json = format!(
+            r#"{{"Endpoints":["192.0.2.1:1"],"PlayerGatewayToken":"dA","PacketsPerSecond":{stated}}}"#
+        );
+        let router = router_with(configure);
+        router.update(0, Details::from_json(json.as_bytes(), None).unwrap()).unwrap();
+        assert_eq!(router.budget(0).unwrap(), router.info().unwrap().rate_limit);
+        router.info().unwrap().rate_limit
+    };
+    let stated = ["8000", r#""60""#, "1e9", "0", "null", "[]"].map(|stated| limit(stated, |_| {}).unwrap());
+    assert_eq!(stated, [8_000, 60, 10_000, 100, 100, 100]);
+    assert_eq!(limit("8000", |config| config.rate_limit = Some(300)), Some(300));
+    assert_eq!(limit("8000", |config| config.fixed_rate_limit = true), Some(100));
+    assert_eq!(limit("8000", |config| config.rate_limit = None), None);
 }

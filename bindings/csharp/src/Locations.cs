@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 using System.Text;
 using static Relaykit.Library;
 using static Relaykit.Native;
@@ -39,6 +40,19 @@ namespace Relaykit
         {
             byte[] utf8 = Encoding.UTF8.GetBytes(json);
             fixed (byte* bytes = utf8) Check(relaykit_locations_add_json(this, bytes, (UIntPtr)utf8.Length));
+        }
+
+        /// <summary>What is wrong with each entry that AddJson could not use.</summary>
+        public string[] GetSkipped()
+        {
+            const int capacity = 512;
+            var all = new List<string>();
+            var text = stackalloc byte[capacity];
+            while (Check(relaykit_locations_skipped(this, (UIntPtr)all.Count, text, (UIntPtr)capacity)))
+            {
+                all.Add(Text.Read(text));
+            }
+            return all.ToArray();
         }
 
         /// <summary>Adds the built-in table of GameLift locations. Measuring them contacts AWS.</summary>

@@ -91,6 +91,9 @@ namespace Relaykit
         [DllImport(__DllName, EntryPoint = "relaykit_locations_add_json", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_locations_add_json(SafeHandle locations, byte* json, System.UIntPtr len);
 
+        [DllImport(__DllName, EntryPoint = "relaykit_locations_skipped", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_locations_skipped(SafeHandle locations, System.UIntPtr index, byte* @out, System.UIntPtr capacity);
+
         [DllImport(__DllName, EntryPoint = "relaykit_locations_add_aws", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_locations_add_aws(SafeHandle locations);
 
@@ -208,6 +211,9 @@ namespace Relaykit
         [DllImport(__DllName, EntryPoint = "relaykit_router_set_keepalive_payload", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_set_keepalive_payload(SafeHandle router, byte* payload, System.UIntPtr len);
 
+        [DllImport(__DllName, EntryPoint = "relaykit_router_acks_stalled", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_router_acks_stalled(SafeHandle router, ulong now_us);
+
         [DllImport(__DllName, EntryPoint = "relaykit_router_network_changed", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_network_changed(SafeHandle router, ulong now_us);
 
@@ -231,6 +237,9 @@ namespace Relaykit
 
         [DllImport(__DllName, EntryPoint = "relaykit_socket_recv", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_socket_recv(SafeHandle socket, byte* payload, System.UIntPtr capacity, System.UIntPtr* len, uint timeout_ms);
+
+        [DllImport(__DllName, EntryPoint = "relaykit_socket_acks_stalled", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_socket_acks_stalled(SafeHandle socket);
 
         [DllImport(__DllName, EntryPoint = "relaykit_socket_local_addr", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_socket_local_addr(SafeHandle socket, relaykit_addr* addr);
@@ -431,6 +440,8 @@ namespace Relaykit
         public uint rotation_threshold_percent;
         public relaykit_addr server;
         public uint redundant;
+        public uint allow_reordering;
+        public uint thin_excess;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -53,6 +53,9 @@ namespace Relaykit
             }
         }
 
+        /// <summary>As Router.AcksStalled, for code that holds only the socket.</summary>
+        public void AcksStalled() => Check(relaykit_socket_acks_stalled(this));
+
         protected override bool ReleaseHandle()
         {
             relaykit_socket_free(handle);

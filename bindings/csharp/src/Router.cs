@@ -146,6 +146,9 @@ namespace Relaykit
             }
         }
 
+        /// <summary>Your server has stopped acknowledging you: move to another relay at once.</summary>
+        public void AcksStalled() => Check(relaykit_router_acks_stalled(this, NowMicroseconds));
+
         /// <summary>Gives all relays a fresh chance, and makes a refresh due.</summary>
         public void NetworkChanged() => Check(relaykit_router_network_changed(this, NowMicroseconds));
 

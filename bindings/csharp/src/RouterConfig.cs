@@ -26,6 +26,10 @@ namespace Relaykit
         public Address Server { get; set; }
         /// <summary>A native session sends every packet by two relays, both ways.</summary>
         public bool Redundant { get; set; }
+        /// <summary>The game doesn't mind packets out of order, so Adaptive always uses all relays in turn.</summary>
+        public bool AllowReordering { get; set; }
+        /// <summary>Past the rate limit, packets are left out evenly.</summary>
+        public bool ThinExcess { get; set; }
 
         internal unsafe relaykit_router_config ToRaw() => new relaykit_router_config
         {
@@ -44,6 +48,8 @@ namespace Relaykit
             rotation_threshold_percent = RotationThresholdPercent,
             server = Server.Raw,
             redundant = Redundant ? 1u : 0u,
+            allow_reordering = AllowReordering ? 1u : 0u,
+            thin_excess = ThinExcess ? 1u : 0u,
         };
     }
 }

@@ -40,6 +40,9 @@ pub fn run(args: Args) -> Result<()> {
             .with_context(|| format!("cannot read locations from {}", path.display()))?,
         None => locations.add_aws()?,
     }
+    for fault in locations.skipped() {
+        eprintln!("warning: skipped: {fault}");
+    }
     if !args.only.is_empty() {
         locations.keep_only(&args.only).map_err(|error| Usage(format!("--only: {error}")))?;
     }

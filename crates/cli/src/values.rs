@@ -31,3 +31,36 @@ pub fn share(text: &str) -> Result<f64, String> {
 pub fn address(text: &str) -> Result<std::net::SocketAddr, relaykit::Error> {
     text.parse::<relaykit::Addr>().map(Into::into)
 }
+
+/// A setting that may be `off`.
+#[derive(Clone, Copy)]
+pub struct OrOff<T>(pub Option<T>);
+
+fn or_off<T>(text: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<OrOff<T>, String> {
+    if text.eq_ignore_ascii_case("off") {
+        return Ok(OrOff(None));
+    }
+    parse(text).map(|value| OrOff(Some(value))).map_err(|remedy| format!("{remedy}, or off"))
+}
+
+pub fn duration_or_off(text: &str) -> Result<OrOff<Duration>, String> {
+    or_off(text, duration)
+}
+
+pub fn number_or_off(text: &str) -> Result<OrOff<u32>, String> {
+    or_off(text, |text| text.parse().map_err(|_| "write a whole number".into()))
+}
+
+pub fn hex_bytes(text: &str) -> Result<Box<[u8]>, String> {
+    hex::decode(text).map(Into::into).map_err(|_| "write two hex digits for each byte, such as ff00".into())
+}
+
+/// A bandwidth with its unit, in bits a second.
+pub fn bandwidth(text: &str) -> Result<u64, String> {
+    let text = text.to_ascii_lowercase();
+    let bits = [("kbit/s", 1e3), ("mbit/s", 1e6), ("kbps", 1e3), ("mbps", 1e6)]
+        .into_iter()
+        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale));
+    bits.map(|bits| bits as u64)
+        .ok_or("write a bandwidth with its unit, such as 700kbit/s or 20Mbit/s".into())
+}

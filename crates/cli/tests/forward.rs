@@ -109,11 +109,52 @@ fn it_ends_with_its_stdin_only_if_told_to() {
 }
 
 #[test]
+fn a_packet_past_the_mtu_goes_out_with_a_warning_that_names_its_size() {
+    let mut game = Match::start(&["--details", "details.json", "--mtu", "1250"]);
+    game.game.send(&[7; 1200]).unwrap();
+    assert_eq!(game.game.recv(&mut [0; 2000]).unwrap(), 1200);
+    game.await_log("a packet of 1200 bytes needs an MTU of 1256");
+}
+
+#[test]
+fn large_packets_that_nothing_answers_are_named() {
+    let mut game = Match::start(&["--details", "details.json"]);
+    (0..3).for_each(|relay| game.lab.kill(relay).unwrap());
+    for _ in 0..25 {
+        game.game.send(&[7; 1300]).unwrap();
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    game.await_log("since a packet of 1300 bytes, which needs an MTU of 1356");
+}
+
+#[test]
+fn keepalives_follow_their_flags() {
+    let game =
+        Match::start(&["--details", "details.json", "--keepalive", "20ms", "--keepalive-payload", "ff00"]);
+    game.game.send(b"hello").unwrap();
+    let mut echo = [0; 9];
+    while game.game.recv(&mut echo).unwrap() != 2 {}
+    assert_eq!((&echo[..2], game.lab.stats().gateway.empty), (&[0xff, 0][..], 0));
+}
+
+#[test]
+fn the_excess_over_a_rate_limit_is_left_out_if_asked() {
+    let flags = ["--details", "details.json", "--rate-limit", "10", "--thin-excess", "--allow-reordering"];
+    let mut game = Match::start(&[&flags[..], &["--keepalive", "off", "--mtu", "off"]].concat());
+    (0..50).for_each(|_| _ = game.game.send(b"hello").unwrap());
+    game.await_log("over the rate limit");
+    (0..10).for_each(|_| assert_eq!(game.game.recv(&mut [0; 9]).unwrap(), 5));
+    assert!(game.lab.stats().gateway.delivered < 50);
+}
+
+#[test]
 fn a_bad_start_names_its_cause() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("two.json"), r#"[{"PlayerId": "a"}, {"PlayerId": "b"}]"#).unwrap();
     for (args, code, cause) in [
         (&["--listen", "127.0.0.1:0"][..], 2, "--details"),
+        (&["--listen", "127.0.0.1:0", "--details", "two.json", "--mtu", "100"], 2, "from 576"),
+        (&["--listen", "127.0.0.1:0", "--details", "two.json", "--keepalive", "5"], 2, "or off"),
         (&["--listen", "0.0.0.0:0", "--details", "absent.json"], 2, "loopback"),
         (&["--listen", "127.0.0.1:0", "--details", "absent.json"], 1, "absent.json"),
         (&["--listen", "127.0.0.1:0", "--details", "two.json"], 1, "with --player"),

@@ -44,8 +44,9 @@ fn example(name: &str) -> String {
 fn the_table_has_every_built_in_scenario_and_says_whose_policies_they_are() {
     let table = stdout(simulate("", "--seeds 1").0);
     for name in Scenario::BUILT_IN {
-        let row = table.lines().find(|line| line.starts_with(name)).unwrap();
-        assert_eq!(row.split_whitespace().filter(|word| word.parse::<u32>().is_ok()).count(), 15, "{row}");
+        let rows = table.lines().filter(|line| line.split(' ').next() == Some(name));
+        let numbers = rows.flat_map(|row| row.split([' ', '%'])).filter(|word| word.parse::<f64>().is_ok());
+        assert_eq!(numbers.count(), 5 * 6, "{name}");
     }
     assert!(table.contains("Fallback and Rotation: our implementation of AWS's published description"));
     assert!(table.contains("Native: a native session, which needs relaykit's own gateway"));
@@ -114,6 +115,7 @@ fn every_key_reaches_the_model_and_figures_are_means() {
             swamped(Change::DelayUs(120 * MS)),
             Fault::new(Target::All, Change::Kill, 54 * SECOND, 500 * MS),
         ],
+        ..Scenario::default()
     };
     let [one, two] = [7, 8].map(|seed| {
         let router = Router::new(RouterConfig::default()).unwrap();
@@ -129,6 +131,82 @@ fn every_key_reaches_the_model_and_figures_are_means() {
     assert_eq!(score["replies_sent"], (one.replies.sent + two.replies.sent) as f64 / 2.0);
     let gap_ms = (one.longest_gap_us() + two.longest_gap_us()) as f64 / 2e3;
     assert!((score["longest_gap_ms"].as_f64().unwrap() - gap_ms).abs() < 0.002);
+}
+
+#[test]
+fn overtaken_packets_and_added_delay_are_in_the_figures_and_the_picture() {
+    let [ordered, unordered] = ["", " --allow-reordering"]
+        .map(|flag| results("", &format!("uneven --seeds 1 --policy adaptive{flag}"))[0].clone());
+    let figure = |score: &Value, name: &str| score[name].as_f64().unwrap();
+    for direction in ["inputs_overtaken", "replies_overtaken"] {
+        assert!(figure(&ordered, direction) < 60.0 && figure(&unordered, direction) > 1_100.0, "{direction}");
+    }
+    assert!(figure(&ordered, "added_delay_ms") < 6.0 && figure(&unordered, "added_delay_ms") > 35.0);
+    let marks =
+        |policy| picture("", &format!("uneven --policy {policy}")).matches(r#"class="overtaken""#).count();
+    // The legend has one.
+    assert!(marks("fallback") == 1 && marks("rotation") > 1);
+}
+
+#[test]
+fn the_example_of_a_players_link_reaches_the_model() {
+    let relay = Conditions { jitter_us: MS, keeps_order: true, ..Conditions::default() };
+    let mut scenario = Scenario {
+        relays: [20, 28, 45].map(|ms| Conditions { delay_us: ms * MS, ..relay }).into(),
+        client: Pace::ticks(30.0, 2),
+        server: Pace::ticks(30.0, 3),
+        frame_rate: Some(60.0),
+        ..Scenario::default()
+    };
+    scenario.server.packet_bytes = 600;
+    (scenario.link.conditions.loss, scenario.link.conditions.delay_us) = (0.01, 5 * MS);
+    (scenario.link.bits_per_second, scenario.link.buffer_us) = (Some(700_000), 500 * MS);
+    let outcome = play(&scenario, 1, &Router::new(RouterConfig::default()).unwrap()).unwrap();
+
+    let score = &results(example("thin-link"), "my.toml --policy adaptive --seeds 1")[0];
+    assert_eq!(score["replies_lost"], outcome.replies.lost as f64);
+    assert_eq!(score["replies_overtaken"], outcome.replies.overtaken as f64);
+    assert_eq!(score["added_delay_ms"], outcome.added_us as f64 / 1e3);
+}
+
+#[test]
+fn a_trace_is_read_as_spreadsheets_save_it_or_refused_with_its_line() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("trace.csv");
+    let run = |csv: &str| {
+        fs::write(&path, csv).unwrap();
+        simulate(format!("version = 1\nlink.trace = {path:?}"), "my.toml --seeds 1 --policy fallback --json")
+            .0
+    };
+    for csv in [
+        "sent_ms,round_trip_ms\n0,30\n50,30",
+        "\u{feff}Round trip ms, sent_ms,note\r\n\"30.0\",7,a\r\n,,\r\n",
+    ] {
+        let report: Value = serde_json::from_str(&stdout(run(csv))).unwrap();
+        let added_ms = report["scenarios"][0]["results"][0]["added_delay_ms"].as_f64().unwrap();
+        assert!((added_ms - 30.0).abs() < 0.2, "{added_ms}");
+    }
+    for (csv, cause) in [
+        ("sent_ms;round_trip_ms\n0;30", "separated by commas"),
+        ("sent_ms,round_trip_ms\n0,30\n50,slow", "line 3 needs a number"),
+        ("sent_ms,round_trip_ms\n0,30,5", "decimals with a point"),
+        ("sent_ms,round_trip_ms\n9,30\n5,30", "order"),
+        ("sent_ms,round_trip_ms\n", "number of round trips"),
+    ] {
+        let error = String::from_utf8(run(csv).stderr).unwrap();
+        assert!(error.contains("my.toml: line 2: the trace") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn words_may_be_written_in_any_case() {
+    let lower = example("blackout").replace("\"both\"", "'up'");
+    let upper = lower
+        .replace("'up'", "'UP'")
+        .replace("\"in-use\"", "'In use'")
+        .replace("\"round-robin\"", "'Round_Robin'");
+    let [lower, upper] = [lower, upper].map(|file| results(file, "my.toml --seeds 1 --policy fallback"));
+    assert!(lower == upper && lower[0]["replies_lost"] == 0.0);
 }
 
 #[test]

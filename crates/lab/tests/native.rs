@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 
+use relaykit::policy::Rotation;
 use relaykit::{Details, Incoming, Router, RouterConfig};
 use relaykit_lab::sim::{Fate, Fault, Kind, Outcome, Pace, Packet, Scenario, Target, play, play_native};
 use relaykit_lab::{Change, Direction, Lab, LabConfig, MS, NetworkConfig, SECOND, Server};
@@ -87,24 +88,36 @@ fn a_plain_duplicate_counts_as_repeated() {
 }
 
 #[test]
-fn the_rate_limit_counts_neither_copies_nor_probes() {
+fn a_fast_game_is_not_throttled() {
     let at = |rate| run(&Scenario { client: Pace::steady(rate), ..Scenario::default() }, 1, true);
-    assert_eq!(at(90.0).throttled, 0);
-    let fast = at(128.0);
-    assert!(fast.throttled.abs_diff(28 * 20) <= 20, "{}", fast.throttled);
-    assert_eq!(fast.inputs.lost, fast.throttled);
+    assert_eq!((at(128.0).throttled, at(128.0).lost()), (0, 0));
+}
+
+#[test]
+fn a_second_copy_does_not_help_on_the_players_own_link() {
+    for change in [Change::Loss(0.2), Change::Burst { share: 0.2, mean_us: 20 * MS }] {
+        let faults = vec![Fault::new(Target::All, change, 0, 20 * SECOND)];
+        let outcome = run(&Scenario { faults, fault_phase_us: 0, ..Scenario::default() }, 1, true);
+        // Relays that drew their own losses would lose a twenty-fifth.
+        assert!(outcome.lost() > outcome.sent() / 8, "{change:?}: {}", outcome.lost());
+    }
 }
 
 #[test]
 fn a_seed_gives_one_outcome_on_the_network_that_the_policies_meet() {
     let faults = vec![Fault::new(Target::All, Change::Loss(0.2), 0, 20 * SECOND)];
     let scenario = Scenario { faults, ..Scenario::default() };
-    let (native, plain) = (run(&scenario, 3, false), play(&scenario, 3, &router(false)).unwrap());
+    let in_turn = router(false);
+    in_turn.set_policy(0, Box::new(Rotation::default())).unwrap();
+    let (native, plain) = (run(&scenario, 3, false), play(&scenario, 3, &in_turn).unwrap());
     assert!(native == run(&scenario, 3, false));
     let choice = |packet: &Packet| (packet.sent_us, packet.relay, packet.kind);
     let twin = |packet| Some((packet, plain.packets.iter().find(|other| choice(other) == choice(packet))?));
     let twins: Vec<_> = native.packets.iter().filter_map(twin).collect();
-    assert!(twins.len() > 200 && twins.iter().all(|(one, other)| one.fate == other.fate));
+    assert!(
+        twins.len() > 200
+            && twins.iter().all(|(one, other)| (one.fate == Fate::Lost) == (other.fate == Fate::Lost))
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use relaykit::policy::{Fallback, Policy, Rotation};
 use relaykit::{Router, RouterConfig};
 use relaykit_lab::sim::{Fate, Fault, Flap, Kind, Outcome, Pace, Packet, Scenario, Target, play};
-use relaykit_lab::{Change, Direction, MS, ReplyRule, SECOND};
+use relaykit_lab::{Change, Direction, MS, ReplyRule, SECOND, Trace};
 
 fn run<P: Policy + Default + 'static>(scenario: &Scenario, seed: u64) -> Outcome {
     let router = Router::new(RouterConfig::default()).unwrap();
@@ -150,4 +150,54 @@ fn a_bad_scenario_is_refused_with_the_cause() {
         let error = play(&scenario, 1, &router).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn jitter_reorders_a_ticks_packets_unless_the_path_keeps_their_order() {
+    let mut scenario = Scenario { server: Pace::ticks(30.0, 3), ..Scenario::default() };
+    let outcome = run::<Fallback>(&scenario, 1);
+    assert!(outcome.replies.overtaken > 400 && outcome.inputs.overtaken == 0);
+    scenario.relays[0].keeps_order = true;
+    assert_eq!(run::<Fallback>(&scenario, 1).overtaken(), 0);
+}
+
+#[test]
+fn turns_over_unequal_relays_show_as_overtaken_packets_and_added_delay() {
+    let outcome = run::<Rotation>(&Scenario::built_in("uneven").unwrap(), 1);
+    // Each third packet takes the slowest relay. The mean delay is 38.3 ms each way, and the best 20.
+    assert!(outcome.overtaken().abs_diff(outcome.sent() / 3) < 10);
+    assert!(outcome.added_us.abs_diff(36_667) < 200, "{}", outcome.added_us);
+}
+
+#[test]
+fn a_game_with_frames_sends_only_at_their_times() {
+    let scenario = Scenario { client: Pace::ticks(45.0, 2), frame_rate: Some(20.0), ..Scenario::default() };
+    let outcome = run::<Fallback>(&scenario, 1);
+    let inputs = outcome.packets.iter().filter(|packet| matches!(packet.kind, Kind::Input(_)));
+    let mut times: Vec<_> = inputs.map(|packet| packet.sent_us).collect();
+    assert_eq!((times.len(), outcome.replies.lost), (1_800, 0));
+    times.dedup();
+    assert!(times[..400].windows(2).all(|pair| (pair[1] - pair[0]).abs_diff(50 * MS) <= 1));
+}
+
+#[test]
+fn a_thin_link_fills_its_buffer_and_drops_the_rest() {
+    let mut scenario = Scenario::default();
+    // With their headers, the replies come to 480 kbit/s.
+    scenario.server.packet_bytes = 972;
+    (scenario.link.bits_per_second, scenario.link.buffer_us) = (Some(240_000), 500 * MS);
+    let Outcome { inputs, replies, .. } = run::<Fallback>(&scenario, 1);
+    assert!(inputs.lost == 0 && replies.lost.abs_diff(600 - 15) <= 3, "{replies:?}");
+    assert!((500 * MS..560 * MS).contains(&replies.mean_delay_us), "{replies:?}");
+}
+
+#[test]
+fn a_trace_stalls_every_relay_and_keeps_order() {
+    let mut scenario = Scenario::default();
+    let samples = (0..100).map(|nth| (nth * 100 * MS, if nth == 30 { SECOND } else { 20 * MS }));
+    scenario.link.trace = Some(Trace::new(samples.collect()).unwrap());
+    scenario.relays.iter_mut().for_each(|relay| relay.jitter_us = 0);
+    let outcome = run::<Rotation>(&scenario, 1);
+    assert_eq!((outcome.lost(), outcome.overtaken()), (0, 0));
+    assert!(outcome.longest_gap_us().abs_diff(507 * MS) < MS, "{}", outcome.longest_gap_us());
 }

@@ -4,7 +4,9 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-pub(crate) use platform::{fault_of, keep_library_loaded, native_handle, wait_readable};
+pub(crate) use platform::{
+    fault_of, keep_library_loaded, native_handle, wait_readable, with_signals_blocked,
+};
 
 /// Microseconds on a monotonic clock that keeps counting while the system sleeps.
 pub fn now_us() -> u64 {

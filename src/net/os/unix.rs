@@ -37,6 +37,24 @@ pub fn keep_library_loaded() {
     }
 }
 
+/// A thread that `spawn` starts inherits the mask. Faults stay unblocked, so that a crash reporter sees them.
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    let [mut blocked, mut before] = [MaybeUninit::<libc::sigset_t>::zeroed(); 2];
+    // SAFETY: both pointers are valid for one sigset_t.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = spawn();
+    // SAFETY: `before` is the mask that the call above wrote.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    spawned
+}
+
 pub fn native_handle(socket: &UdpSocket) -> u64 {
     socket.as_raw_fd() as u64
 }

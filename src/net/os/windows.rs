@@ -46,6 +46,11 @@ static STAY_LOADED: extern "C" fn() = {
     stay_loaded
 };
 
+/// Windows sends no signal to a thread of ours.
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    spawn()
+}
+
 pub fn native_handle(socket: &UdpSocket) -> u64 {
     socket.as_raw_socket() as SOCKET as u64
 }

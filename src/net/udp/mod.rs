@@ -36,7 +36,7 @@ pub(crate) struct Udp {
     router: Router,
     facing: Facing,
     port: Port,
-    is_ipv6: bool,
+    pub is_ipv6: bool,
     nat64: Nat64,
 }
 
@@ -121,9 +121,10 @@ impl Udp {
     }
 
     /// Sleeps until one of the sockets has something to read or `timeout` is over. Returns which ones do.
-    pub fn wait<const N: usize>(all: [&Self; N], timeout: Duration) -> [bool; N] {
-        let sockets = all.map(Self::socket);
-        let timeout = if sockets.iter().all(Option::is_some) { timeout } else { timeout.min(REOPEN_POLL) };
+    pub fn wait<const N: usize>(all: [Option<&Self>; N], timeout: Duration) -> [bool; N] {
+        let sockets = all.map(|udp| udp?.socket());
+        let are_open = sockets.iter().flatten().count() == all.iter().flatten().count();
+        let timeout = if are_open { timeout } else { timeout.min(REOPEN_POLL) };
         let milliseconds = timeout.as_micros().div_ceil(1000).min(i32::MAX as u128) as i32;
         os::wait_readable(sockets.each_ref().map(Option::as_deref), milliseconds)
     }

@@ -1,189 +1,157 @@
-//! Relays take turns, and each owes one reply per lap. docs/failover.md explains it with a picture.
+//! The default policy: one relay at a time, or all in turn while that reorders nothing. docs/failover.md explains it.
 
+mod evenness;
 mod pace;
-mod roster;
-mod suspicion;
+mod single;
+mod turns;
 
 use super::{EndpointSet, Policy};
 use crate::Addr;
-use pace::Pace;
-use roster::{Roster, SPARE_WAIT_US};
+use evenness::Evenness;
+use single::Single;
+use turns::Turns;
 
-/// A longer turn would make one dead relay a gap that players feel.
-const LONGEST_TURN_US: u64 = 120_000;
-/// Fills the longest turn at 128 packets a second. A burst can make the send interval look far shorter.
-const LONGEST_TURN_PACKETS: u64 = 16;
-/// Where turns can't keep up with replies, one in this many is skipped.
-const SKIP_ONE_IN: u32 = 4;
-/// Where both sides send less often than this, each may be waiting on the other.
-const SPARSE_US: u64 = 60_000;
-/// With fewer packets unanswered, a silence is the game's own.
-const SILENT_PACKETS: u64 = 3;
-const SHORTEST_LOOK_INTERVAL_US: u64 = 200_000;
+/// Packets that follow each other this closely belong to one tick.
+const TICK_GAP_US: u64 = 2_000;
+/// A stream with no pause counts as ticks of this length, or it could never leave a relay.
+const LONGEST_TICK_US: u64 = 10_000;
+/// How long a due probe waits for a spare packet before it risks the game's.
+const SPARE_WAIT_US: u64 = 500_000;
 
-/// The default policy. It sends to all relays in turn, benches one that misses its share of the replies, and
-/// probes it some seconds later. It follows both sides' packet rates, so there is nothing to tune.
+/// The default policy. It keeps packets in order: it stays on the fastest relay that it knows, leaves that after a
+/// few missed replies, and uses all relays in turn only while they are equally fast. There is nothing to tune.
 #[derive(Clone, Debug, Default)]
 pub struct Adaptive {
-    roster: Roster,
-    turn: Turn,
-    lap: Lap,
-    sends: Pace,
-    replies: Pace,
-    silence: Silence,
+    mode: Mode,
+    tick: Tick,
+    evenness: Evenness,
+    single: Single,
+    turns: Turns,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Mode {
+    #[default]
+    Single,
+    /// Ticks take turns, until the replies show that this could reorder packets.
+    Turns,
+    /// Packets take turns, whatever that does to their order.
+    Unordered,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Turn {
+struct Tick {
     relay: usize,
-    packets_left: u32,
-    /// Where the rotation goes on, also after a probe.
-    next: usize,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Lap {
-    heard: EndpointSet,
-    turns: u64,
-    /// Beyond one from each relay, as a server sends that is faster than the client.
-    extra_replies: u64,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Silence {
-    packets: u64,
-    next_look_us: u64,
+    last_packet_us: u64,
+    /// Zero ends it at once.
+    ends_by_us: u64,
 }
 
 impl Adaptive {
-    /// With a fifth of slack, so that jitter and loss don't make equal rates look unequal.
-    fn is_server_slower(&self) -> bool {
-        self.replies.interval_us * 5 > self.sends.interval_us * 6
+    /// For a game that doesn't mind order: all relays in turn, always, benching one that misses its share of the
+    /// replies. A dead relay then leaves a shorter gap.
+    pub fn unordered() -> Self {
+        Self { mode: Mode::Unordered, ..Self::default() }
     }
 
-    /// Where replies follow the latest packet, it takes this many in a row to be sure of drawing one.
-    fn packets_per_reply(&self) -> u32 {
-        let (send_us, reply_us) = (self.sends.interval_us.max(1), self.replies.interval_us);
-        reply_us.saturating_sub(send_us / 5).div_ceil(send_us).clamp(1, LONGEST_TURN_PACKETS) as u32
+    #[cold]
+    fn start_turns(&mut self, now_us: u64) {
+        self.mode = Mode::Turns;
+        self.turns.reset(now_us);
     }
 
-    fn lap_us(&self) -> u64 {
-        u64::from(self.roster.players) * self.sends.interval_us.max(self.replies.interval_us)
-    }
-
-    #[inline]
-    fn next_player(&mut self) -> usize {
-        let relay = self.roster.playing.first_from(self.turn.next);
-        self.turn.next = relay + 1;
-        relay
-    }
-
-    #[inline]
-    fn start_turn(&mut self, now_us: u64) -> usize {
-        if self.roster.next_probe_us.is_some()
-            && let Some(relay) = self.probe_with_this_turn(now_us)
-        {
-            self.turn.packets_left = self.packets_per_reply() - 1;
-            return relay;
+    #[cold]
+    fn stop_turns(&mut self, now_us: u64) {
+        if self.mode == Mode::Turns {
+            self.mode = Mode::Single;
+            self.single.take_over(now_us, self.turns.benched());
+            self.evenness.raise_the_bar();
         }
-        if self.is_server_slower() {
-            self.stretch_turn(now_us);
-        }
-        self.lap.turns += 1;
-        self.next_player()
-    }
-
-    /// A strict rotation could fall in step with a slow server, whose replies would then never meet some relays.
-    #[inline(never)]
-    fn stretch_turn(&mut self, now_us: u64) {
-        if self.replies.interval_us <= LONGEST_TURN_US {
-            self.turn.packets_left = self.packets_per_reply() - 1;
-        } else if fastrand::Rng::with_seed(now_us).u32(..SKIP_ONE_IN) == 0 {
-            self.next_player();
-        }
-    }
-
-    /// Silence condemns nobody, but the way out may be on the bench: look at once, then less and less often.
-    #[inline(never)]
-    fn probe_with_this_turn(&mut self, now_us: u64) -> Option<usize> {
-        let quiet_us = now_us.saturating_sub(self.replies.last_us);
-        let is_silent = self.silence.packets >= SILENT_PACKETS && quiet_us > self.replies.interval_us * 5 / 2;
-        if is_silent && now_us >= self.silence.next_look_us {
-            self.silence.next_look_us = now_us + quiet_us.max(SHORTEST_LOOK_INTERVAL_US);
-            self.roster.hasten_probes(|_| now_us.saturating_sub(SPARE_WAIT_US));
-        }
-        if now_us < self.roster.next_probe_us? + SPARE_WAIT_US {
-            None
-        } else {
-            self.roster.probe(now_us, 1, 0)
-        }
-    }
-
-    #[inline]
-    fn end_lap(&mut self, now_us: u64, just_heard: usize) {
-        let Lap { heard, extra_replies, .. } = std::mem::take(&mut self.lap);
-        if heard == self.roster.playing && extra_replies == 0 {
-            return self.roster.count_clean_lap();
-        }
-        // A sparse exchange can fall in step with the rotation, so that every resend meets the dead relay.
-        // One packet out of turn breaks the step.
-        let is_sparse = self.sends.interval_us.min(self.replies.interval_us) > SPARSE_US;
-        if heard != self.roster.playing && is_sparse && self.turn.packets_left == 0 {
-            (self.turn.relay, self.turn.packets_left) = (just_heard, 1);
-        }
-        self.roster.judge_lap(now_us, heard, extra_replies, self.lap_us());
     }
 }
 
 impl Policy for Adaptive {
-    fn set_endpoints(&mut self, _now_us: u64, endpoints: &[Addr]) {
-        self.roster.set_endpoints(endpoints);
-        (self.lap, self.turn.packets_left) = (Lap::default(), 0);
-    }
-
-    fn pick(&mut self, now_us: u64, _healthy: EndpointSet) -> usize {
-        self.sends.tick(now_us);
-        self.silence.packets += 1;
-        match self.turn.packets_left {
-            0 => self.turn.relay = self.start_turn(now_us),
-            _ => self.turn.packets_left -= 1,
+    fn set_endpoints(&mut self, now_us: u64, endpoints: &[Addr]) {
+        if !self.single.addrs().eq(endpoints.iter().copied()) {
+            self.stop_turns(now_us);
+            self.single.set_endpoints(now_us, endpoints);
+            self.evenness = Evenness::new(endpoints.len());
         }
-        self.turn.relay
+        self.turns.set_endpoints(now_us, endpoints);
+        self.tick.ends_by_us *= u64::from(self.tick.relay < endpoints.len());
     }
 
-    /// A lap ends when a relay answers for the second time, and every relay has had its turn.
+    fn pick(&mut self, now_us: u64, healthy: EndpointSet) -> usize {
+        if self.mode == Mode::Unordered {
+            return self.turns.pick(now_us, healthy);
+        }
+        let gap_us = now_us - std::mem::replace(&mut self.tick.last_packet_us, now_us);
+        if gap_us < TICK_GAP_US && now_us < self.tick.ends_by_us {
+            return self.tick.relay;
+        }
+        self.tick.ends_by_us = now_us + LONGEST_TICK_US;
+        if !self.evenness.tick(now_us, gap_us) {
+            self.stop_turns(now_us);
+        }
+        self.tick.relay = match self.mode {
+            Mode::Single => self.single.pick(now_us),
+            _ => self.turns.pick(now_us, healthy),
+        };
+        self.tick.relay
+    }
+
     fn on_reply(&mut self, now_us: u64, endpoint: usize) {
-        self.replies.tick(now_us);
-        self.silence = Silence::default();
-        if !self.roster.playing.contains(endpoint) && !self.roster.readmit(now_us, endpoint, self.lap_us()) {
-            return;
+        if self.mode == Mode::Turns && !self.evenness.is_on_beat(now_us) {
+            self.stop_turns(now_us);
         }
-        if self.lap.heard.contains(endpoint) {
-            if self.lap.turns >= self.roster.players.into() {
-                self.end_lap(now_us, endpoint);
-            } else {
-                self.lap.extra_replies += 1;
-                self.roster.count_extra_reply(endpoint);
-            }
+        if self.mode != Mode::Single {
+            return self.turns.on_reply(now_us, endpoint);
         }
-        self.lap.heard.insert(endpoint);
+        self.single.on_reply(now_us, endpoint);
+        // The beat can't show a difference of whole intervals, and the round trips can.
+        if let Some(interval_us) = self.evenness.prove(now_us, endpoint, self.tick.last_packet_us)
+            && self.single.are_round_trips_within(interval_us * 9 / 4)
+        {
+            self.start_turns(now_us);
+        }
     }
 
-    fn reset(&mut self, _now_us: u64) {
-        *self = Self { roster: std::mem::take(&mut self.roster), ..Self::default() };
-        self.roster.forgive_all();
+    fn on_send_failed(&mut self, now_us: u64, endpoint: usize) {
+        self.stop_turns(now_us);
+        self.tick.ends_by_us = 0;
+        match self.mode {
+            Mode::Single => self.single.on_send_failed(now_us, endpoint),
+            _ => self.turns.on_send_failed(now_us, endpoint),
+        }
+    }
+
+    fn on_acks_stalled(&mut self, now_us: u64) {
+        match self.mode {
+            Mode::Single => self.single.on_acks_stalled(now_us),
+            _ => self.turns.on_acks_stalled(now_us),
+        }
+    }
+
+    fn reset(&mut self, now_us: u64) {
+        self.stop_turns(now_us);
+        self.single.reset();
+        self.turns.reset(now_us);
+        (self.tick, self.evenness) = (Tick::default(), Evenness::new(self.single.addrs().len()));
     }
 
     fn benched(&self) -> EndpointSet {
-        self.roster.benched
+        if self.mode == Mode::Single { self.single.down } else { self.turns.benched() }
+    }
+
+    fn judges_alone(&self) -> bool {
+        self.mode == Mode::Single
     }
 
     fn next_probe_us(&self) -> Option<u64> {
-        self.roster.next_probe_us
+        if self.mode == Mode::Single { self.single.next_probe_us() } else { self.turns.next_probe_us() }
     }
 
-    /// Spare packets too go on until one has had the chance to draw a reply.
     fn probe(&mut self, now_us: u64) -> Option<usize> {
-        self.roster.probe(now_us, self.packets_per_reply(), self.sends.interval_us * 3 / 4)
+        if self.mode == Mode::Single { self.single.probe(now_us) } else { self.turns.probe(now_us) }
     }
 }

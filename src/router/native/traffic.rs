@@ -19,6 +19,9 @@ impl Native {
             return Err(frame::too_large(len, overhead, max_datagram));
         }
         let length = self.write(host, UpBody::Game { message: self.link.next_message }, frame)?;
+        if host.game.thins(host.now_us, host.config, host.events) {
+            return Ok(Route::nowhere(length));
+        }
         if self.phase == Phase::Closed {
             self.greet(host.now_us);
         }
@@ -33,7 +36,7 @@ impl Native {
         if self.phase == Phase::Greeting {
             self.inputs.push(host.now_us, message, None, frame.parts());
         }
-        Ok(Route { length, count: 0, to: Default::default() })
+        Ok(Route::nowhere(length))
     }
 
     /// `relay` is `None` for one that a refresh has removed. Returns where the game's bytes start, if it has any.

@@ -6,16 +6,16 @@ mod file;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::mpsc;
-use std::thread::{self, JoinHandle};
+use std::thread::{self, JoinHandle, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use relaykit::{
-    Addr, CloseReason, Details, Event, Forwarder, ForwarderConfig, LogLevel, Refresher, Router, RouterConfig,
-    now_us,
+    Addr, CloseReason, Details, Event, Forwarder, ForwarderConfig, LogLevel, Router, RouterConfig, now_us,
 };
 
 use crate::policy::PolicyName;
+use crate::values::OrOff;
 use crate::{blame_usage, values};
 use file::WatchedFile;
 
@@ -46,6 +46,24 @@ pub struct Args {
     /// The game tolerates a packet that arrives twice, so doubtful relays can be tested at no risk
     #[arg(long)]
     allow_duplicates: bool,
+    /// The game doesn't mind packets that arrive out of order, so all relays can always be used in turn
+    #[arg(long)]
+    allow_reordering: bool,
+    /// The packets a second that the relays accept, or off [default: what the details state, or else 100]
+    #[arg(long, value_name = "N", value_parser = values::number_or_off)]
+    rate_limit: Option<OrOff<u32>>,
+    /// Past the rate limit, leave packets out evenly. Otherwise the relays may drop the end of every second
+    #[arg(long)]
+    thin_excess: bool,
+    /// The largest IP packet that the path carries, or off. A larger one goes out as fragments, with a warning
+    #[arg(long, value_name = "BYTES", default_value = "1500", value_parser = values::number_or_off)]
+    mtu: OrOff<u32>,
+    /// How long the game may send nothing before a keepalive goes out, or off
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = values::duration_or_off)]
+    keepalive: OrOff<Duration>,
+    /// What keepalives carry, for a server that can't take empty datagrams: a packet that it ignores
+    #[arg(long, value_name = "HEX", value_parser = values::hex_bytes)]
+    keepalive_payload: Option<Box<[u8]>>,
     /// In a native session, send every packet by two relays, so that a relay's death leaves no gap
     #[arg(long)]
     redundant: bool,
@@ -64,10 +82,18 @@ pub fn run(args: Args) -> Result<()> {
     let started = Instant::now();
     let mut config = RouterConfig::default();
     config.allow_duplicates = args.allow_duplicates;
+    config.allow_reordering = args.allow_reordering;
+    if let Some(OrOff(limit)) = args.rate_limit {
+        (config.rate_limit, config.fixed_rate_limit) = (limit, true);
+    }
+    config.thin_excess = args.thin_excess;
+    config.mtu = args.mtu.0;
+    config.keepalive_interval = args.keepalive.0;
     config.redundant = args.redundant;
     config.refuse_direct = args.refuse_direct;
     config.refresh_interval = Some(args.refresh_interval);
     let router = args.policy.router(config).map_err(blame_usage)?;
+    router.set_keepalive_payload(&args.keepalive_payload.unwrap_or_default()).map_err(blame_usage)?;
 
     // The logger runs on the packets' path, so it must never wait for a terminal.
     let (lines, backlog) = mpsc::sync_channel(LOG_BACKLOG);
@@ -84,34 +110,37 @@ pub fn run(args: Args) -> Result<()> {
         (None, Some(command)) => supply.update_from_command(command)?,
         (None, None) => unreachable!("clap requires one of them"),
     }
-    let refresh_with = |command: String| {
-        let supply = supply.clone();
-        Refresher::start(&router, None, move |_| report(supply.update_from_command(&command)))
-    };
-    let _refresher = args.refresh_command.map(refresh_with).transpose()?;
     writeln!(io::stdout(), "{}", forwarder.local_addr())?;
 
     let stdin = args.until_stdin_closes.then(drain_stdin);
-    while args.duration.is_none_or(|duration| started.elapsed() < duration) {
-        if stdin.as_ref().is_some_and(JoinHandle::is_finished) {
-            log(LogLevel::Info, "stdin is closed: exiting");
-            break;
-        }
-        if let Ok((level, line)) = backlog.recv_timeout(FILE_POLL) {
-            log(level, &line);
-        }
-        report(file.as_mut().map_or(Ok(()), |file| supply.update_from_file(file)));
-        // The logger has them all.
-        while let Some(event) = router.poll_event(now_us())? {
-            if event == Event::Closed(CloseReason::Replaced) {
-                bail!("{event}; start this command again to take the session back");
+    // Not the library's refresh thread: a command would inherit its blocked signals.
+    thread::scope(|scope| {
+        let mut refresh: Option<ScopedJoinHandle<()>> = None;
+        while args.duration.is_none_or(|duration| started.elapsed() < duration) {
+            if stdin.as_ref().is_some_and(JoinHandle::is_finished) {
+                log(LogLevel::Info, "stdin is closed: exiting");
+                break;
             }
+            // The logger has them all.
+            while let Some(event) = router.poll_event(now_us())? {
+                if event == Event::Closed(CloseReason::Replaced) {
+                    bail!("{event}; start this command again to take the session back");
+                }
+                if let (Event::RefreshDue, Some(command)) = (event, &args.refresh_command)
+                    && refresh.as_ref().is_none_or(ScopedJoinHandle::is_finished)
+                {
+                    refresh = Some(scope.spawn(|| report(supply.update_from_command(command))));
+                }
+            }
+            if let Ok((level, line)) = backlog.recv_timeout(FILE_POLL) {
+                log(level, &line);
+            }
+            report(file.as_mut().map_or(Ok(()), |file| supply.update_from_file(file)));
         }
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
-#[derive(Clone)]
 struct Supply {
     router: Router,
     player: Option<String>,

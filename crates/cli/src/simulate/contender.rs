@@ -1,4 +1,4 @@
-//! Who plays. Each contender is a column of the table and a panel of the timeline.
+//! Who plays. Each contender is a row of the table and a panel of the timeline.
 
 use anyhow::Result;
 use clap::ValueEnum;

@@ -20,7 +20,7 @@ use report::{Report, Row, Score};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A TOML file, or one of calm, blackout, brownout, two-down, rolling and lobby [default: those six]
+    /// A TOML file, or the name of a built-in scenario, such as blackout, ticks or uneven [default: all built-in]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
     /// Who plays, separated by commas. The last two need relaykit's own gateway [default: all]
@@ -35,6 +35,12 @@ pub struct Args {
     /// The game's server tolerates a packet that arrives twice
     #[arg(long)]
     allow_duplicates: bool,
+    /// The game doesn't mind packets that arrive out of order, so Adaptive always uses all relays in turn
+    #[arg(long)]
+    allow_reordering: bool,
+    /// Past the rate limit, the client leaves packets out evenly
+    #[arg(long)]
+    thin_excess: bool,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,
@@ -62,6 +68,8 @@ pub fn run(mut args: Args) -> Result<()> {
     let play = |contender: Contender, scenario: &Scenario, seed| {
         let mut config = RouterConfig::default();
         config.allow_duplicates = args.allow_duplicates;
+        config.allow_reordering = args.allow_reordering;
+        config.thin_excess = args.thin_excess;
         contender.play(scenario, seed, config)
     };
 
@@ -71,7 +79,7 @@ pub fn run(mut args: Args) -> Result<()> {
         fs::write(path, picture).with_context(|| format!("cannot write {}", path.display()))?;
     }
 
-    let mut report = Report::new(first_seed, args.seeds, args.allow_duplicates, &contenders);
+    let mut report = Report::new(&args, &contenders);
     for Named { name, scenario } in scenarios {
         let score = |&contender: &Contender| {
             let seeds = first_seed..first_seed + args.seeds;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use relaykit_lab::sim::Outcome;
 use serde::Serialize;
 
+use super::Args;
 use super::contender::Contender;
 
 #[derive(Serialize)]
@@ -12,6 +13,8 @@ pub struct Report {
     first_seed: u64,
     seeds: u64,
     allow_duplicates: bool,
+    allow_reordering: bool,
+    thin_excess: bool,
     #[serde(skip)]
     contenders: Vec<Contender>,
     pub scenarios: Vec<Row>,
@@ -29,46 +32,61 @@ pub struct Score {
     origin: &'static str,
     inputs_sent: f64,
     inputs_lost: f64,
+    inputs_overtaken: f64,
     replies_sent: f64,
     replies_lost: f64,
+    replies_overtaken: f64,
     repeated: f64,
+    added_delay_ms: f64,
     longest_gap_ms: f64,
     throttled: f64,
 }
 
 impl Score {
     pub fn mean(policy: Contender, outcomes: impl Iterator<Item = Result<Outcome>>) -> Result<Self> {
-        let figures = |outcome: Outcome| {
-            let Outcome { inputs, replies, throttled, .. } = outcome;
-            let (repeated, gap_us) = (outcome.repeated(), outcome.longest_gap_us());
-            [inputs.sent, inputs.lost, replies.sent, replies.lost, repeated, gap_us, throttled]
-        };
-        let matches = outcomes.map(|outcome| outcome.map(figures)).collect::<Result<Vec<_>>>()?;
-        let [inputs_sent, inputs_lost, replies_sent, replies_lost, repeated, gap_us, throttled] =
-            std::array::from_fn(|at| {
-                matches.iter().map(|each| each[at]).sum::<u64>() as f64 / matches.len() as f64
-            });
+        // Without their packets, of which ten thousand matches have too many.
+        let brief = |outcome| Outcome { packets: Vec::new(), late: Default::default(), ..outcome };
+        let matches = outcomes.map(|outcome| outcome.map(brief)).collect::<Result<Vec<_>>>()?;
+        let mean =
+            |of: fn(&Outcome) -> u64| matches.iter().map(of).sum::<u64>() as f64 / matches.len() as f64;
         Ok(Self {
             policy,
             origin: policy.origin(),
-            inputs_sent,
-            inputs_lost,
-            replies_sent,
-            replies_lost,
-            repeated,
-            longest_gap_ms: gap_us.round() / 1e3,
-            throttled,
+            inputs_sent: mean(|it| it.inputs.sent),
+            inputs_lost: mean(|it| it.inputs.lost),
+            inputs_overtaken: mean(|it| it.inputs.overtaken),
+            replies_sent: mean(|it| it.replies.sent),
+            replies_lost: mean(|it| it.replies.lost),
+            replies_overtaken: mean(|it| it.replies.overtaken),
+            repeated: mean(Outcome::repeated),
+            added_delay_ms: mean(|it| it.added_us).round() / 1e3,
+            longest_gap_ms: mean(Outcome::longest_gap_us).round() / 1e3,
+            throttled: mean(|it| it.throttled),
         })
+    }
+
+    fn cells(&self) -> [String; 6] {
+        let percent = |packets: f64| 100.0 * packets / (self.inputs_sent + self.replies_sent).max(1.0);
+        [
+            format!("{:.0}", self.inputs_lost),
+            format!("{:.0}", self.replies_lost),
+            format!("{:.1}%", percent(self.inputs_lost + self.replies_lost)),
+            format!("{:.1}%", percent(self.inputs_overtaken + self.replies_overtaken)),
+            format!("{:.0} ms", self.added_delay_ms),
+            format!("{:.0} ms", self.longest_gap_ms),
+        ]
     }
 }
 
 impl Report {
-    pub fn new(first_seed: u64, seeds: u64, allow_duplicates: bool, contenders: &[Contender]) -> Self {
+    pub fn new(args: &Args, contenders: &[Contender]) -> Self {
         Self {
             version: 1,
-            first_seed,
-            seeds,
-            allow_duplicates,
+            first_seed: args.first_seed.into(),
+            seeds: args.seeds,
+            allow_duplicates: args.allow_duplicates,
+            allow_reordering: args.allow_reordering,
+            thin_excess: args.thin_excess,
             contenders: contenders.into(),
             scenarios: vec![],
         }
@@ -77,21 +95,16 @@ impl Report {
     pub fn table(&self) -> String {
         let names = self.scenarios.iter().map(|row| row.name.chars().count());
         let width = names.fold("scenario".len(), usize::max);
-        let line = |name: &str, cells: Vec<String>| {
-            let cells: String = cells.iter().map(|cell| format!(" | {cell:19}")).collect();
-            format!("{name:width$}{cells}").trim_end().to_owned()
+        let line = |name: &str, policy: &str, cells: [String; 6]| {
+            let cells: String = cells.iter().map(|cell| format!("{cell:>13}")).collect();
+            format!("{name:width$}  {policy:9}{cells}")
         };
-        let mut lines = vec![
-            line("", self.contenders.iter().map(|contender| contender.title().into()).collect()),
-            line("scenario", vec!["inputs replies  gap".into(); self.contenders.len()]),
-            "-".repeat(width) + &format!("-+-{:-<19}", "").repeat(self.contenders.len()),
-        ];
-        let cell = |score: &Score| {
-            format!("{:6.0} {:7.0} {:4.0}", score.inputs_lost, score.replies_lost, score.longest_gap_ms)
-        };
-        lines
-            .extend(self.scenarios.iter().map(|row| line(&row.name, row.results.iter().map(cell).collect())));
-        lines.push(String::new());
+        let titles = ["inputs lost", "replies lost", "lost", "overtaken", "added delay", "longest gap"];
+        let mut lines = vec![line("scenario", "policy", titles.map(String::from))];
+        for Row { name, results } in &self.scenarios {
+            lines.extend(results.iter().map(|score| line(name, score.policy.title(), score.cells())));
+            lines.push(String::new());
+        }
         lines.extend(self.notes());
         lines.join("\n")
     }
@@ -101,10 +114,17 @@ impl Report {
             1 => format!("seed {}", self.first_seed),
             seeds => format!("means of {seeds} seeds"),
         };
-        let duplicates = if self.allow_duplicates { ", duplicates allowed" } else { "" };
-        let mut notes = vec![format!(
-            "Inputs lost, replies lost and the longest gap between deliveries in ms: {matches}{duplicates}."
-        )];
+        let settings = [
+            (self.allow_duplicates, ", duplicates allowed"),
+            (self.allow_reordering, ", reordering allowed"),
+            (self.thin_excess, ", the excess thinned"),
+        ];
+        let settings: String = settings.iter().filter(|(is_on, _)| *is_on).map(|(_, words)| *words).collect();
+        let mut notes = vec![
+            format!("Shares are of the game's packets in both directions: {matches}{settings}."),
+            "Most games drop a packet that was overtaken. Added delay is the mean round trip above the best relay's."
+                .to_owned(),
+        ];
         for group in self.contenders.chunk_by(|one, next| one.origin() == next.origin()) {
             let titles: Vec<_> = group.iter().map(|contender| contender.title()).collect();
             notes.push(format!("{}: {}.", titles.join(" and "), group[0].origin()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use mio::{Events, Registry};
 
@@ -10,15 +10,15 @@ use super::sockets::{Role, Sockets};
 use super::{LabConfig, Server};
 use crate::SECOND;
 use crate::error::{Error, check_range};
-use crate::model::{Arrival, Destination, Draw, GameServer, Network};
+use crate::model::{Arrival, Destination, Draw, GameServer, Network, details_json};
 
 /// Keeps a flood from holding up deliveries and commands.
 const READS_PER_TURN: usize = 64;
 
 pub(super) struct Host {
     pub network: Network,
-    pub started_at: SystemTime,
     pub stopping: bool,
+    started_at: SystemTime,
     started: Instant,
     sockets: Sockets,
     ip: IpAddr,
@@ -91,6 +91,14 @@ impl Host {
 
     pub fn endpoints(&self) -> Vec<SocketAddr> {
         self.network.listed().filter_map(|relay| self.sockets.address(Role::Relay(relay))).collect()
+    }
+
+    pub fn details_json(&self) -> String {
+        details_json(
+            &self.network,
+            &self.endpoints(),
+            self.started_at.duration_since(UNIX_EPOCH).unwrap_or_default(),
+        )
     }
 
     pub fn replace(&mut self, relays: impl IntoIterator<Item = usize>) -> Result<(), Error> {

@@ -1,7 +1,6 @@
 //! The model on loopback sockets, served by one thread.
 
 mod beacons;
-mod details;
 mod host;
 mod sockets;
 mod wait;
@@ -70,7 +69,7 @@ impl Lab {
 
     /// One line in the shape of `GetPlayerConnectionDetails`, for the players `player-1`, `player-2`, ...
     pub fn details_json(&self) -> String {
-        details::to_json(&self.host.lock())
+        self.host.lock().details_json()
     }
 
     pub fn endpoints(&self) -> Vec<SocketAddr> {
@@ -103,7 +102,7 @@ impl Lab {
         let mut host = self.host.lock();
         let now_us = host.now_us();
         host.network.refresh(now_us);
-        details::to_json(&host)
+        host.details_json()
     }
 
     /// Lists healthy relays on new ports in place of these, then refreshes. The old ones serve on

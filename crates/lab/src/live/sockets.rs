@@ -11,6 +11,8 @@ use crate::Error;
 use crate::model::RelayId;
 
 pub(super) const WAKER: Token = Token(0);
+/// A download's burst must not be lost before the model has seen it.
+const RECEIVE_BUFFER: usize = 2 << 20;
 
 /// Who a socket stands for. A new kind of host is a variant here and an arm in `Host::receive`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,6 +46,7 @@ impl Sockets {
     /// Apart from `assign`, so that a caller can open all that it needs before it changes anything.
     pub fn bind(&mut self, address: SocketAddr) -> Result<Bound, Error> {
         let mut socket = UdpSocket::bind(address).map_err(|cause| Error::Bind { address, cause })?;
+        let _best_effort = socket2::SockRef::from(&socket).set_recv_buffer_size(RECEIVE_BUFFER);
         self.last_token.0 += 1;
         self.registry.register(&mut socket, self.last_token, Interest::READABLE)?;
         Ok(Bound { address: socket.local_addr()?, socket, token: self.last_token })

@@ -4,7 +4,7 @@ use super::derive_seed;
 use crate::error::{Error, check_range, check_time};
 use crate::{MS, SECOND};
 
-const MAX_DELAY_US: u64 = 60 * SECOND;
+pub(super) const MAX_DELAY_US: u64 = 60 * SECOND;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Direction {
@@ -33,8 +33,10 @@ pub struct Conditions {
     /// The mean length of a burst.
     pub burst_us: u64,
     pub delay_us: u64,
-    /// Each packet takes up to this much longer, so packets can overtake each other.
+    /// Each packet takes up to this much longer.
     pub jitter_us: u64,
+    /// No packet overtakes another, whatever the jitter.
+    pub keeps_order: bool,
 }
 
 /// A new value for one of a link's [`Conditions`].
@@ -67,6 +69,24 @@ impl Conditions {
             Change::Set(conditions) => conditions,
         }
     }
+
+    /// How long a packet takes that enters the link with this `seed` now, unless it is lost.
+    pub(super) fn delay_of(&self, seed: u64, now_us: u64, lot: Lot) -> Option<u64> {
+        let mut chance = fastrand::Rng::with_seed(derive_seed(seed, &[lot.instant, lot.number]));
+        let lost = self.dead || chance.f64() < self.loss || self.in_burst(seed, now_us);
+        (!lost).then(|| self.delay_us + chance.u64(0..=self.jitter_us))
+    }
+
+    /// Time is cut into slots, each bad by its own draw, so bursts do not depend on the traffic.
+    /// A run of bad slots lasts `slot / (1 - share)` on average.
+    fn in_burst(&self, seed: u64, now_us: u64) -> bool {
+        if self.burst_share == 0.0 {
+            return false;
+        }
+        let slot_us = ((self.burst_us as f64 * (1.0 - self.burst_share)) as u64).max(1);
+        let slot = (now_us + seed % slot_us) / slot_us;
+        fastrand::Rng::with_seed(derive_seed(seed, &[slot])).f64() < self.burst_share
+    }
 }
 
 impl Change {
@@ -92,38 +112,39 @@ pub enum Draw {
     ByCount,
 }
 
-pub(crate) struct Link {
+/// What a packet's chances are drawn from. Copies that leave together by two relays have the same.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lot {
+    instant: u64,
+    /// Counts a link's packets within the instant.
+    number: u64,
+}
+
+pub(super) struct Link {
     pub conditions: Conditions,
     seed: u64,
     draw: Draw,
-    /// The instant being counted in, and the packets seen in it.
-    seen: (u64, u64),
+    last_lot: Lot,
+    last_out_us: u64,
 }
 
 impl Link {
     pub fn new(conditions: Conditions, seed: u64, draw: Draw) -> Self {
-        Self { conditions, seed, draw, seen: (0, 0) }
+        Self { conditions, seed, draw, last_lot: Lot::default(), last_out_us: 0 }
     }
 
-    /// When a packet sent now arrives, unless it is lost.
-    pub fn carry(&mut self, now_us: u64) -> Option<u64> {
+    /// For a packet that is sent now.
+    pub fn next_lot(&mut self, now_us: u64) -> Lot {
         let instant = if self.draw == Draw::ByTime { now_us } else { 0 };
-        self.seen = (instant, if self.seen.0 == instant { self.seen.1 + 1 } else { 1 });
-        let mut chance = fastrand::Rng::with_seed(derive_seed(self.seed, &[instant, self.seen.1]));
-        let Conditions { dead, loss, delay_us, jitter_us, .. } = self.conditions;
-        let lost = dead || chance.f64() < loss || self.in_burst(now_us);
-        (!lost).then(|| now_us + delay_us + chance.u64(0..=jitter_us))
+        let number = if self.last_lot.instant == instant { self.last_lot.number + 1 } else { 1 };
+        self.last_lot = Lot { instant, number };
+        self.last_lot
     }
 
-    /// Time is cut into slots, each bad by its own draw, so bursts do not depend on the traffic.
-    /// A run of bad slots lasts `slot / (1 - share)` on average.
-    fn in_burst(&self, now_us: u64) -> bool {
-        let Conditions { burst_share, burst_us, .. } = self.conditions;
-        if burst_share == 0.0 {
-            return false;
-        }
-        let slot_us = ((burst_us as f64 * (1.0 - burst_share)) as u64).max(1);
-        let slot = (now_us + self.seed % slot_us) / slot_us;
-        fastrand::Rng::with_seed(derive_seed(self.seed, &[slot])).f64() < burst_share
+    /// When a packet that enters at `now_us` comes out, unless it is lost.
+    pub fn carry(&mut self, now_us: u64, lot: Lot) -> Option<u64> {
+        let earliest_us = if self.conditions.keeps_order { self.last_out_us } else { 0 };
+        self.last_out_us = earliest_us.max(now_us + self.conditions.delay_of(self.seed, now_us, lot)?);
+        Some(self.last_out_us)
     }
 }

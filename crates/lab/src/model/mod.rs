@@ -1,27 +1,31 @@
 //! The rules, with no I/O: time (in microseconds) and bytes are arguments, and chance comes from a seed.
 //!
 //! ```text
-//! client ── a link per relay and direction ── gateway ── game server
-//!           └──────────────── Network ──────────────┘
+//! client ── its own link ── a link per relay and direction ── gateway ── game server
+//!           └──────────────────────── Network ──────────────────────┘
 //! ```
 
 mod beacon;
 mod delay_queue;
+mod details;
 mod game;
 mod gateway;
 mod link;
 mod network;
+mod player_link;
 mod rate_limit;
 mod stats;
 mod token;
 
 pub use beacon::{BeaconRules, BeaconStats};
 pub(crate) use delay_queue::DelayQueue;
+pub(crate) use details::details_json;
 pub use game::{GameServer, Input, State};
 pub use gateway::ReplyRule;
 pub use link::{Change, Conditions, Direction, Draw};
 pub(crate) use network::Departure;
 pub use network::{Arrival, Destination, Network, NetworkConfig, RelayId};
+pub use player_link::{PlayerLink, Trace};
 pub use stats::{GatewayStats, LinkStats, RelayStats, Stats};
 pub use token::{Grant, TOKEN_LEN};
 

@@ -4,10 +4,12 @@ use std::net::SocketAddr;
 
 use super::delay_queue::DelayQueue;
 use super::gateway::{Desk, Gateway, Native, Path, Plain};
-use super::link::Link;
+use super::link::{Link, Lot};
+use super::player_link::{PlayerLink, Queue};
 use super::token::Tokens;
 use super::{
-    Change, Conditions, Direction, Draw, GatewayStats, Grant, RelayStats, ReplyRule, Stats, derive_seed,
+    Change, Conditions, Direction, Draw, GatewayStats, Grant, LinkStats, RelayStats, ReplyRule, Stats,
+    derive_seed,
 };
 use crate::error::{Error, check_range, check_time};
 use crate::{MS, SECOND};
@@ -85,6 +87,8 @@ struct Flight {
     relay: RelayId,
     direction: Direction,
     client: SocketAddr,
+    /// Set while a reply has the player's link still ahead of it.
+    lot: Option<Lot>,
 }
 
 struct Relay {
@@ -111,11 +115,23 @@ struct Slot {
     stats: RelayStats,
 }
 
+impl Slot {
+    fn link(&mut self, id: RelayId, direction: Direction) -> Option<(&mut Link, &mut LinkStats)> {
+        let relay = std::iter::once(&mut self.listed).chain(&mut self.former).find(|relay| relay.id == id)?;
+        Some(match direction {
+            Direction::Up => (&mut relay.up, &mut self.stats.up),
+            _ => (&mut relay.down, &mut self.stats.down),
+        })
+    }
+}
+
 /// Time starts at 0, when the first tokens are issued.
 pub struct Network {
     config: NetworkConfig,
     draw: Draw,
     slots: Vec<Slot>,
+    /// Up and down.
+    player_link: Option<[Queue; 2]>,
     gateway: Box<dyn Gateway>,
     desk: Desk,
     in_flight: DelayQueue<Flight>,
@@ -147,6 +163,7 @@ impl Network {
             config,
             draw,
             slots,
+            player_link: None,
             gateway,
             desk,
             in_flight: DelayQueue::new(),
@@ -194,7 +211,12 @@ impl Network {
                 self.send_outbox(at_us);
                 continue;
             };
-            let Flight { packet, relay, direction, client } = flight;
+            let Flight { packet, relay, direction, client, lot } = flight;
+            if let (Some(lot), Some([_, down])) = (lot, &mut self.player_link) {
+                let due_us = down.carry(at_us, lot, payload.len());
+                self.fly(due_us, Flight { lot: None, ..flight }, &payload);
+                continue;
+            }
             let to = match direction {
                 _ if !self.serves(relay) => None,
                 Direction::Down => Some(Destination::Client(client)),
@@ -222,6 +244,20 @@ impl Network {
             }
         }
         Ok(())
+    }
+
+    /// Puts one link in front of all relays. It is for a single player.
+    pub(crate) fn add_player_link(&mut self, link: &PlayerLink) {
+        let queue = |way: Direction| Queue::new(link.clone(), derive_seed(self.config.seed, &[way as u64]));
+        self.player_link = Some([Direction::Up, Direction::Down].map(queue));
+    }
+
+    pub(crate) fn change_player_link(&mut self, direction: Direction, change: Change) {
+        for (queue, way) in self.player_link.iter_mut().flatten().zip([Direction::Up, Direction::Down]) {
+            if direction.includes(way) {
+                queue.link.conditions = queue.link.conditions.with(change);
+            }
+        }
     }
 
     /// Gives every player a new token. Older ones work until they expire.
@@ -268,34 +304,41 @@ impl Network {
         check_range("the relay number", relay, 0..=self.slots.len() - 1)
     }
 
-    fn relay(&mut self, id: RelayId) -> Option<(&mut Relay, &mut RelayStats)> {
-        let Slot { listed, former, stats } = self.slots.get_mut(id.number)?;
-        Some((std::iter::once(listed).chain(former).find(|relay| relay.id == id)?, stats))
-    }
-
     fn send_outbox(&mut self, now_us: u64) {
         for (Path { relay, client }, datagram) in std::mem::take(&mut self.desk.outbox) {
             self.launch(now_us, relay, Direction::Down, client, &datagram);
         }
     }
 
-    fn launch(&mut self, now_us: u64, id: RelayId, direction: Direction, client: SocketAddr, bytes: &[u8]) {
-        let flight = Flight { packet: self.packets_sent, relay: id, direction, client };
+    fn launch(
+        &mut self,
+        now_us: u64,
+        relay: RelayId,
+        direction: Direction,
+        client: SocketAddr,
+        bytes: &[u8],
+    ) {
+        let mut flight = Flight { packet: self.packets_sent, relay, direction, client, lot: None };
         self.packets_sent += 1;
         if let Some(journal) = &mut self.journal {
-            journal.push(Departure { at_us: now_us, relay: id, direction, datagram: bytes.to_vec() });
+            journal.push(Departure { at_us: now_us, relay, direction, datagram: bytes.to_vec() });
         }
-        let Some((relay, stats)) = self.relay(id) else { return };
-        let (link, stats) = match direction {
-            Direction::Up => (&mut relay.up, &mut stats.up),
-            _ => (&mut relay.down, &mut stats.down),
-        };
-        let Some(due_us) = link.carry(now_us) else {
-            stats.lost += 1;
-            return;
-        };
-        stats.carried += 1;
-        if !self.in_flight.push(due_us, flight, bytes) {
+        let slot = self.slots.get_mut(relay.number);
+        let Some((link, stats)) = slot.and_then(|slot| slot.link(relay, direction)) else { return };
+        let (lot, mut enters_us) = (link.next_lot(now_us), Some(now_us));
+        match &mut self.player_link {
+            Some([up, _]) if direction == Direction::Up => enters_us = up.carry(now_us, lot, bytes.len()),
+            Some(_) => flight.lot = Some(lot),
+            None => {}
+        }
+        let due_us = enters_us.and_then(|enters_us| link.carry(enters_us, lot));
+        *if due_us.is_some() { &mut stats.carried } else { &mut stats.lost } += 1;
+        self.fly(due_us, flight, bytes);
+    }
+
+    /// A packet that is never due is lost.
+    fn fly(&mut self, due_us: Option<u64>, flight: Flight, bytes: &[u8]) {
+        if due_us.is_some_and(|due_us| !self.in_flight.push(due_us, flight, bytes)) {
             self.desk.stats.overflow += 1;
         }
     }

@@ -30,7 +30,7 @@ pub struct GatewayStats {
     pub address_changed: u64,
     pub bad_token: u64,
     pub expired: u64,
-    /// Dropped for going over 100 a second.
+    /// Dropped for going over the rate limit.
     pub throttled: u64,
     /// Native packets that were malformed, altered, without a session or past the limit on probes.
     pub refused: u64,

@@ -1,31 +1,66 @@
 use super::Target::{AfterInUse, InUse};
 use super::{Fault, Pace, Scenario};
-use crate::{Change, SECOND};
+use crate::{Change, Conditions, Direction, MS, ReplyRule, SECOND};
 
 impl Scenario {
-    pub const BUILT_IN: [&str; 6] = ["calm", "blackout", "brownout", "two-down", "rolling", "lobby"];
+    /// The first six have equal relays and one packet in a tick, so that no choice of relay can reorder packets.
+    pub const BUILT_IN: [&str; 13] = [
+        "calm",
+        "blackout",
+        "brownout",
+        "two-down",
+        "rolling",
+        "lobby",
+        "ticks",
+        "ticks-blackout",
+        "ticks-brownout",
+        "ticks-one-way",
+        "uneven",
+        "latest",
+        "latest-one-way",
+    ];
 
     /// One of [`BUILT_IN`](Self::BUILT_IN).
     pub fn built_in(name: &str) -> Option<Self> {
         let fault =
             |target, change, start, length| Fault::new(target, change, start * SECOND, length * SECOND);
         let dead = |target, start, length| fault(target, Change::Kill, start, length);
-        let mut scenario = Self::default();
-        match name {
-            "calm" => scenario.relays.iter_mut().for_each(|relay| relay.loss = 0.01),
-            "blackout" => scenario.faults = vec![dead(InUse, 5, 10)],
-            "brownout" => scenario.faults = vec![fault(InUse, Change::Loss(0.3), 5, 10)],
-            "two-down" => scenario.faults = vec![dead(InUse, 5, 10), dead(AfterInUse(1), 5, 10)],
+        let (blackout, brownout) = (dead(InUse, 5, 10), fault(InUse, Change::Loss(0.3), 5, 10));
+        let one_way = Fault { direction: Direction::Up, ..dead(InUse, 5, 60) };
+
+        let equal = Self::default();
+        let lossy = equal.relays.iter().map(|&relay| Conditions { loss: 0.01, ..relay }).collect();
+        let lobby = Self { client: Pace::steady(5.0), server: Pace::steady(5.0), ..Self::default() };
+        let ticks =
+            Self { client: Pace::ticks(30.0, 2), server: Pace::ticks(30.0, 3), ..Self::minute([20, 22, 25]) };
+        let uneven = Self::minute([20, 35, 60]);
+        let latest = Self { reply_rule: ReplyRule::Latest, ..uneven.clone() };
+
+        let (scenario, faults) = match name {
+            "calm" => (Self { relays: lossy, ..equal }, vec![]),
+            "blackout" => (equal, vec![blackout]),
+            "brownout" => (equal, vec![brownout]),
+            "two-down" => (equal, vec![blackout, dead(AfterInUse(1), 5, 10)]),
             "rolling" => {
-                scenario.faults =
-                    vec![dead(InUse, 2, 5), dead(AfterInUse(1), 7, 5), dead(AfterInUse(2), 12, 5)];
+                (equal, vec![dead(InUse, 2, 5), dead(AfterInUse(1), 7, 5), dead(AfterInUse(2), 12, 5)])
             }
-            "lobby" => {
-                scenario.faults = vec![dead(InUse, 5, 10)];
-                (scenario.client, scenario.server) = (Pace::steady(5.0), Pace::steady(5.0));
-            }
+            "lobby" => (lobby, vec![blackout]),
+            "ticks" => (ticks, vec![]),
+            "ticks-blackout" => (ticks, vec![blackout]),
+            "ticks-brownout" => (ticks, vec![brownout]),
+            "ticks-one-way" => (ticks, vec![one_way]),
+            "uneven" => (uneven, vec![]),
+            "latest" => (latest, vec![]),
+            "latest-one-way" => (latest, vec![one_way]),
             _ => return None,
-        }
-        Some(scenario)
+        };
+        Some(Self { faults, ..scenario })
+    }
+
+    /// A minute over relays with these delays each way. Each keeps its own order, and faults are put off by up to 30 s.
+    pub(super) fn minute(delays_ms: impl IntoIterator<Item = u64>) -> Self {
+        let usual = Conditions { jitter_us: MS, keeps_order: true, ..Conditions::default() };
+        let relays = delays_ms.into_iter().map(|ms| Conditions { delay_us: ms * MS, ..usual }).collect();
+        Self { duration_us: 60 * SECOND, relays, fault_phase_us: 30 * SECOND, ..Self::default() }
     }
 }

@@ -56,8 +56,13 @@ impl<'a> Faults<'a> {
         for (relay, conditions) in self.scenario.relays.iter().enumerate() {
             network.change(relay, Direction::Both, Change::Set(*conditions))?;
         }
-        for (fault, progress) in self.scenario.faults.iter().zip(&self.progress) {
-            for relay in progress.relays.clone().filter(|_| progress.holds).into_iter().flatten() {
+        network.change_player_link(Direction::Both, Change::Set(self.scenario.link.conditions));
+        for (fault, progress) in self.scenario.faults.iter().zip(&self.progress).filter(|(_, it)| it.holds) {
+            if fault.strikes_player_link() {
+                network.change_player_link(fault.direction, fault.change);
+                continue;
+            }
+            for relay in progress.relays.clone().into_iter().flatten() {
                 network.change(relay, fault.direction, fault.change)?;
             }
         }

@@ -1,15 +1,21 @@
 //! What a match came to.
 
+use std::collections::HashSet;
+
 use crate::Direction;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub inputs: Tally,
     pub replies: Tally,
+    /// The mean round trip, less the [best relay's](super::Scenario::best_round_trip_us).
+    pub added_us: u64,
     /// The client's packets, of any kind, that the gateway dropped for going over its rate limit.
     pub throttled: u64,
     /// How many times the client fetched fresh details.
     pub refreshes: u64,
+    /// The inputs and replies that were overtaken.
+    pub late: HashSet<Kind>,
     /// Everything that was put on a relay, in the order sent.
     pub packets: Vec<Packet>,
     /// When and where the faults held.
@@ -17,6 +23,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Inputs and replies together.
+    pub fn sent(&self) -> u64 {
+        self.inputs.sent + self.replies.sent
+    }
+
+    /// Inputs and replies together.
+    pub fn overtaken(&self) -> u64 {
+        self.inputs.overtaken + self.replies.overtaken
+    }
+
     /// Inputs and replies together.
     pub fn lost(&self) -> u64 {
         self.inputs.lost + self.replies.lost
@@ -38,8 +54,12 @@ impl Outcome {
 pub struct Tally {
     pub sent: u64,
     pub lost: u64,
+    /// Packets that came after a later one. Most games drop them.
+    pub overtaken: u64,
     /// Deliveries of a packet that the game or its server had already been given.
     pub repeated: u64,
+    /// Of those that arrived.
+    pub mean_delay_us: u64,
     /// The longest wait for a delivery, less the sender's silent spells.
     pub longest_gap_us: u64,
 }

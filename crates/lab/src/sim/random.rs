@@ -12,6 +12,27 @@ use crate::{Change, Conditions, Direction, MS, ReplyRule, SECOND};
 const TICK_RATES: [f64; 12] = [1.0, 2.0, 5.0, 10.0, 15.0, 20.0, 30.0, 32.0, 60.0, 64.0, 120.0, 128.0];
 
 impl Scenario {
+    /// A minute of an ordinary game: 2 to 4 relays up to 40 ms apart, 20 to 90 ticks a second with 1 to 3 packets
+    /// in each, but at most 90 inputs a second, and 0 to 2 faults, none of them on the way up alone.
+    pub fn random_game(seed: u64) -> Self {
+        let mut dice = Dice(Rng::with_seed(derive_seed(seed, &[1])));
+        let (nearest_ms, relays) = (dice.0.u64(5..=60), dice.0.usize(2..=4));
+        let minute = Self::minute((0..relays).map(|_| nearest_ms + dice.0.u64(0..=40)));
+        let rates = [(); 2].map(|()| dice.rate(&(20.0..=90.0)));
+        let faults = (0..dice.0.usize(0..=2)).map(|number| match dice.fault(number, relays) {
+            fault @ Fault { direction: Direction::Up, .. } => Fault { direction: Direction::Both, ..fault },
+            fault => fault,
+        });
+        Self {
+            faults: faults.collect(),
+            reply_rule: dice.reply_rule(),
+            client: Pace::ticks(rates[0], dice.0.u32(1..=3).min((90.0 / rates[0]) as u32)),
+            server: Pace::ticks(rates[dice.0.usize(..2)], dice.0.u32(1..=3)),
+            drift_ppm: dice.between(-300.0, 300.0),
+            ..minute
+        }
+    }
+
     /// A 30 s match over 2 to 8 relays with 1 to 3 faults, the first aimed at the relay in use. Each side
     /// draws its own packets a second from `rates`.
     pub fn random(seed: u64, rates: RangeInclusive<f64>) -> Self {
@@ -20,13 +41,14 @@ impl Scenario {
         let faults = (0..dice.0.usize(1..=3)).map(|number| dice.fault(number, relays.len())).collect();
         Self {
             duration_us: 30 * SECOND,
-            reply_rule: if dice.0.bool() { ReplyRule::RoundRobin } else { ReplyRule::Latest },
+            reply_rule: dice.reply_rule(),
             client: dice.pace(&rates, false),
             server: dice.pace(&rates, true),
             drift_ppm: dice.between(-300.0, 300.0),
             fault_phase_us: SECOND,
             relays,
             faults,
+            ..Self::default()
         }
     }
 }
@@ -40,6 +62,10 @@ impl Dice {
 
     fn chance(&mut self, percent: u32) -> bool {
         self.0.u32(..100) < percent
+    }
+
+    fn reply_rule(&mut self) -> ReplyRule {
+        if self.0.bool() { ReplyRule::RoundRobin } else { ReplyRule::Latest }
     }
 
     fn relays(&mut self) -> Vec<Conditions> {

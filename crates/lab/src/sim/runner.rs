@@ -1,14 +1,15 @@
 //! A game's loop around a router, with the model for its network.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::time::Duration;
 
 use relaykit::{Details, Event, Incoming, Route, Router};
 
 use super::faults::Faults;
 use super::stream::Stream;
-use super::{Fate, Kind, Outcome, Packet, Scenario, payload};
-use crate::model::{Arrival, Departure, Destination, Draw, Grant, Network, RelayId, derive_seed};
-use crate::{Direction, Error, MS, NetworkConfig, SECOND};
+use super::{Fate, Fault, Kind, Outcome, Pace, Packet, Scenario, payload};
+use crate::model::{Arrival, Departure, Destination, Draw, Network, RelayId, derive_seed, details_json};
+use crate::{Direction, Error, MS, NetworkConfig, PlayerLink, SECOND};
 
 const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const CLIENT: SocketAddr = SocketAddr::new(HOST, 50_000);
@@ -32,7 +33,10 @@ pub fn play_native(scenario: &Scenario, seed: u64, router: &Router) -> Result<Ou
     let network = NetworkConfig { native: true, seed, ..Default::default() };
     let game = Match::new(scenario, network, NATIVE_OVERTIME_US, router)?;
     // Two round trips, and then the packet's own way.
-    game.play(scenario.relays.iter().map(|relay| 5 * (relay.delay_us + relay.jitter_us)).max())
+    let link = scenario.link.conditions;
+    let ways_us =
+        scenario.relays.iter().map(|it| it.delay_us + it.jitter_us + link.delay_us + link.jitter_us);
+    game.play(ways_us.max().map(|way_us| 5 * way_us))
 }
 
 fn address_of(relay: RelayId) -> SocketAddr {
@@ -40,11 +44,16 @@ fn address_of(relay: RelayId) -> SocketAddr {
 }
 
 struct Match<'a> {
+    scenario: &'a Scenario,
     router: &'a Router,
     network: Network,
     faults: Faults<'a>,
     inputs: Stream,
     replies: Stream,
+    /// While any are left, the client acts at these times alone.
+    frames: Stream,
+    /// Datagrams in the client's socket.
+    unread: Vec<Arrival>,
     /// Indexed as the network numbers them.
     packets: Vec<Packet>,
     buffer: Vec<u8>,
@@ -71,10 +80,18 @@ impl<'a> Match<'a> {
         let mut network =
             Network::new(NetworkConfig { relays: scenario.relays.len(), ..config }, Draw::ByTime)?;
         network.journal = Some(Vec::new());
+        // A perfect link would only slow the match down.
+        if scenario.link != PlayerLink::default() || scenario.faults.iter().any(Fault::strikes_player_link) {
+            network.add_player_link(&scenario.link);
+        }
+        let (phase, frames) = (chance.f64(), Pace::steady(scenario.frame_rate.unwrap_or(0.0)));
         Ok(Self {
+            scenario,
             router,
             network,
-            inputs: Stream::new(&scenario.client, duration_us, 1.0, chance.f64()),
+            frames: Stream::new(&frames, duration_us, 1.0, phase),
+            unread: Vec::new(),
+            inputs: Stream::new(&scenario.client, duration_us, 1.0, phase),
             replies: Stream::new(&scenario.server, duration_us, 1.0 + scenario.drift_ppm / 1e6, chance.f64()),
             faults: Faults::new(scenario, chance.u64(0..=scenario.fault_phase_us)),
             packets: Vec::new(),
@@ -95,9 +112,14 @@ impl<'a> Match<'a> {
             self.step(now_us)?;
         }
         self.note_departures();
+        let (inputs, replies) = (self.inputs.tally(handshake_us), self.replies.tally(handshake_us));
+        let round_trip_us = inputs.mean_delay_us + replies.mean_delay_us;
+        let late_inputs = self.inputs.overtaken.into_iter().map(Kind::Input);
         Ok(Outcome {
-            inputs: self.inputs.tally(handshake_us),
-            replies: self.replies.tally(handshake_us),
+            late: late_inputs.chain(self.replies.overtaken.into_iter().map(Kind::Reply)).collect(),
+            inputs,
+            replies,
+            added_us: round_trip_us.saturating_sub(self.scenario.best_round_trip_us()),
             throttled: self.network.stats().gateway.throttled,
             refreshes: self.refreshes,
             packets: self.packets,
@@ -108,35 +130,47 @@ impl<'a> Match<'a> {
     /// After the end, only what is in flight goes on.
     fn next_deadline(&self) -> Option<u64> {
         let before_end = |at_us: Option<u64>| at_us.filter(|&at_us| at_us < self.end_us);
-        let deadlines = [
-            self.faults.next_deadline(),
-            self.network.next_deadline(),
-            self.inputs.next_deadline(),
-            self.replies.next_deadline(),
-            before_end(self.next_poll_us),
-            before_end(self.backend_answers_us),
-        ];
+        let client =
+            [self.inputs.next_deadline(), before_end(self.next_poll_us), before_end(self.backend_answers_us)];
+        let client = self.frames.next_deadline().or(client.into_iter().flatten().min());
+        let deadlines =
+            [self.faults.next_deadline(), self.network.next_deadline(), self.replies.next_deadline(), client];
         deadlines.into_iter().flatten().min()
     }
 
     fn step(&mut self, now_us: u64) -> Result<(), Error> {
         self.faults.apply(now_us, self.in_use, &mut self.network)?;
         while let Some(arrival) = self.network.poll(now_us) {
-            self.deliver(arrival)?;
+            self.deliver(arrival);
         }
         if self.replies.take_turn(now_us) && self.server_has_heard {
-            self.network.server_sends(now_us, 0, &payload::numbered(self.replies.send(now_us)));
+            self.network.server_sends(now_us, 0, &self.replies.send(now_us));
         }
-        if self.backend_answers_us.take_if(|at_us| *at_us == now_us).is_some() {
+        if self.frames.take_turn(now_us) || self.frames.next_deadline().is_none() {
+            self.run_client(now_us)?;
+        }
+        Ok(())
+    }
+
+    fn run_client(&mut self, now_us: u64) -> Result<(), Error> {
+        for Arrival { at_us, relay, mut payload, .. } in self.unread.drain(..) {
+            if let Incoming::Game(delivery) = self.router.incoming(now_us, address_of(relay), &mut payload)? {
+                self.replies.arrive(at_us, &payload[delivery.range()]);
+            }
+        }
+        if self.backend_answers_us.take_if(|at_us| *at_us <= now_us).is_some() {
             self.network.refresh(now_us);
             self.refreshes += 1;
             self.update_router(now_us)?;
         }
-        let ticks = self.inputs.take_turn(now_us);
-        if ticks {
+        let mut polls = self.next_poll_us.is_some_and(|at_us| at_us <= now_us && now_us < self.end_us);
+        // A frame sends the whole of a tick that starts in it.
+        let until_us = now_us + self.scenario.frame_rate.map_or(0, |_| MS - 1);
+        while self.inputs.take_turn(until_us) {
             self.send_input(now_us)?;
+            polls = true;
         }
-        if ticks || (self.next_poll_us == Some(now_us) && now_us < self.end_us) {
+        if polls {
             self.poll_router(now_us)?;
         }
         let earliest_us = self.last_poll_us + SHORTEST_SLEEP_US;
@@ -145,15 +179,13 @@ impl<'a> Match<'a> {
     }
 
     fn update_router(&mut self, now_us: u64) -> Result<(), Error> {
-        let grant = self.network.grant(0);
-        let token = grant.as_ref().map_or(&[][..], |grant| &grant.token);
-        let key = grant.as_ref().and_then(Grant::session_key_base64).unwrap_or_default();
-        let details = Details::new(self.network.listed().map(address_of), token)?.with_session_key(&key)?;
-        Ok(self.router.update(now_us, details)?)
+        let endpoints: Vec<_> = self.network.listed().map(address_of).collect();
+        let json = details_json(&self.network, &endpoints, Duration::ZERO);
+        Ok(self.router.update(now_us, Details::from_json(json.as_bytes(), None)?)?)
     }
 
     fn send_input(&mut self, now_us: u64) -> Result<(), Error> {
-        let input = payload::numbered(self.inputs.send(now_us));
+        let input = self.inputs.send(now_us);
         let route = self.router.outgoing(now_us, &input, &mut self.buffer)?;
         self.in_use = self.transmit(now_us, &route).unwrap_or(self.in_use);
         Ok(())
@@ -193,24 +225,16 @@ impl<'a> Match<'a> {
         }
     }
 
-    fn deliver(&mut self, arrival: Arrival) -> Result<(), Error> {
-        let Arrival { at_us, packet, relay, to, payload: mut bytes } = arrival;
+    fn deliver(&mut self, arrival: Arrival) {
         self.note_departures();
-        self.packets[packet as usize].fate = Fate::Delivered { at_us };
-        let (stream, delivered) = match to {
-            Destination::Gateway => return Ok(()),
+        self.packets[arrival.packet as usize].fate = Fate::Delivered { at_us: arrival.at_us };
+        match arrival.to {
+            Destination::Gateway => {}
             Destination::Server { .. } => {
                 self.server_has_heard = true;
-                (&mut self.inputs, &bytes[..])
+                self.inputs.arrive(arrival.at_us, &arrival.payload);
             }
-            Destination::Client(_) => match self.router.incoming(at_us, address_of(relay), &mut bytes)? {
-                Incoming::Game(delivery) => (&mut self.replies, &bytes[delivery.range()]),
-                Incoming::Consumed | Incoming::Foreign => return Ok(()),
-            },
-        };
-        if let Some(number) = payload::number_in(delivered) {
-            stream.arrive(at_us, number);
+            Destination::Client(_) => self.unread.push(arrival),
         }
-        Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! What happens in a match, apart from chance and the client's choices.
 
+use super::payload;
 use crate::error::{Error, check_range, check_time};
-use crate::{Change, Conditions, Direction, MS, ReplyRule, SECOND};
+use crate::{Change, Conditions, Direction, MS, PlayerLink, ReplyRule, SECOND};
 
 const LONGEST_US: u64 = 1_800 * SECOND;
 
@@ -12,8 +13,11 @@ pub struct Scenario {
     pub duration_us: u64,
     /// What each relay is like, in both directions, while no fault holds it. From 1 to 64 of them.
     pub relays: Vec<Conditions>,
+    pub link: PlayerLink,
     pub reply_rule: ReplyRule,
     pub client: Pace,
+    /// If set, the client reads, sends and polls only so many times a second, and gives its router the frame's time.
+    pub frame_rate: Option<f64>,
     /// The server starts sending once it has heard from the client.
     pub server: Pace,
     /// How much faster the server's clock runs than the client's, in parts per million.
@@ -29,8 +33,10 @@ impl Default for Scenario {
         Self {
             duration_us: 20 * SECOND,
             relays: vec![Conditions { delay_us: 20 * MS, jitter_us: 2 * MS, ..Conditions::default() }; 3],
+            link: PlayerLink::default(),
             reply_rule: ReplyRule::RoundRobin,
             client: Pace::steady(60.0),
+            frame_rate: None,
             server: Pace::steady(60.0),
             drift_ppm: 100.0,
             faults: Vec::new(),
@@ -39,16 +45,22 @@ impl Default for Scenario {
     }
 }
 
-/// One side's packets a second, up to 1,000, over the match. A rate of 0 is a silent spell.
+/// One side's ticks a second over the match, making up to 1,000 packets a second. A rate of 0 is a silent spell.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pace {
     /// When each rate starts.
     steps: Vec<(u64, f64)>,
+    pub packets_per_tick: u32,
+    pub packet_bytes: usize,
 }
 
 impl Pace {
     pub fn steady(per_second: f64) -> Self {
-        Self { steps: vec![(0, per_second)] }
+        Self::ticks(per_second, 1)
+    }
+
+    pub fn ticks(per_second: f64, packets_per_tick: u32) -> Self {
+        Self { steps: vec![(0, per_second)], packets_per_tick, packet_bytes: payload::MIN_LEN }
     }
 
     /// Changes the rate at a time after every earlier change.
@@ -71,7 +83,10 @@ impl Pace {
         if !self.steps.is_sorted_by_key(|step| step.0) {
             return Err(Error::Invalid("changes of rate must be in order of time".into()));
         }
-        self.steps.iter().try_for_each(|step| check_range("the packets a second", step.1, 0.0..=1_000.0))
+        check_range("the packets in a tick", self.packets_per_tick, 1..=64)?;
+        check_range("a packet's bytes", self.packet_bytes, payload::MIN_LEN..=payload::MAX_LEN)?;
+        let mut rates = self.steps.iter().map(|step| step.1 * f64::from(self.packets_per_tick));
+        rates.try_for_each(|rate| check_range("the packets a second", rate, 0.0..=1_000.0))
     }
 }
 
@@ -90,6 +105,11 @@ impl Fault {
     /// In both directions, without flapping.
     pub fn new(target: Target, change: Change, start_us: u64, length_us: u64) -> Self {
         Self { target, direction: Direction::Both, change, start_us, length_us, flap: None }
+    }
+
+    /// Losses do. A delay or a jitter for all relays replaces that of each.
+    pub(super) fn strikes_player_link(&self) -> bool {
+        self.target == Target::All && !matches!(self.change, Change::DelayUs(_) | Change::JitterUs(_))
     }
 
     fn check(&self, relays: usize) -> Result<(), Error> {
@@ -113,7 +133,7 @@ pub enum Target {
     InUse,
     /// This many places, in a circle, after the relay that the latest `InUse` fault hit, or else after relay 0.
     AfterInUse(usize),
-    /// The player's own link.
+    /// The player's own link, which all relays share.
     All,
 }
 
@@ -125,6 +145,13 @@ pub struct Flap {
 }
 
 impl Scenario {
+    /// The mean round trip by the fastest relay that is alive at the start, with no queue and no trace.
+    pub fn best_round_trip_us(&self) -> u64 {
+        let round_trip_us = |it: &Conditions| 2 * it.delay_us + it.jitter_us;
+        let best = self.relays.iter().min_by_key(|relay| (relay.dead, round_trip_us(relay)));
+        best.map_or(0, round_trip_us) + round_trip_us(&self.link.conditions)
+    }
+
     /// Refuses a scenario that is past a limit or names a relay that it lacks.
     pub fn check(&self) -> Result<(), Error> {
         check_time("the duration", self.duration_us, MS..=LONGEST_US)?;
@@ -132,6 +159,10 @@ impl Scenario {
         check_range("the number of relays", self.relays.len(), 1..=64)?;
         check_range("the number of faults", self.faults.len(), 0..=256)?;
         check_range("the drift in ppm", self.drift_ppm, -100_000.0..=100_000.0)?;
+        self.frame_rate
+            .iter()
+            .try_for_each(|&rate| check_range("the frames a second", rate, 1.0..=1_000.0))?;
+        self.link.check()?;
         self.client.check()?;
         self.server.check()?;
         self.relays.iter().try_for_each(|relay| Change::Set(*relay).check())?;

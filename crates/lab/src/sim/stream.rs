@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Pace, Tally};
+use super::{Pace, Tally, payload};
+
+/// Between the packets of one tick: about the time that a send takes.
+const SEND_US: u64 = 10;
 
 pub(super) struct Stream {
     /// The send times still to come, last first.
@@ -10,6 +13,9 @@ pub(super) struct Stream {
     silences_us: Vec<Range<u64>>,
     /// For each packet: when it was sent, and when it first arrived.
     sent: Vec<(u64, Option<u64>)>,
+    packet_bytes: usize,
+    newest_arrived: usize,
+    pub overtaken: Vec<usize>,
     repeated: u64,
 }
 
@@ -25,13 +31,22 @@ impl Stream {
             let per_us = rate * speed / 1e6;
             let periods = (spell.end - spell.start) as f64 * per_us;
             while phase < periods {
-                planned_us.push(spell.start + (phase / per_us) as u64);
+                let tick_us = spell.start + (phase / per_us) as u64;
+                planned_us.extend((0..pace.packets_per_tick.into()).map(|nth: u64| tick_us + nth * SEND_US));
                 phase += 1.0;
             }
             phase -= periods;
         }
-        planned_us.reverse();
-        Self { sent: Vec::with_capacity(planned_us.len()), planned_us, silences_us, repeated: 0 }
+        planned_us.sort_unstable_by(|one, other| other.cmp(one));
+        Self {
+            sent: Vec::with_capacity(planned_us.len()),
+            planned_us,
+            silences_us,
+            packet_bytes: pace.packet_bytes,
+            newest_arrived: 0,
+            overtaken: Vec::new(),
+            repeated: 0,
+        }
     }
 
     pub fn next_deadline(&self) -> Option<u64> {
@@ -43,15 +58,23 @@ impl Stream {
         self.planned_us.pop_if(|at_us| *at_us <= now_us).is_some()
     }
 
-    /// Gives the packet's number.
-    pub fn send(&mut self, now_us: u64) -> usize {
+    /// Makes the next packet.
+    pub fn send(&mut self, now_us: u64) -> Vec<u8> {
         self.sent.push((now_us, None));
-        self.sent.len() - 1
+        payload::numbered(self.sent.len() - 1, self.packet_bytes)
     }
 
-    pub fn arrive(&mut self, now_us: u64, number: usize) {
-        self.repeated += u64::from(self.sent[number].1.is_some());
-        self.sent[number].1.get_or_insert(now_us);
+    /// Takes whatever was handed to the game or its server.
+    pub fn arrive(&mut self, now_us: u64, bytes: &[u8]) {
+        let Some(number) = payload::number_in(bytes) else { return };
+        match &mut self.sent[number].1 {
+            Some(_) => self.repeated += 1,
+            first => {
+                *first = Some(now_us);
+                self.overtaken.extend((number < self.newest_arrived).then_some(number));
+                self.newest_arrived = self.newest_arrived.max(number);
+            }
+        }
     }
 
     /// `handshake_us` is how long a native session's first packet may take to arrive with no fault in its way.
@@ -73,7 +96,10 @@ impl Stream {
         Tally {
             sent: self.sent.len() as u64,
             lost: (self.sent.len() - arrivals.len()) as u64,
+            overtaken: self.overtaken.len() as u64,
             repeated: self.repeated,
+            mean_delay_us: arrivals.iter().map(|(arrived_us, sent_us)| arrived_us - sent_us).sum::<u64>()
+                / arrivals.len().max(1) as u64,
             longest_gap_us: gaps.max().unwrap_or(0),
         }
     }

@@ -1,5 +1,8 @@
 //! The keys of a scenario file, and how their values are spelled.
 
+use std::path::PathBuf;
+
+use relaykit_lab::{Direction, ReplyRule};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -26,6 +29,8 @@ pub struct Document {
     pub reply_rule: Option<Rule>,
     pub drift_ppm: Optional<f64>,
     pub fault_phase: Optional<Time>,
+    pub frame_rate: Optional<f64>,
+    pub link: Option<Spanned<Link>>,
     pub client: Option<Side>,
     pub server: Option<Side>,
     #[serde(default)]
@@ -37,7 +42,9 @@ pub struct Document {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a rate")]
 pub struct Side {
-    pub rate: Spanned<f64>,
+    pub rate: Optional<f64>,
+    pub packets_per_tick: Optional<u32>,
+    pub packet_bytes: Optional<usize>,
     #[serde(default)]
     pub then: Vec<Spanned<Step>>,
 }
@@ -79,7 +86,8 @@ macro_rules! with_conditions {
     };
 }
 
-with_conditions!(Relay { count: Optional<u32> });
+with_conditions!(Relay { count: Optional<u32>, keeps_order: Option<bool> });
+with_conditions!(Link { bandwidth: Optional<Bandwidth>, buffer: Optional<Time>, trace: Optional<PathBuf> });
 with_conditions!(Fault {
     relay: Spanned<Target>,
     start: Spanned<Time>,
@@ -106,21 +114,6 @@ pub struct Flap {
     pub good: Time,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Rule {
-    RoundRobin,
-    Latest,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Way {
-    Up,
-    Down,
-    Both,
-}
-
 /// A number is taken as text too, so that one that lacks its unit is told so.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected text in quotes, or a number")]
@@ -136,43 +129,57 @@ impl Word {
             Self::Number(number) => number.to_string(),
         }
     }
-}
 
-/// In microseconds.
-#[derive(Deserialize)]
-#[serde(try_from = "Word")]
-pub struct Time(pub u64);
-
-impl TryFrom<Word> for Time {
-    type Error = String;
-
-    fn try_from(word: Word) -> Result<Self, String> {
-        values::micros(&word.text()).map(Self)
+    /// `In Use` and `in_use` are `in-use`.
+    fn name(self) -> String {
+        self.text().to_lowercase().replace(" + ", "+").replace([' ', '_'], "-")
     }
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "Word")]
-struct Share(f64);
+/// A value that is written as one word.
+macro_rules! word {
+    ($(#[$doc:meta])* $name:ident($kind:ty) = $parse:expr) => {
+        $(#[$doc])*
+        #[derive(Deserialize)]
+        #[serde(try_from = "Word")]
+        pub struct $name(pub $kind);
 
-impl TryFrom<Word> for Share {
-    type Error = String;
+        impl TryFrom<Word> for $name {
+            type Error = String;
 
-    fn try_from(word: Word) -> Result<Self, String> {
-        values::share(&word.text()).map(Self)
-    }
+            fn try_from(word: Word) -> Result<Self, String> {
+                let parse: fn(Word) -> Result<$kind, String> = $parse;
+                parse(word).map(Self)
+            }
+        }
+    };
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "Word")]
-pub struct Target(pub relaykit_lab::sim::Target);
-
-impl TryFrom<Word> for Target {
-    type Error = &'static str;
-
-    fn try_from(word: Word) -> Result<Self, Self::Error> {
+word!(
+    /// In microseconds.
+    Time(u64) = |word| values::micros(&word.text())
+);
+word!(Share(f64) = |word| values::share(&word.text()));
+word!(Bandwidth(u64) = |word| values::bandwidth(&word.text()));
+word!(
+    Rule(ReplyRule) = |word| match word.name().as_str() {
+        "round-robin" => Ok(ReplyRule::RoundRobin),
+        "latest" => Ok(ReplyRule::Latest),
+        _ => Err("write `round-robin` or `latest`".into()),
+    }
+);
+word!(
+    Way(Direction) = |word| match word.name().as_str() {
+        "up" => Ok(Direction::Up),
+        "down" => Ok(Direction::Down),
+        "both" => Ok(Direction::Both),
+        _ => Err("write `up`, `down` or `both`".into()),
+    }
+);
+word!(
+    Target(relaykit_lab::sim::Target) = |word| {
         use relaykit_lab::sim::Target::{AfterInUse, All, InUse, Relay};
-        let target = match word.text().as_str() {
+        let target = match word.name().as_str() {
             "all" => Ok(All),
             "in-use" => Ok(InUse),
             text => match text.strip_prefix("in-use+") {
@@ -180,6 +187,6 @@ impl TryFrom<Word> for Target {
                 None => text.parse().map(Relay),
             },
         };
-        target.map(Self).map_err(|_| r#"write a relay's number from 0, "in-use", "in-use+1" or "all""#)
+        target.map_err(|_| r#"write a relay's number from 0, "in-use", "in-use+1" or "all""#.into())
     }
-}
+);

@@ -1,6 +1,7 @@
 //! Reads a scenario file. Every error names its line.
 
 mod format;
+mod trace;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -9,20 +10,19 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
 use relaykit_lab::sim::{Fault, Flap, Pace, Scenario};
-use relaykit_lab::{Direction, ReplyRule};
+use relaykit_lab::{Conditions, Direction};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::Named;
 use crate::input::read_document;
-use format::{Document, Header, Rule, Side, Way};
+use format::{Document, Header, Side};
 
 const VERSION: u32 = 1;
 const MAX_NAME_CHARS: usize = 60;
 
 pub fn read(path: &Path) -> Result<Named> {
-    let bytes = File::open(path).and_then(read_document).context("cannot read it")?;
-    let text = decode(&bytes).context("it is not UTF-8 text: save it as UTF-8")?;
+    let text = read_text(path)?;
     let mut reader = Reader { text: &text, scenario: Scenario::default() };
     let document = reader.document()?;
     let name = match &document.name {
@@ -35,7 +35,13 @@ pub fn read(path: &Path) -> Result<Named> {
         None => printable(&path.file_stem().unwrap_or_default().to_string_lossy()),
     };
     reader.fill(&document)?;
+    document.link.iter().try_for_each(|link| reader.link(link.get_ref(), path))?;
     Ok(Named { name: name.chars().take(MAX_NAME_CHARS).collect(), scenario: reader.scenario })
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let bytes = File::open(path).and_then(read_document).context("cannot read it")?;
+    decode(&bytes).context("it is not UTF-8 text: save it as UTF-8")
 }
 
 /// Windows PowerShell's `>` writes UTF-16.
@@ -110,10 +116,8 @@ impl Reader<'_> {
         self.set(&document.duration, |scenario, time| scenario.duration_us = time.0)?;
         self.set(&document.fault_phase, |scenario, time| scenario.fault_phase_us = time.0)?;
         self.set(&document.drift_ppm, |scenario, &ppm| scenario.drift_ppm = ppm)?;
-        self.scenario.reply_rule = match document.reply_rule {
-            Some(Rule::Latest) => ReplyRule::Latest,
-            Some(Rule::RoundRobin) | None => ReplyRule::RoundRobin,
-        };
+        self.set(&document.frame_rate, |scenario, &rate| scenario.frame_rate = Some(rate))?;
+        self.scenario.reply_rule = document.reply_rule.as_ref().map(|rule| rule.0).unwrap_or_default();
         self.pace(&document.client, |scenario| &mut scenario.client)?;
         self.pace(&document.server, |scenario| &mut scenario.server)?;
         self.relays(&document.relay)?;
@@ -122,7 +126,9 @@ impl Reader<'_> {
 
     fn pace(&mut self, side: &Option<Side>, pace: fn(&mut Scenario) -> &mut Pace) -> Result<()> {
         let Some(side) = side else { return Ok(()) };
-        self.set([&side.rate], |scenario, &rate| *pace(scenario) = Pace::steady(rate))?;
+        self.set(&side.rate, |scenario, &rate| *pace(scenario) = Pace::steady(rate))?;
+        self.set(&side.packets_per_tick, |scenario, &packets| pace(scenario).packets_per_tick = packets)?;
+        self.set(&side.packet_bytes, |scenario, &bytes| pace(scenario).packet_bytes = bytes)?;
         side.then.iter().try_for_each(|step| self.require_in_match(step.span(), step.get_ref().at.0))?;
         self.set(&side.then, |scenario, step| {
             *pace(scenario) = pace(scenario).clone().then(step.at.0, step.rate)
@@ -135,7 +141,8 @@ impl Reader<'_> {
             self.scenario.relays.clear();
         }
         for table in tables {
-            let mut conditions = usual;
+            let mut conditions =
+                Conditions { keeps_order: table.get_ref().keeps_order == Some(true), ..usual };
             for change in table.get_ref().changes() {
                 change.get_ref().check().map_err(|error| self.error(change.span(), error))?;
                 conditions = conditions.with(change.into_inner());
@@ -151,6 +158,23 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// A trace's path starts at the folder of the `file` that names it.
+    fn link(&mut self, keys: &format::Link, file: &Path) -> Result<()> {
+        self.set(&keys.changes(), |scenario, &change| {
+            scenario.link.conditions = scenario.link.conditions.with(change);
+        })?;
+        self.set(&keys.bandwidth, |scenario, bits| scenario.link.bits_per_second = Some(bits.0))?;
+        self.set(&keys.buffer, |scenario, time| scenario.link.buffer_us = time.0)?;
+        if let Some(name) = &keys.trace {
+            let path = file.with_file_name("").join(name.get_ref());
+            let trace = read_text(&path).and_then(|text| trace::parse(&text));
+            let blame =
+                |cause| self.error(name.span(), format_args!("the trace {}: {cause:#}", path.display()));
+            self.scenario.link.trace = Some(trace.map_err(blame)?);
+        }
+        Ok(())
+    }
+
     /// A table with several conditions becomes a fault for each.
     fn fault(&mut self, table: &Spanned<format::Fault>) -> Result<()> {
         fn newest(scenario: &mut Scenario) -> &mut Fault {
@@ -162,11 +186,7 @@ impl Reader<'_> {
         }
         let start_us = keys.start.get_ref().0;
         self.require_in_match(keys.start.span(), start_us)?;
-        let direction = match keys.direction {
-            Some(Way::Up) => Direction::Up,
-            Some(Way::Down) => Direction::Down,
-            Some(Way::Both) | None => Direction::Both,
-        };
+        let direction = keys.direction.as_ref().map_or(Direction::Both, |way| way.0);
         for change in &changes {
             self.set([change], |scenario, &change| {
                 let everywhere =

@@ -23,6 +23,7 @@ const HALF_LANE: f64 = 14.0;
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
     Delivered,
+    Overtaken,
     /// A probe, a keepalive or a packet of which a copy arrived: the game lost nothing.
     Spare,
     Lost,
@@ -33,7 +34,8 @@ impl Mark {
     fn look(self) -> (&'static str, f64, f64) {
         match self {
             Self::Delivered => ("delivered", 2.5, 3.0),
-            Self::Spare => ("spare", 1.5, 6.0),
+            Self::Overtaken => ("overtaken", 1.0, 7.0),
+            Self::Spare => ("spare", 1.5, 5.0),
             Self::Lost => ("lost", 1.0, 10.0),
         }
     }
@@ -56,10 +58,12 @@ pub fn draw(named: &Named, seed: u64, panels: &[(Contender, Outcome)]) -> String
     );
     picture.legend(56.0);
     let summary = |(contender, outcome): &(Contender, Outcome)| {
-        format!("{}: {} lost, {}.", contender.title(), outcome.lost(), longest_gap(outcome))
+        let (lost, overtaken) = (outcome.lost(), outcome.overtaken());
+        let (added, gap) = (added_delay(outcome), longest_gap(outcome));
+        format!("{}: {lost} lost, {overtaken} overtaken, {added}, {gap}.", contender.title())
     };
     let description = panels.iter().map(summary).collect::<Vec<_>>().join(" ");
-    let title = format!("{}: packets delivered and lost on each relay", named.name);
+    let title = format!("{}: packets delivered, overtaken and lost on each relay", named.name);
     picture.svg.finish(WIDTH, picture.y, &title, &description)
 }
 
@@ -80,14 +84,10 @@ impl Timeline<'_> {
         let top = self.y;
         self.svg.bars("rule", top..top + 1.0, Some(MARGIN..WIDTH - MARGIN));
         self.svg.text_with_note(MARGIN, top + 23.0, "name", contender.title(), contender.origin());
-        self.svg.text_with_note(SCORE_X, top + 56.0, "score", &outcome.lost().to_string(), "lost");
-        self.svg.text(
-            SCORE_X,
-            top + 76.0,
-            "",
-            &format!("{} inputs, {} replies", outcome.inputs.lost, outcome.replies.lost),
-        );
-        self.svg.text(SCORE_X, top + 94.0, "", &longest_gap(outcome));
+        self.svg.text_with_note(SCORE_X, top + 52.0, "score", &outcome.lost().to_string(), "lost");
+        self.svg.text_with_note(SCORE_X, top + 76.0, "score", &outcome.overtaken().to_string(), "overtaken");
+        self.svg.text(SCORE_X, top + 95.0, "", &added_delay(outcome));
+        self.svg.text(SCORE_X, top + 112.0, "", &longest_gap(outcome));
 
         let marks = marks(outcome);
         self.has_spares |= marks.iter().any(|(_, mark)| *mark == Mark::Spare);
@@ -101,7 +101,7 @@ impl Timeline<'_> {
             self.svg.bars("rule", line..line + 1.0, Some(PLOT));
             self.y += 2.0 * HALF_LANE + 1.0;
         }
-        self.y = self.y.max(top + 98.0) + 8.0;
+        self.y = self.y.max(top + 116.0) + 8.0;
     }
 
     fn half_lane(
@@ -121,7 +121,7 @@ impl Timeline<'_> {
             .map(|strike| self.x(strike.during_us.start)..self.x(strike.during_us.end))
             .collect();
         self.svg.bars("fault", ys(HALF_LANE - 1.0), faults);
-        for mark in [Mark::Delivered, Mark::Spare, Mark::Lost] {
+        for mark in [Mark::Delivered, Mark::Overtaken, Mark::Spare, Mark::Lost] {
             let (class, width, height) = mark.look();
             let xs: Vec<_> = (marks.iter())
                 .filter(|(packet, its_mark)| *its_mark == mark && packet.relay == relay)
@@ -161,8 +161,9 @@ impl Timeline<'_> {
         let fault = fault_label(self.scenario);
         let entries = [
             Some(("delivered", 16.0, 4.0, "delivered")),
+            Some(("overtaken", 3.0, 9.0, "overtaken")),
             Some(("lost", 3.0, 12.0, "lost")),
-            self.has_spares.then_some(("spare", 2.0, 8.0, "lost, but not to the game")),
+            self.has_spares.then_some(("spare", 2.0, 6.0, "lost, but not to the game")),
             fault.as_deref().map(|label| ("fault", 16.0, 14.0, label)),
         ];
         let mut x = MARGIN;
@@ -179,6 +180,7 @@ fn marks(outcome: &Outcome) -> Vec<(&Packet, Mark)> {
     let delivered = outcome.packets.iter().filter(|packet| packet.fate != Fate::Lost);
     let arrived: HashSet<Kind> = delivered.map(|packet| packet.kind).collect();
     let mark = |packet: &Packet| match packet.fate {
+        Fate::Delivered { .. } if outcome.late.contains(&packet.kind) => Mark::Overtaken,
         Fate::Delivered { .. } => Mark::Delivered,
         Fate::Lost if packet.kind == Kind::Upkeep || arrived.contains(&packet.kind) => Mark::Spare,
         Fate::Lost => Mark::Lost,
@@ -195,6 +197,10 @@ fn fault_label(scenario: &Scenario) -> Option<String> {
         Change::Loss(share) if all_alike => format!("relay loses {}%", (share * 1e4).round() / 1e2),
         _ => "fault".into(),
     })
+}
+
+fn added_delay(outcome: &Outcome) -> String {
+    format!("{:.0} ms added", outcome.added_us as f64 / 1e3)
 }
 
 fn longest_gap(outcome: &Outcome) -> String {

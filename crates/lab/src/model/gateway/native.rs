@@ -7,7 +7,7 @@ use relaykit_wire::{Class, Key, MAX_PAYLOAD, Packet, Up};
 
 use super::{Desk, Gateway, Path};
 use crate::model::Destination;
-use crate::model::rate_limit::RateLimit;
+use crate::model::rate_limit::{OWN_LIMIT, RateLimit};
 
 const LIMITS: Limits = Limits::DEFAULT;
 
@@ -94,7 +94,7 @@ impl Gateway for Native {
                     return None;
                 }
             };
-        if !self.players[player].rate_limit.admit(now_us) {
+        if !self.players[player].rate_limit.admit(now_us, OWN_LIMIT) {
             desk.stats.throttled += 1;
             return None;
         }

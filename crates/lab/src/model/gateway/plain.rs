@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use super::{Desk, Gateway, Path};
 use crate::SECOND;
+use crate::model::rate_limit::GAMELIFT_LIMIT;
 use crate::model::{Destination, RelayId};
 
 const ROTATION_US: u64 = SECOND;
@@ -71,7 +72,7 @@ impl Plain {
             return player;
         }
         let issued = desk.take_token(now_us, datagram)?;
-        let player = issued.rate_limit.admit(now_us).then_some(issued.player);
+        let player = issued.rate_limit.admit(now_us, GAMELIFT_LIMIT).then_some(issued.player);
         desk.stats.throttled += u64::from(player.is_none());
         player
     }

@@ -1,7 +1,10 @@
 //! The forwarder: a loopback port that an unchanged game takes for its server.
 
+mod senders;
+mod sizes;
+
 use std::fmt;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use super::link::Link;
@@ -11,22 +14,26 @@ use super::worker::{Stop, Worker};
 use crate::error::{Result, error};
 use crate::router::frame::Mtu;
 use crate::{Addr, Router};
+use senders::Senders;
+use sizes::Sizes;
 
-/// How long the newer of two local senders must be quiet before the older is served again.
-const TAKEOVER_US: u64 = 1_000_000;
+/// The addresses that `localhost` may stand for.
+const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 /// A forwarder's settings. Start from the default.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ForwarderConfig {
-    /// The loopback address that the game connects to. By default: any free port on 127.0.0.1.
+    /// The loopback address that the game connects to. By default: any free port on 127.0.0.1. With
+    /// 127.0.0.1 or ::1, the same port of the other is served too, if it can be opened.
     pub listen: Option<Addr>,
 }
 
 /// Carries one local game's packets through a router's relays, on its own thread, until it is dropped. Keep
 /// the router for updates, events and statistics, and give it times from [`now_us`].
 ///
-/// The game can't be told to send less, so packets past the router's MTU go out as IP fragments.
+/// The game can't be told to send less, so packets past the router's MTU go out as IP fragments, with a
+/// warning in the log.
 pub struct Forwarder {
     worker: Worker,
     sides: Arc<Sides>,
@@ -34,6 +41,8 @@ pub struct Forwarder {
 
 struct Sides {
     game: Udp,
+    /// The same port on the other loopback address.
+    twin: Option<Udp>,
     relays: Link,
 }
 
@@ -52,7 +61,12 @@ impl Forwarder {
             ));
         }
         let game = Udp::open(system.clone(), router, Facing::Game, Some(listen))?;
-        let sides = Arc::new(Sides { game, relays: Link::open(system, router, None)? });
+        let local = SocketAddr::from(game.local());
+        let twin = LOOPBACKS.iter().position(|&ip| ip == local.ip()).and_then(|index| {
+            let other = SocketAddr::new(LOOPBACKS[1 - index], local.port());
+            Udp::open(system.clone(), router, Facing::Game, Some(other.into())).ok()
+        });
+        let sides = Arc::new(Sides { game, twin, relays: Link::open(system, router, None)? });
         let its_sides = sides.clone();
         let worker = Worker::start("relaykit-forward", router, move |_, stop| {
             let _ends_early_only_after_a_panic = its_sides.serve(stop);
@@ -72,47 +86,41 @@ impl Forwarder {
 
 impl Sides {
     fn serve(&self, stop: &Stop) -> Result<()> {
-        let (mut buffer, mut game) = (vec![0; BUFFER_LEN], LocalGame::default());
+        let (mut buffer, mut senders, mut sizes) =
+            (vec![0; BUFFER_LEN], Senders::default(), Sizes::default());
+        let local = [Some(&self.game), self.twin.as_ref()];
         loop {
-            let [from_game, from_relays] = Udp::wait([&self.game, &self.relays.udp], self.relays.flush()?);
+            let [ready @ .., from_relays] =
+                Udp::wait([local[0], local[1], Some(&self.relays.udp)], self.relays.flush()?);
             if stop.is_requested() {
                 return Ok(());
             }
-            if from_game
-                && let Some((len, from)) = self.game.recv(&mut buffer)
-                && game.admits(now_us(), from)
-                && let Err(cause) = self.relays.send(&buffer[..len], Mtu::Ignore)
-            {
-                self.relays.router.warn(now_us(), format_args!("dropped a packet from the game: {cause}"))?;
+            for udp in local.into_iter().zip(ready).filter_map(|(udp, is_ready)| udp.filter(|_| is_ready)) {
+                if let Some((len, from)) = udp.recv(&mut buffer) {
+                    senders.heard(now_us(), from);
+                    self.pass_up(&buffer[..len], &mut sizes)?;
+                }
             }
-            if from_relays
-                && let Some(delivery) = self.relays.recv(&mut buffer)?
-                && let Some(game) = game.current
-            {
-                let _the_game_may_be_gone = self.game.send(&buffer[delivery.range()], game);
+            if from_relays && let Some(delivery) = self.relays.recv(&mut buffer)? {
+                sizes.answered();
+                for to in senders.iter() {
+                    let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
+                    let _the_game_may_be_gone =
+                        twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to);
+                }
             }
         }
     }
-}
 
-/// Follows the game to a new port at once, without letting its old socket pull the replies back.
-#[derive(Default)]
-struct LocalGame {
-    current: Option<Addr>,
-    displaced: Option<Addr>,
-    last_heard_us: u64,
-}
-
-impl LocalGame {
-    fn admits(&mut self, now_us: u64, from: Addr) -> bool {
-        if self.displaced == Some(from) && now_us < self.last_heard_us + TAKEOVER_US {
-            return false;
+    fn pass_up(&self, payload: &[u8], sizes: &mut Sizes) -> Result<()> {
+        let router = &self.relays.router;
+        match self.relays.send(payload, Mtu::Ignore) {
+            Ok(route) => {
+                let to = route.to().first();
+                to.map_or(Ok(()), |&to| sizes.sent(router, now_us(), payload.len(), route.length, to))
+            }
+            Err(cause) => router.warn(now_us(), format_args!("dropped a packet from the game: {cause}")),
         }
-        if self.current != Some(from) {
-            self.displaced = self.current.replace(from);
-        }
-        self.last_heard_us = now_us;
-        true
     }
 }
 
@@ -128,21 +136,5 @@ impl Drop for Forwarder {
 impl fmt::Debug for Forwarder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Forwarder").field("local_addr", &self.local_addr()).finish_non_exhaustive()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_newest_sender_is_served_until_it_goes_quiet() {
-        let [old, new] = ["127.0.0.1:1", "127.0.0.1:2"].map(|text| text.parse().unwrap());
-        let mut game = LocalGame::default();
-        assert!(game.admits(0, old) && game.admits(1, new));
-        assert!(!game.admits(TAKEOVER_US, old));
-        assert_eq!(game.current, Some(new));
-        assert!(game.admits(TAKEOVER_US + 1, old));
-        assert_eq!(game.current, Some(old));
     }
 }

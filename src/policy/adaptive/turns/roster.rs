@@ -1,6 +1,7 @@
 //! Who plays, who is on the bench, and when each benched relay is probed.
 
 use super::suspicion::Suspicion;
+use crate::policy::adaptive::SPARE_WAIT_US;
 use crate::policy::{EndpointSet, carry_over};
 use crate::{Addr, MAX_ENDPOINTS};
 
@@ -9,8 +10,6 @@ const BENCH_US: u64 = 7_000_000;
 const BENCH_JITTER_US: u64 = 500_000;
 /// A relay that plays alone has no peers to show it up, so those on the bench are probed sooner.
 const SHORT_BENCH_US: u64 = 1_500_000;
-/// How long a due probe waits for a spare packet before it risks the game's.
-pub(super) const SPARE_WAIT_US: u64 = 500_000;
 /// Where a lap has many replies, a relay owes this much of an even share, less one reply.
 const OWED_SHARE: f32 = 0.92;
 /// A larger shortfall counts as further misses, one for this many replies.
@@ -52,6 +51,8 @@ struct Bench {
     is_probed: bool,
     /// How much of the current probe has gone out.
     packets: u32,
+    /// The system refused to send to it, so it is no way out of a silence.
+    is_unroutable: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -133,10 +134,23 @@ impl Roster {
         }
     }
 
+    /// If it is the last in use, the fault is our own network's, and the others get another chance.
+    pub fn bench_unroutable(&mut self, now_us: u64, index: usize) {
+        if self.players == 1 && self.playing.contains(index) {
+            return self.forgive_all();
+        }
+        if index < self.relays.len() {
+            self.credit_clean_laps();
+            self.bench(now_us, index, false);
+            self.relays[index].bench.iter_mut().for_each(|bench| bench.is_unroutable = true);
+        }
+    }
+
     fn bench(&mut self, now_us: u64, index: usize, is_probed: bool) {
         // The jitter keeps probes out of step with a relay that flaps.
         let probe_at_us = now_us + BENCH_US + fastrand::Rng::with_seed(now_us).u64(..BENCH_JITTER_US);
-        self.relays[index].bench = Some(Bench { since_us: now_us, probe_at_us, is_probed, packets: 0 });
+        self.relays[index].bench =
+            Some(Bench { since_us: now_us, probe_at_us, is_probed, packets: 0, is_unroutable: false });
         self.take_stock();
     }
 
@@ -155,7 +169,8 @@ impl Roster {
     /// Brings each probe forward to a time that `latest_us` makes of when its relay was last tried.
     #[cold]
     pub fn hasten_probes(&mut self, latest_us: impl Fn(u64) -> u64) {
-        for bench in self.relays.iter_mut().filter_map(|relay| relay.bench.as_mut()) {
+        let benches = self.relays.iter_mut().filter_map(|relay| relay.bench.as_mut());
+        for bench in benches.filter(|bench| !bench.is_unroutable) {
             bench.probe_at_us = bench.probe_at_us.min(latest_us(bench.since_us));
         }
         self.take_stock();

@@ -1,0 +1,95 @@
+//! The player's own link, which every relay's packets cross. It keeps their order.
+
+use std::sync::Arc;
+
+use super::link::{Conditions, Lot, MAX_DELAY_US};
+use crate::error::{Error, check_range, check_time};
+use crate::{Change, MS, SECOND};
+
+/// What IPv4 and UDP add to each datagram.
+const HEADER_BYTES: u64 = 28;
+
+/// The same in both directions. The default is a perfect link.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlayerLink {
+    pub conditions: Conditions,
+    pub bits_per_second: Option<u64>,
+    /// A packet that would wait longer than this for the bandwidth is dropped.
+    pub buffer_us: u64,
+    /// Adds to the delay.
+    pub trace: Option<Trace>,
+}
+
+impl Default for PlayerLink {
+    fn default() -> Self {
+        Self { conditions: Conditions::default(), bits_per_second: None, buffer_us: 100 * MS, trace: None }
+    }
+}
+
+impl PlayerLink {
+    pub fn check(&self) -> Result<(), Error> {
+        if let Some(bits) = self.bits_per_second {
+            check_range("the bandwidth, in kbit/s,", bits / 1_000, 1..=10_000_000)?;
+        }
+        check_time("the buffer", self.buffer_us, 0..=MAX_DELAY_US)?;
+        Change::Set(self.conditions).check()
+    }
+}
+
+/// Round trips that were recorded on a real link. It starts again when it ends.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trace(Arc<[(u64, u64)]>);
+
+impl Trace {
+    /// Each sample is when a message was sent, and its round trip.
+    pub fn new(samples_us: Vec<(u64, u64)>) -> Result<Self, Error> {
+        check_range("the number of round trips", samples_us.len(), 1..=1_000_000)?;
+        if !samples_us.is_sorted_by_key(|sample| sample.0) {
+            return Err(Error::Invalid("the round trips must be in the order sent".into()));
+        }
+        let first_us = samples_us[0].0;
+        let from_zero = |(sent_us, round_trip_us): (u64, u64)| {
+            check_time("a trace's length", sent_us - first_us, 0..=86_400 * SECOND)?;
+            check_time("a round trip", round_trip_us, 0..=MAX_DELAY_US)?;
+            Ok((sent_us - first_us, round_trip_us))
+        };
+        samples_us.into_iter().map(from_zero).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Half of the round trip that was sent last.
+    fn delay_us(&self, now_us: u64) -> u64 {
+        let (last_us, count) = (self.0[self.0.len() - 1].0, self.0.len() as u64);
+        // The last sample holds for as long as the mean one.
+        let at_us = now_us % (last_us + last_us / (count - 1).max(1)).max(1);
+        self.0[self.0.partition_point(|sample| sample.0 <= at_us) - 1].1 / 2
+    }
+}
+
+/// One direction of a [`PlayerLink`].
+pub(super) struct Queue {
+    pub link: PlayerLink,
+    seed: u64,
+    /// When the bandwidth has carried all that came so far.
+    idle_us: u64,
+    last_out_us: u64,
+}
+
+impl Queue {
+    pub fn new(link: PlayerLink, seed: u64) -> Self {
+        Self { link, seed, idle_us: 0, last_out_us: 0 }
+    }
+
+    /// When a packet that enters now comes out, unless it is lost.
+    pub fn carry(&mut self, now_us: u64, lot: Lot, len: usize) -> Option<u64> {
+        let PlayerLink { conditions, bits_per_second, buffer_us, trace } = &self.link;
+        if self.idle_us > now_us + buffer_us {
+            return None;
+        }
+        let delay_us = conditions.delay_of(self.seed, now_us, lot)?;
+        let on_wire_us = bits_per_second.map_or(0, |bits| (len as u64 + HEADER_BYTES) * 8 * SECOND / bits);
+        self.idle_us = self.idle_us.max(now_us) + on_wire_us;
+        let recorded_us = trace.as_ref().map_or(0, |trace| trace.delay_us(now_us));
+        self.last_out_us = self.last_out_us.max(self.idle_us + delay_us + recorded_us);
+        Some(self.last_out_us)
+    }
+}

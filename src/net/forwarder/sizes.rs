@@ -1,0 +1,56 @@
+//! Warns of packets that may be too large for the path. The game can't be told, so its player's log must be.
+
+use crate::error::Result;
+use crate::{Addr, Router};
+
+/// The least that any IPv6 path carries, and nearly any other.
+const SAFE_MTU: usize = 1_280;
+/// How long large packets may go unanswered before their size is suspected.
+const SILENCE_US: u64 = 2_000_000;
+
+#[derive(Default)]
+pub(super) struct Sizes {
+    /// The largest payload since the last reply that needs more than the safe MTU, that MTU, and when the first went.
+    unanswered: Option<(usize, usize, u64)>,
+}
+
+impl Sizes {
+    /// Takes a `payload` that has gone out `to` a relay as a datagram of `length` bytes.
+    pub fn sent(
+        &mut self,
+        router: &Router,
+        now_us: u64,
+        payload: usize,
+        length: usize,
+        to: Addr,
+    ) -> Result<()> {
+        let needed = length + crate::router::frame::ip_and_udp_headers(to.is_ipv4());
+        if let Some(mtu) = router.mtu()?.filter(|&mtu| needed > mtu as usize) {
+            return router.warn(
+                now_us,
+                format_args!(
+                    "a packet of {payload} bytes needs an MTU of {needed}, and the MTU is set to {mtu}: \
+                     it goes out as IP fragments, which some networks drop"
+                ),
+            );
+        }
+        if needed > SAFE_MTU {
+            let largest = self.unanswered.get_or_insert((payload, needed, now_us));
+            *largest = (*largest).max((payload, needed, largest.2));
+        }
+        match self.unanswered {
+            Some((payload, needed, since_us)) if now_us >= since_us + SILENCE_US => router.warn(
+                now_us,
+                format_args!(
+                    "nothing has answered since a packet of {payload} bytes, which needs an MTU of {needed}: \
+                     a VPN or a mobile network may carry less"
+                ),
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn answered(&mut self) {
+        self.unanswered = None;
+    }
+}
