@@ -1,0 +1,15 @@
+//! Unchanged programs through `relaykit-cli forward` with default settings, beside a direct path.
+//! docs/games.md gives the method. With `check` it asserts counts, and otherwise it compares times.
+
+#[cfg(target_os = "linux")]
+mod run;
+
+#[cfg(target_os = "linux")]
+fn main() -> std::process::ExitCode {
+    run::main()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() {
+    panic!("the games need Linux, for their network namespace");
+}

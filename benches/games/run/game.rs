@@ -1,0 +1,119 @@
+//! The programs, as Debian ships them. Each downloads something from its own server.
+
+use std::fs;
+use std::net::{SocketAddr, UdpSocket};
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use super::process::{Process, output_of};
+
+const MAPS: &str = "/usr/share/games/ddnet/data/maps";
+const FILE_BYTES: usize = 10_000_000;
+const DDNET_SETTINGS: &str = "gfx_fullscreen 0; gfx_screen_width 320; gfx_screen_height 240; gfx_refresh_rate 5; \
+    gfx_backend opengl; snd_enable 0; cl_show_welcome 0; cl_map_download_url http://127.0.0.1:1";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Game {
+    /// A map, of which it throws away every piece that comes out of order.
+    DdNet,
+    /// A file over QUIC, with an acknowledgement for every other packet.
+    Ngtcp2,
+}
+
+fn command(program: &str, folder: &Path) -> Command {
+    fs::create_dir_all(folder).unwrap();
+    let mut command = Command::new(program);
+    command.current_dir(folder).env("HOME", folder).env_remove("XDG_DATA_HOME");
+    command
+}
+
+fn write(path: &Path, bytes: &[u8]) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+fn file() -> Vec<u8> {
+    let mut bytes = vec![0; FILE_BYTES];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
+}
+
+impl Game {
+    pub fn server_address(self) -> SocketAddr {
+        ([127, 0, 0, 1], 8303).into()
+    }
+
+    /// Returns once the server listens.
+    pub fn serve(self, folder: &Path) -> Process {
+        let (folder, address) = (&folder.join("server"), self.server_address());
+        let server = match self {
+            Self::DdNet => {
+                let maps =
+                    fs::read_dir(MAPS).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
+                write(&folder.join("maps/custom.map"), &maps.max_by_key(Vec::len).unwrap());
+                write(&folder.join("storage.cfg"), b"add_path .\n");
+                let settings =
+                    format!("sv_register 0; sv_ipv4only 1; sv_map custom; sv_port {}", address.port());
+                Process::start(command("/usr/games/DDNet-Server", folder).arg(settings))
+            }
+            Self::Ngtcp2 => {
+                write(&folder.join("file"), &file());
+                let request =
+                    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost";
+                output_of(
+                    command("openssl", folder)
+                        .args(request.split(' '))
+                        .args(["-keyout", "key", "-out", "cert"]),
+                );
+                let (ip, port) = (address.ip().to_string(), address.port().to_string());
+                Process::start(
+                    command("/usr/sbin/gtlsserver", folder)
+                        .args(["-q", "-d", ".", &ip, &port, "key", "cert"]),
+                )
+            }
+        };
+        // Until then, the kernel answers an empty datagram with a refusal.
+        let probe = UdpSocket::bind("127.0.0.1:0").unwrap();
+        probe.connect(address).unwrap();
+        let listens = |_| {
+            probe.send(&[]).unwrap();
+            std::thread::sleep(Duration::from_millis(20));
+            probe.take_error().unwrap().is_none()
+        };
+        assert!((0..3_000).any(listens), "{:?}", Vec::from_iter(server.lines_so_far()));
+        server
+    }
+
+    /// How long it took, if it finished.
+    pub fn download(self, server: SocketAddr, folder: &Path) -> Option<Duration> {
+        let folder = &folder.join("client");
+        match self {
+            Self::DdNet => {
+                write(
+                    &folder.join(".local/share/ddnet/ddnet-serverlist-urls.cfg"),
+                    b"https://127.0.0.1:1/none\n",
+                );
+                let screen =
+                    Process::start(Command::new("Xvfb").args(["-displayfd", "1", "-nolisten", "unix"]));
+                let (display, _) = screen.wait_for(|line| line.parse::<u32>().is_ok()).expect("Xvfb starts");
+                let mut client = command("/usr/games/DDNet", folder);
+                client.env("DISPLAY", format!(":{display}")).env("SDL_AUDIODRIVER", "dummy");
+                let client = Process::start(client.arg(format!("{DDNET_SETTINGS}; connect {server}")));
+                let (_, start) = client.wait_for(|line| line.contains("falling back to gameserver"))?;
+                let (_, end) =
+                    client.wait_for(|line| line.contains("loading done. datafile='downloadedmaps"))?;
+                Some(end - start)
+            }
+            Self::Ngtcp2 => {
+                let mut client = command("gtlsclient", folder);
+                client.args(["-q", "--exit-on-all-streams-close", "--download", "."]);
+                client.args([&server.ip().to_string(), &server.port().to_string(), "https://localhost/file"]);
+                let start = Instant::now();
+                Process::start(&mut client).wait_for(|_| false);
+                let time = start.elapsed();
+                fs::read(folder.join("file")).is_ok_and(|bytes| bytes == file()).then_some(time)
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+mod game;
+mod path;
+mod process;
+mod tap;
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+
+use game::Game;
+use path::{Path, Way};
+use tap::{Count, Tap};
+
+const IN_NAMESPACE: &str = "RELAYKIT_GAMES_IN_NAMESPACE";
+const ROUNDS: usize = 5;
+
+/// A game, the way that it is measured on, the one that it is compared with, and the largest ratio allowed.
+const TARGETS: [(Game, Way, Way, f64); 5] = [
+    (Game::DdNet, Way::Native, Way::Direct, 1.5),
+    (Game::DdNet, Way::Plain, Way::Direct, 2.0),
+    (Game::Ngtcp2, Way::Native, Way::Direct, 2.0),
+    (Game::Ngtcp2, Way::Plain, Way::Direct, 2.0),
+    (Game::DdNet, Way::GameLift, Way::GameLiftFallback, 1.25),
+];
+
+struct Run {
+    /// `None` if it did not finish.
+    time: Option<Duration>,
+    count: Count,
+    /// Packets that the gateway refused or had no room for.
+    refused: u64,
+    warnings: Vec<String>,
+}
+
+pub fn main() -> ExitCode {
+    if env::var_os(IN_NAMESPACE).is_none() {
+        // DDNet looks a name up whatever it is told. The process namespace ends every program along with this one.
+        let error = Command::new("unshare")
+            .args(["--map-root-user", "--net", "--pid", "--fork", "--kill-child"])
+            .arg(env::current_exe().unwrap())
+            .args(env::args_os().skip(1))
+            .env(IN_NAMESPACE, "1")
+            .exec();
+        panic!("can't run unshare: {error}");
+    }
+    assert!(Command::new("ip").args(["link", "set", "lo", "up"]).status().unwrap().success());
+    let words: Vec<_> = env::args().skip(1).filter(|word| word != "--bench").collect();
+    let holds = if words == ["check"] { check() } else { compare(&words) };
+    ExitCode::from(u8::from(!holds))
+}
+
+fn play(game: Game, way: Way) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    let server = game.serve(folder.path());
+    let at_server = Tap::before(game.server_address());
+    let mut path = Path::open(way, at_server.address, folder.path());
+    let at_client = Tap::before(path.entrance);
+    let time = game.download(at_client.address, folder.path());
+    let warnings = path.warnings();
+    drop(server);
+    // For what is still on its way.
+    std::thread::sleep(Duration::from_millis(700));
+    let run = Run { time, count: Count::between(at_client, at_server), refused: path.refused(), warnings };
+    let Count { sent, overtaken, dropped } = run.count;
+    let time = time.map_or("did not finish".into(), |time| format!("{time:.2?}"));
+    eprintln!(
+        "{game:?}, {way:?}: {time}; {sent} packets, {overtaken} overtaken, {dropped} dropped, {} by the gateway",
+        run.refused
+    );
+    run.warnings.iter().for_each(|line| eprintln!("    {line}"));
+    run
+}
+
+fn check() -> bool {
+    let own = TARGETS.into_iter().filter(|target| target.2 == Way::Direct);
+    let failures = own.map(|(game, way, ..)| play(game, way)).filter(|run| {
+        let Count { sent, overtaken, dropped } = run.count;
+        let blames_a_relay =
+            run.warnings.iter().any(|line| line.contains("is down") || line.contains("rate limit"));
+        run.time.is_none()
+            || run.refused > 0
+            || blames_a_relay
+            || overtaken * 50 > sent
+            || dropped * 100 > sent
+    });
+    let holds = failures.count() == 0;
+    if !holds {
+        eprintln!(
+            "Each must finish, with at most 2% overtaken and 1% dropped, none by the gateway, and no warning."
+        );
+    }
+    holds
+}
+
+/// `words` choose targets, by their game or their way.
+fn compare(words: &[String]) -> bool {
+    let mut all_met = true;
+    println!("game    way       time   compared with      time  ratio  target  overtaken  dropped");
+    for (game, way, base, target) in TARGETS {
+        if !words.iter().all(|word| format!("{game:?} {way:?}").to_lowercase().contains(word)) {
+            continue;
+        }
+        let (ours, theirs): (Vec<_>, Vec<_>) =
+            (0..ROUNDS).map(|_| (play(game, way), play(game, base))).unzip();
+        let median = |runs: &[Run]| {
+            let mut seconds: Vec<_> =
+                runs.iter().map(|run| run.time.map_or(f64::INFINITY, |it| it.as_secs_f64())).collect();
+            seconds.sort_by(f64::total_cmp);
+            seconds[ROUNDS / 2]
+        };
+        let percent = |of: fn(&Count) -> usize| {
+            let sum =
+                |of: &dyn Fn(&Count) -> usize| ours.iter().map(|run| of(&run.count)).sum::<usize>() as f64;
+            100.0 * sum(&of) / sum(&|count| count.sent)
+        };
+        let (time, base_time) = (median(&ours), median(&theirs));
+        let [game, way, base] = [format!("{game:?}"), format!("{way:?}"), format!("{base:?}")];
+        println!(
+            "{game:8}{way:8}{time:5.1} s  {base:16}{base_time:5.1} s{:7.2}{target:8.2}{:10.2}%{:8.2}%",
+            time / base_time,
+            percent(|count| count.overtaken),
+            percent(|count| count.dropped),
+        );
+        all_met &= time / base_time <= target;
+    }
+    println!("\n{}", if all_met { "All targets are met." } else { "A target is missed." });
+    all_met
+}
