@@ -17,7 +17,7 @@ fn print_kept(name: &str, mut tally: Tally) {
 }
 
 pub fn flood(options: &Options) {
-    let mut rig = Rig::new(Proxy::Gateway, PLAYERS + 1, "");
+    let mut rig = Rig::new(Proxy::Gateway, PLAYERS + 1, "player.packets_per_second = 100");
     rig.load.join(PLAYERS + 1);
     print_kept(
         "players, before",
