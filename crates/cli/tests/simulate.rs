@@ -180,6 +180,7 @@ fn a_trace_is_read_as_spreadsheets_save_it_or_refused_with_its_line() {
     };
     for csv in [
         "sent_ms,round_trip_ms\n0,30\n50,30",
+        "sent_ms;round_trip_ms\n0;30",
         "\u{feff}Round trip ms, sent_ms,note\r\n\"30.0\",7,a\r\n,,\r\n",
     ] {
         let report: Value = serde_json::from_str(&stdout(run(csv))).unwrap();
@@ -187,7 +188,7 @@ fn a_trace_is_read_as_spreadsheets_save_it_or_refused_with_its_line() {
         assert!((added_ms - 30.0).abs() < 0.2, "{added_ms}");
     }
     for (csv, cause) in [
-        ("sent_ms;round_trip_ms\n0;30", "separated by commas"),
+        ("time,ping\n0,30", "must name the columns"),
         ("sent_ms,round_trip_ms\n0,30\n50,slow", "line 3 needs a number"),
         ("sent_ms,round_trip_ms\n0,30,5", "decimals with a point"),
         ("sent_ms,round_trip_ms\n9,30\n5,30", "order"),
