@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2154
+# Every mix of released and current client, edge, egress and token issuer plays, plain and native.
+
+"${bin[old]}/relaykit-server" keygen --out key
+printf 'version = 1\nruntime.workers = 1\nadmission.per_ip = { per_second = 100, burst = 100 }\n' >relays.toml
+common=(--config relays.toml --key-file key --listen 127.0.0.1:0)
+address() { jq -r '.listen[0]' "$1"; }
+
+start game "$RELAYKIT_CLI" lab --echo --direct --duration 600s
+game=$(jq -r '.PlayerConnectionDetails[0].Endpoints[0] | "\(.IpAddress):\(.Port)"' game)
+for egress in old new; do
+    start $egress "${bin[$egress]}/relaykit-server" egress "${common[@]}"
+    for edge in old new; do
+        start $edge-$egress "${bin[$edge]}/relaykit-server" edge "${common[@]}" --egress "$(address $egress)"
+    done
+done
+
+# echoes ADDRESS: whether three different packets come back, each within 50 tries.
+echoes() (
+    exec 3<>"/dev/udp/${1/://}"
+    for word in one two three; do
+        for ((try = 0; ; try++)); do
+            ((try < 50)) || exit 1
+            printf %s $word >&3
+            [[ $(timeout 0.2 dd bs=99 count=1 status=none <&3) != "$word" ]] || break
+        done
+    done
+)
+
+mixes=0
+for mix in {old,new}:{old,new}:{old,new}:{old,new}:{plain,native}; do
+    IFS=: read -r client edge egress issuer mode <<<"$mix"
+    flags=()
+    [[ $mode == plain ]] || flags=(--native)
+    "${bin[$issuer]}/relaykit-server" token "${flags[@]}" --key-file key --player "$mix" --server "$game" \
+        --endpoint "$(address "$edge-$egress")" >details.json
+    start "$mix" "${bin[$client]}/relaykit-cli" forward --details details.json --listen 127.0.0.1:0
+    echoes "$(<"$mix")" ||
+        give_up "no $mode match: $client client, $edge edge, $egress egress, $issuer issuer"$'\n'"$(tail "$mix.log")"
+    kill $!
+    mixes=$((mixes + 1))
+done
+echo "$mixes mixes of old and new play"
