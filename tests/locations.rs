@@ -131,3 +131,17 @@ fn an_empty_list_is_not_measured() {
         ErrorKind::InvalidInput
     );
 }
+
+#[test]
+fn graphql_s_own_locations_are_not_ours() {
+    let errors =
+        r#""errors": [{"message": "Cannot query field x", "locations": [{"line": 1, "column": 3}]}]"#;
+    let place =
+        r#"{"locationName": "home", "pingBeacon": {"udpEndpoint": {"domain": "a.test", "port": 7770}}}"#;
+    let refusal = read(format!(r#"{{{errors}, "data": null}}"#)).unwrap_err().to_string();
+    assert!(refusal.contains("Cannot query field x"), "{refusal}");
+    for locations in [format!("[{place}]"), format!(r#"{{"edges": [{{"node": {place}}}]}}"#)] {
+        let answer = format!(r#"{{{errors}, "data": {{"locations": {locations}}}}}"#);
+        assert_eq!(read(answer).unwrap(), list([Location::new("home", "a.test", 7770)]));
+    }
+}

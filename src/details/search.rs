@@ -55,10 +55,11 @@ pub(crate) fn missing(document: &Value, wanted: &str) -> Error {
     };
     let holder = |names| places(document, 1, &|value| !said(value, names).is_empty()).pop();
     let report = holder(&MESSAGES[..]).or_else(|| holder(&["Error"]));
-    let words = match report {
+    let mut words = match report {
         Some(report) => [said(&report.value, &KINDS), said(&report.value, &MESSAGES)].concat(),
         None => said(field(document, "Error").unwrap_or(document), &KINDS),
     };
+    words.dedup();
     if words.is_empty() {
         error!(InvalidInput, "the JSON holds no {wanted}, to a depth of {MAX_DEPTH}")
     } else {

@@ -10,15 +10,24 @@ use crate::error::{Result, error, quoted};
 
 /// Each entry that has a beacon or seems to, as a location or as what is wrong with it.
 pub(super) fn read(document: &Value) -> Result<Vec<Result<Location>>> {
-    let is_part = |part: &Value| field(part, "Locations").is_some() || name(part).is_some();
+    // GraphQL's errors have "locations" too, which are lines of the query.
+    let is_list = |list: &Value| items(list).is_empty() || items(list).iter().any(|it| name(it).is_some());
+    let is_part = |part: &Value| field(part, "Locations").is_some_and(is_list) || name(node(part)).is_some();
     let answer = match search::only_place(document, "locations", &|value| items(value).iter().any(is_part))? {
         Some(answer) => answer,
-        None if document.is_array() => std::borrow::Cow::Borrowed(document),
+        None if document.is_array() || field(document, "Locations").is_some() => {
+            std::borrow::Cow::Borrowed(document)
+        }
         None => return Err(search::missing(document, "Locations")),
     };
     // The answer is the API's whole output, a list of its pages, a list of locations, or one location.
     let entries = items(&answer).iter().flat_map(|part| items(field(part, "Locations").unwrap_or(part)));
-    Ok(entries.zip(1..).filter_map(|(entry, number)| location(number, entry).transpose()).collect())
+    Ok(entries.zip(1..).filter_map(|(entry, number)| location(number, node(entry)).transpose()).collect())
+}
+
+/// GraphQL wraps each item of a list.
+fn node(entry: &Value) -> &Value {
+    field(entry, "node").unwrap_or(entry)
 }
 
 fn name(entry: &Value) -> Option<String> {

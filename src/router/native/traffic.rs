@@ -4,7 +4,7 @@ use relaykit_wire::{Down, DownBody, Header, MAX_PAYLOAD, Packet, Probe, UpBody};
 
 use super::life::Phase;
 use super::{Host, Native};
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::policy::micros;
 use crate::router::frame::{self, Frame, Gathered, Mtu};
 use crate::router::{NEVER, RouterConfig};
@@ -15,7 +15,13 @@ impl Native {
     pub fn outgoing<'p>(&mut self, host: &mut Host, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route> {
         let (overhead, len) = (host.game.overhead, frame.payload_len());
         let max_datagram = if mtu == Mtu::Enforce { host.game.max_datagram } else { overhead + MAX_PAYLOAD };
-        if overhead.saturating_add(len) > max_datagram {
+        if len > MAX_PAYLOAD {
+            return Err(error!(
+                PayloadTooLarge,
+                "the payload is {len} bytes: a native session carries {MAX_PAYLOAD}"
+            ));
+        }
+        if overhead + len > max_datagram {
             return Err(frame::too_large(len, overhead, max_datagram));
         }
         let length = self.write(host, UpBody::Game { message: self.link.next_message }, frame)?;
