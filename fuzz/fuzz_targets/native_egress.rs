@@ -5,7 +5,7 @@
 use arbitrary::Arbitrary;
 use relaykit::{Addr, Details, Incoming, Route, Router, RouterConfig};
 use relaykit_fuzz::native::{Number, Pause};
-use relaykit_wire::*;
+use relaykit_proto::wire::*;
 
 const KEY: Key = Key([0; 16]);
 const TOKEN: &[u8] = b"token";

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use relaykit_wire::{Down, Header, Key, MAX_PAYLOAD, Packet, Up};
+use relaykit_proto::wire::{Down, Header, Key, MAX_PAYLOAD, Packet, Up};
 
 const KEY: Key = Key([7; 16]);
 const TAG_LEN: usize = 12;

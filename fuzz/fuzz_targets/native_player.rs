@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use arbitrary::Arbitrary;
 use relaykit_fuzz::native::{Number, Pause};
-use relaykit_session::{Gate, Knock, Limits, Session};
-use relaykit_wire::*;
+use relaykit_proto::server::{Acceptor, Attempt, Limits, Session};
+use relaykit_proto::wire::*;
 
 const KEY: Key = Key([7; 16]);
 /// More than a stored packet costs besides its bytes.
@@ -36,7 +36,7 @@ enum Body {
 }
 
 /// A probe for slot 0 by path 0.
-const GREETING: Step = Step::Player {
+const HANDSHAKE: Step = Step::Player {
     path: 0,
     number: Number::Honest,
     acks: (Number::Honest, 1),
@@ -54,7 +54,7 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
         ..Limits::DEFAULT
     };
     let most_bytes = 2 * (limits.ring_bytes + packets * BOOKKEEPING + critical * (MAX_PAYLOAD + BOOKKEEPING));
-    let (gate, mut session) = (Gate::new([1; 16]), None::<Session<u8>>);
+    let (acceptor, mut session) = (Acceptor::new([1; 16]), None::<Session<u8>>);
     let (nonces, cookies, heard) = (Cell::new(Nonces::default()), RefCell::new([[0; 8]; 4]), Cell::new(0));
     let transmit = &mut |path: &u8, header: &[u8], payload: &[u8]| {
         let Down { number, body, .. } = Packet::<Down>::parse(header).unwrap().header;
@@ -71,9 +71,9 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
     };
 
     let (mut now_us, mut sent, mut delivered) = (1, 0, HashSet::new());
-    for step in [GREETING; 3].into_iter().chain(script.steps) {
+    for step in [HANDSHAKE; 3].into_iter().chain(script.steps) {
         match (step, &mut session) {
-            (Step::Player { path, number, acks, steering: ([epoch, first, second], adrift), body }, _) => {
+            (Step::Player { path, number, acks, steering: ([epoch, first, second], no_path), body }, _) => {
                 let (path, slot) = (path % 4, |byte: u8| byte % Steering::SLOTS as u8);
                 let cookie = cookies.borrow()[usize::from(path)];
                 let probe = |slot, cookie| UpBody::Probe(Probe { slot, cookie, nonces: nonces.get() });
@@ -93,15 +93,15 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
                     epoch,
                     primary: slot(first),
                     secondary: (second < 128).then(|| slot(second)),
-                    adrift,
+                    no_path,
                 };
                 let acks = Acks { latest: acks.0.given(heard.get()), bits: acks.1 };
                 let header = Up { number: number.given(sent), acks, steering, body };
                 let sealed = header.seal(&KEY.traffic_keys(&nonces.get()).up, []);
                 let packet = Packet::<Up>::parse(&sealed).unwrap();
                 if !session.as_ref().is_some_and(|session| session.owns(&header)) {
-                    let knock = Knock { packet: &packet, path, id: b"id", holder: session.as_ref() };
-                    let Ok(Some(opened)) = gate.answer(now_us, &limits, knock, || KEY, transmit) else {
+                    let attempt = Attempt { packet: &packet, path, id: b"id", holder: session.as_ref() };
+                    let Ok(Some(opened)) = acceptor.answer(now_us, &limits, attempt, || KEY, transmit) else {
                         continue;
                     };
                     (session, delivered) = (Some(opened), HashSet::new());
@@ -122,8 +122,8 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
             }
             (_, None) => panic!("the handshake failed"),
         }
-        assert!(gate.memory.used() <= limits.memory_bytes.min(most_bytes));
+        assert!(acceptor.memory.used() <= limits.memory_bytes.min(most_bytes));
     }
     drop(session);
-    assert_eq!(gate.memory.used(), 0);
+    assert_eq!(acceptor.memory.used(), 0);
 });

@@ -54,7 +54,6 @@ impl Link {
 
     /// Like [`flush`](Self::flush), for a thread that leaves the reading to the game.
     pub fn keep_alive(&self) -> Result<Duration> {
-        #[cfg(feature = "native")]
         if self.router.info().is_ok_and(|info| info.native)
             && Udp::wait([Some(&self.udp)], Duration::ZERO) == [true]
         {

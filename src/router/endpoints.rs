@@ -1,6 +1,5 @@
 //! The table of endpoints: the current ones, and removed ones whose replies still count.
 
-use super::health::Unanswered;
 use super::report::EndpointStats;
 use crate::policy::{EndpointSet, carry_over};
 use crate::{Addr, MAX_ENDPOINTS};
@@ -8,24 +7,9 @@ use crate::{Addr, MAX_ENDPOINTS};
 /// Enough for several complete replacements within one grace period.
 const MAX_REMOVED: usize = 4 * MAX_ENDPOINTS;
 
-#[derive(Clone)]
-pub(super) struct Endpoint {
-    pub stats: EndpointStats,
-    pub unanswered: Unanswered,
-}
-
-impl Endpoint {
-    #[inline(always)]
-    pub fn heard(&mut self, now_us: u64) {
-        self.stats.packets_received += 1;
-        self.stats.last_heard_us = Some(now_us);
-        self.unanswered.clear();
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Endpoints {
-    pub current: Vec<Endpoint>,
+    pub current: Vec<EndpointStats>,
     /// For each address digest, the index to try before searching.
     guesses: Vec<u8>,
     /// Each with the end of its grace period, oldest first.
@@ -35,15 +19,12 @@ pub(super) struct Endpoints {
 impl Endpoints {
     /// Endpoints that stay keep their record. The others are heard until `grace_end_us`.
     pub fn replace(&mut self, now_us: u64, addrs: &[Addr], grace_end_us: u64) {
-        self.removed.extend(self.current.iter().map(|endpoint| (endpoint.stats.addr, grace_end_us)));
+        self.removed.extend(self.current.iter().map(|endpoint| (endpoint.addr, grace_end_us)));
         self.removed.retain(|(addr, end_us)| *end_us > now_us && !addrs.contains(addr));
         self.removed.drain(..self.removed.len().saturating_sub(MAX_REMOVED));
 
-        let fresh = |addr| Endpoint {
-            stats: EndpointStats { addr, healthy: true, ..EndpointStats::default() },
-            unanswered: Unanswered::default(),
-        };
-        self.current = carry_over(&self.current, |endpoint| endpoint.stats.addr, addrs, fresh);
+        let fresh = |addr| EndpointStats { addr, healthy: true, ..EndpointStats::default() };
+        self.current = carry_over(&self.current, |endpoint| endpoint.addr, addrs, fresh);
         self.guesses = vec![0; 1 << u8::BITS];
         for (index, addr) in addrs.iter().enumerate() {
             self.guesses[usize::from(addr.digest())] = index as u8;
@@ -51,16 +32,16 @@ impl Endpoints {
     }
 
     pub fn addrs(&self) -> Vec<Addr> {
-        self.current.iter().map(|endpoint| endpoint.stats.addr).collect()
+        self.current.iter().map(|endpoint| endpoint.addr).collect()
     }
 
     pub fn healthy(&self) -> EndpointSet {
-        (0..self.current.len()).filter(|&index| self.current[index].stats.healthy).collect()
+        (0..self.current.len()).filter(|&index| self.current[index].healthy).collect()
     }
 
     #[inline(always)]
     pub fn index_of(&self, addr: &Addr) -> Option<usize> {
-        let is_it = |endpoint: &Endpoint| endpoint.stats.addr == *addr;
+        let is_it = |endpoint: &EndpointStats| endpoint.addr == *addr;
         let guess = usize::from(*self.guesses.get(usize::from(addr.digest()))?);
         if self.current.get(guess).is_some_and(is_it) {
             Some(guess)

@@ -112,11 +112,11 @@ pub type Logger = Box<dyn FnMut(LogLevel, &str) + Send>;
 
 /// Lets a fault that comes with every packet be reported only now and then.
 #[derive(Default)]
-pub(super) struct Sparingly {
+pub(super) struct Throttle {
     next_us: u64,
 }
 
-impl Sparingly {
+impl Throttle {
     pub fn allows(&mut self, now_us: u64) -> bool {
         let is_due = now_us >= self.next_us;
         if is_due {
@@ -127,7 +127,7 @@ impl Sparingly {
 }
 
 pub(super) struct Events {
-    warnings: Sparingly,
+    warnings: Throttle,
     queue: VecDeque<Event>,
     pub dropped: u64,
     pub logger: Option<Logger>,
@@ -136,7 +136,7 @@ pub(super) struct Events {
 impl Events {
     pub fn new() -> Self {
         Self {
-            warnings: Sparingly::default(),
+            warnings: Throttle::default(),
             queue: VecDeque::with_capacity(QUEUE_CAPACITY),
             dropped: 0,
             logger: None,

@@ -1,21 +1,24 @@
-//! The router: framing, health and timers, with no I/O and no clock.
+//! The router: details, timers and events, over a plain or a native transport. It has no I/O and no clock.
+//!
+//! `state` holds a `context` and the `chosen` one of the two kinds of `transport`.
 
+mod chosen;
 mod clock;
 mod config;
+mod context;
 mod endpoints;
 mod events;
 pub(crate) mod frame;
-mod health;
 pub(crate) mod lock;
 #[cfg(feature = "native")]
 mod native;
 mod packet;
+mod plain;
 mod rate;
 mod refresh;
 mod report;
 mod state;
-mod traffic;
-mod upkeep;
+mod transport;
 
 pub use config::RouterConfig;
 pub use events::{CloseReason, Event, LogLevel, Logger};
@@ -68,7 +71,10 @@ impl Router {
         let mut state = self.0.lock()?;
         if REFRESHING.get().is_some_and(|(router, resets)| router == self.address() && resets != state.resets)
         {
-            state.events.log(LogLevel::Info, format_args!("dropped a refresh that began before the reset"));
+            state
+                .cx
+                .events
+                .log(LogLevel::Info, format_args!("dropped a refresh that began before the reset"));
             return Ok(());
         }
         state.update(now_us, details)
@@ -115,9 +121,9 @@ impl Router {
     /// The canonical server address if `from` is one of our relays. It credits and counts nothing.
     pub fn canonical(&self, now_us: u64, from: impl Into<Addr>) -> Result<Option<Addr>> {
         let (state, from) = (self.at(now_us)?, from.into());
-        let endpoints = &state.game.endpoints;
-        let is_ours = endpoints.index_of(&from).is_some() || endpoints.is_in_grace(state.now_us, &from);
-        Ok(is_ours.then_some(state.game.server))
+        let endpoints = &state.cx.game.endpoints;
+        let is_ours = endpoints.index_of(&from).is_some() || endpoints.is_in_grace(state.cx.now_us, &from);
+        Ok(is_ours.then_some(state.cx.game.server))
     }
 
     /// The next datagram that the library itself wants sent, if any.
@@ -127,7 +133,7 @@ impl Router {
 
     /// The oldest waiting event. The queue holds 256, and drops the oldest beyond that.
     pub fn poll_event(&self, now_us: u64) -> Result<Option<Event>> {
-        Ok(self.reviewed(now_us)?.events.pop())
+        Ok(self.reviewed(now_us)?.cx.events.pop())
     }
 
     /// When to poll again if no packet comes or goes before then: never before `now_us`, and `None` while no
@@ -139,8 +145,8 @@ impl Router {
     /// How many more packets fit the rate limit right now. `None` means that there is no limit.
     pub fn budget(&self, now_us: u64) -> Result<Option<u32>> {
         let state = self.at(now_us)?;
-        state.game.require_details()?;
-        Ok(state.game.rate.remaining(state.now_us))
+        state.cx.game.require_details()?;
+        Ok(state.cx.game.rate.remaining(state.cx.now_us))
     }
 
     /// Reports that the system refused to send to `to`.
@@ -186,7 +192,7 @@ impl Router {
 
     /// Sets or removes the logger. The old one is not called again.
     pub fn set_logger(&self, logger: Option<Logger>) -> Result<()> {
-        let _dropped_after_unlocking = mem::replace(&mut self.0.lock()?.events.logger, logger);
+        let _dropped_after_unlocking = mem::replace(&mut self.0.lock()?.cx.events.logger, logger);
         Ok(())
     }
 
@@ -198,13 +204,13 @@ impl Router {
     /// The totals for this match.
     pub fn stats(&self) -> Result<Stats> {
         let state = self.0.lock()?;
-        Ok(Stats { events_dropped: state.events.dropped, ..state.game.stats })
+        Ok(Stats { events_dropped: state.cx.events.dropped, ..state.cx.game.stats })
     }
 
     /// Each current endpoint's record, in the order of the latest update.
     pub fn endpoints(&self) -> Result<Vec<EndpointStats>> {
         let state = self.0.lock()?;
-        let stats = state.game.endpoints.current.iter().map(|endpoint| endpoint.stats);
+        let stats = state.cx.game.endpoints.current.iter().copied();
         let last_heard_us = |stats: &EndpointStats| stats.last_heard_us.map(|at_us| state.to_caller(at_us));
         Ok(stats.map(|stats| EndpointStats { last_heard_us: last_heard_us(&stats), ..stats }).collect())
     }
@@ -262,36 +268,31 @@ impl Router {
     }
 
     pub(crate) fn mtu(&self) -> Result<Option<u32>> {
-        Ok(self.0.lock()?.config.mtu)
+        Ok(self.0.lock()?.cx.config.mtu)
     }
 
     pub(crate) fn next_transmit_us(&self, now_us: u64) -> Result<u64> {
         let state = self.0.lock()?;
         // Each packet that another thread sends brings a native session's deadline nearer.
-        let look_us = if state.is_native() { now_us + 20_000 } else { NEVER };
+        let look_us = if state.transport.is_native() { now_us + 20_000 } else { NEVER };
         Ok(state.to_caller(state.transmit_at_us()).min(look_us))
     }
 
     /// Reports that datagrams wait for the game to read them, as they do during a level load.
-    #[cfg(feature = "native")]
     pub(crate) fn has_unread(&self, now_us: u64) -> Result<()> {
-        let state = &mut *self.0.lock()?;
-        let now_us = state.clock.follow(state.now_us, now_us, false);
-        if let Some(native) = &mut state.native {
-            native.excuse_silence(now_us);
-        }
+        self.0.lock()?.has_unread(now_us);
         Ok(())
     }
 
     pub(crate) fn warn(&self, now_us: u64, line: fmt::Arguments<'_>) -> Result<()> {
         let state = &mut *self.at(now_us)?;
-        state.events.warn(state.now_us, line);
+        state.cx.events.warn(state.cx.now_us, line);
         Ok(())
     }
 
     pub(crate) fn socket_reopened(&self, now_us: u64, has_moved: bool) -> Result<()> {
         let mut state = self.at(now_us)?;
-        state.events.push(Event::SocketReopened);
+        state.cx.events.push(Event::SocketReopened);
         if has_moved {
             state.network_changed();
         }
@@ -302,7 +303,7 @@ impl Router {
     pub(crate) fn refresh_if_due(&self, now_us: u64, refresh: impl FnOnce()) -> Result<u64> {
         let mut state = self.reviewed(now_us)?;
         let (due_us, resets) = (state.to_caller(state.refresh.due_us()), state.resets);
-        if mem::take(&mut state.game.refresh_wanted) {
+        if mem::take(&mut state.cx.game.refresh_wanted) {
             drop(state);
             REFRESHING.set(Some((self.address(), resets)));
             refresh();

@@ -16,14 +16,14 @@ pub(super) struct RefreshTimer {
     /// Requests since the last update.
     unanswered: u32,
     /// Updates since the relays fell silent.
-    futile: u32,
+    silent_updates: u32,
     jitter: fastrand::Rng,
 }
 
 impl RefreshTimer {
     pub fn new(interval: Option<Duration>) -> Self {
         let jitter = fastrand::Rng::with_seed(0);
-        Self { interval_us: interval.map(micros), due_us: NEVER, unanswered: 0, futile: 0, jitter }
+        Self { interval_us: interval.map(micros), due_us: NEVER, unanswered: 0, silent_updates: 0, jitter }
     }
 
     pub fn due_us(&self) -> u64 {
@@ -45,7 +45,7 @@ impl RefreshTimer {
     }
 
     pub fn stop(&mut self) {
-        (self.due_us, self.unanswered, self.futile) = (NEVER, 0, 0);
+        (self.due_us, self.unanswered, self.silent_updates) = (NEVER, 0, 0);
     }
 
     /// Fresh details came. While the relays stay silent, keep asking, less and less often.
@@ -57,15 +57,15 @@ impl RefreshTimer {
         self.unanswered = 0;
         self.due_us = self.next_regular_us(now_us);
         if all_silent && self.interval_us.is_some() {
-            self.due_us = self.due_us.min(now_us + self.back_off(self.futile, NEVER));
-            self.futile = self.futile.saturating_add(1);
+            self.due_us = self.due_us.min(now_us + self.back_off(self.silent_updates, NEVER));
+            self.silent_updates = self.silent_updates.saturating_add(1);
         } else {
-            self.futile = 0;
+            self.silent_updates = 0;
         }
     }
 
     /// Asks now, unless a request is already waiting for its answer.
-    pub fn hurry(&mut self, now_us: u64) {
+    pub fn request_now(&mut self, now_us: u64) {
         if self.interval_us.is_some() && self.unanswered == 0 {
             self.due_us = self.due_us.min(now_us);
         }

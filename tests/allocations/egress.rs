@@ -3,15 +3,15 @@
 
 use std::collections::VecDeque;
 
-use relaykit_session::{Gate, Knock, Limits, Session};
-use relaykit_wire::{Class, Key, Packet, Up};
+use relaykit_proto::server::{Acceptor, Attempt, Limits, Session};
+use relaykit_proto::wire::{Class, Key, Packet, Up};
 
 /// The client's `SessionKey` must be sixteen zero bytes, and its token as long as the gateway's.
 const KEY: Key = Key([0; 16]);
 const TOKEN_LEN: usize = 72;
 
 pub struct Egress {
-    gate: Gate,
+    acceptor: Acceptor,
     session: Option<Session<u16>>,
     /// Each with the port of its relay.
     pub replies: VecDeque<(u16, Vec<u8>)>,
@@ -20,7 +20,7 @@ pub struct Egress {
 impl Egress {
     /// Another `secret` is a restart.
     pub fn new(secret: u8) -> Self {
-        Self { gate: Gate::new([secret; 16]), session: None, replies: VecDeque::new() }
+        Self { acceptor: Acceptor::new([secret; 16]), session: None, replies: VecDeque::new() }
     }
 
     /// Takes a client's datagram, by way of the relay at `port`.
@@ -30,8 +30,9 @@ impl Egress {
             self.replies.push_back((*port, [header, payload].concat()));
         };
         if !self.session.as_ref().is_some_and(|session| session.owns(&packet.header)) {
-            let knock = Knock { packet: &packet, path: port, id: b"player", holder: self.session.as_ref() };
-            match self.gate.answer(now_us, &Limits::DEFAULT, knock, || KEY, transmit) {
+            let attempt =
+                Attempt { packet: &packet, path: port, id: b"player", holder: self.session.as_ref() };
+            match self.acceptor.answer(now_us, &Limits::DEFAULT, attempt, || KEY, transmit) {
                 Ok(Some(opened)) => self.session = Some(opened),
                 _ => return,
             }

@@ -27,7 +27,7 @@ mod text_file;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-pub use relaykit_wire::MAX_PAYLOAD;
+pub use relaykit_proto::wire::MAX_PAYLOAD;
 
 /// One moment on both clocks. Limits and timers use only the steady one, so setting the date can't upset them.
 #[derive(Clone, Copy, Debug)]

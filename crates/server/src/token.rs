@@ -133,7 +133,7 @@ pub fn open<'a>(keys: &Keys, now: Now, datagram: &'a [u8]) -> Result<(Claims, &'
     if now.unix.as_secs() >= u64::from(claims.expiry) {
         return Err(Reason::TokenExpired);
     }
-    let header = if claims.mode == Mode::Native { relaykit_wire::UP_OVERHEAD } else { 0 };
+    let header = if claims.mode == Mode::Native { relaykit_proto::wire::UP_OVERHEAD } else { 0 };
     if payload.len() > header + MAX_PAYLOAD {
         return Err(Reason::Oversize);
     }

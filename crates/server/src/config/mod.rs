@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow};
-use relaykit_session::Limits;
+use relaykit_proto::server::Limits;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;

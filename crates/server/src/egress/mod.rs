@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
-use relaykit_session::Gate;
+use relaykit_proto::server::Acceptor;
 use slab::Slab;
 
 use crate::class::{classify, may_be_critical};
@@ -75,7 +75,7 @@ pub struct Egress<S> {
     resting: Mutex<RestingPorts>,
     shedder: Mutex<Shedder>,
     shares: Shares,
-    gate: Gate,
+    acceptor: Acceptor,
     native_sessions: AtomicUsize,
     /// A shard, and a slot in it.
     next_to_replay: Mutex<(usize, usize)>,
@@ -109,7 +109,7 @@ impl<S: ServerSocket> Egress<S> {
             resting: Mutex::default(),
             shedder: Mutex::default(),
             shares: Shares::default(),
-            gate: Gate::new(random()),
+            acceptor: Acceptor::new(random()),
             native_sessions: 0.into(),
             next_to_replay: Mutex::default(),
         }

@@ -1,18 +1,19 @@
-//! Native sessions in the table. Their protocol is `relaykit_session`'s; admission, the rate limit and shedding are
+//! Native sessions in the table. Their protocol is `relaykit_proto`'s; admission, the rate limit and shedding are
 //! those of any session.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use relaykit_session::{Knock, NEVER, Refusal, TICK_US};
-use relaykit_wire::{Key, Packet, Up};
+use relaykit_proto::server::{Attempt, Refusal};
+use relaykit_proto::timers::{NEVER, TICK_US};
+use relaykit_proto::wire::{Key, Packet, Up};
 
 use super::{Connect, Egress, Path, Replies, SHARDS, ServerSocket, Shard, Upstream};
 use crate::class::{Class, classify};
 use crate::config::Config;
 use crate::tally::{Direction, Reason, Tally};
 
-pub type NativeSession = relaykit_session::Session<Path>;
+pub type NativeSession = relaykit_proto::server::Session<Path>;
 
 /// The way out to the players. A native session sends any number of datagrams for each that it gets.
 pub trait Players {
@@ -60,9 +61,9 @@ impl<S: ServerSocket> Egress<S> {
             _ => {
                 let id = &[&claims.session.player[..], &claims.session.rest].concat();
                 let key = || Key(session_key());
-                let knock = Knock { packet: &packet, path, id, holder };
+                let attempt = Attempt { packet: &packet, path, id, holder };
                 let limits = config.native.limits();
-                let opened = self.gate.answer(micros(now), &limits, knock, key, &mut transmit(players));
+                let opened = self.acceptor.answer(micros(now), &limits, attempt, key, &mut transmit(players));
                 let Some(native) = opened.map_err(reason)? else { return Ok(()) };
                 // A player who starts again keeps the address that the server knows.
                 let slot = match found {
@@ -135,7 +136,7 @@ impl<S: ServerSocket> Egress<S> {
 
     /// The bytes that all rings hold.
     pub fn stored_bytes(&self) -> usize {
-        self.gate.memory.used()
+        self.acceptor.memory.used()
     }
 }
 
@@ -187,12 +188,12 @@ impl<S: ServerSocket> Replies<'_, S> {
             (Class::Critical, payload) => {
                 self.shard.offered[Class::Critical as usize] += 1;
                 self.shard.sessions[self.slot].credit.earn(&config.player);
-                (relaykit_wire::Class::Critical, payload)
+                (relaykit_proto::wire::Class::Critical, payload)
             }
             (Class::Droppable, _) => {
-                (relaykit_wire::Class::Droppable, self.admit(now, config, datagram, players.tally())?)
+                (relaykit_proto::wire::Class::Droppable, self.admit(now, config, datagram, players.tally())?)
             }
-            _ => (relaykit_wire::Class::Normal, self.admit(now, config, datagram, players.tally())?),
+            _ => (relaykit_proto::wire::Class::Normal, self.admit(now, config, datagram, players.tally())?),
         };
         let is_taken = self.shard.with_native(self.slot, players, |native, players| {
             native.downstream(micros(now), &config.native.limits(), (class, payload), &mut transmit(players))

@@ -13,7 +13,7 @@ use crate::{Flow, MAX_PAYLOAD, link, token};
 /// Datagrams in one system call.
 pub const BATCH: usize = 64;
 /// One byte more than the longest datagram, so that one that was cut off is seen to be too long.
-pub const SLOT: usize = MAX_PAYLOAD + token::LEN + relaykit_wire::UP_OVERHEAD + link::OVERHEAD + 1;
+pub const SLOT: usize = MAX_PAYLOAD + token::LEN + relaykit_proto::wire::UP_OVERHEAD + link::OVERHEAD + 1;
 
 #[repr(C)]
 union Name {

@@ -12,7 +12,7 @@ use crate::net::{Pacer, Pulse, Role, receive_drops};
 use crate::tally::{Reason, Tally};
 
 /// For smoothing, and for native sessions.
-const TICK: Duration = Duration::from_micros(relaykit_session::TICK_US);
+const TICK: Duration = Duration::from_micros(relaykit_proto::timers::TICK_US);
 const LOAD_PERIOD: Duration = Duration::from_millis(100);
 const SWEEP_PERIOD: Duration = Duration::from_millis(500);
 /// A worker that is busy for more of its time than this is saturated.

@@ -1,9 +1,10 @@
-//! relaykit's own gateway, for native tokens. The sessions are the real gateway's, from `relaykit_session`.
+//! relaykit's own gateway, for native tokens. The sessions are the real gateway's, from `relaykit_proto`.
 
 use std::hash::{BuildHasher, RandomState};
 
-use relaykit_session::{Gate, Knock, Limits, NEVER, Refusal, Session, TICK_US, Transmit};
-use relaykit_wire::{Class, Key, MAX_PAYLOAD, Packet, Up};
+use relaykit_proto::server::{Acceptor, Attempt, Limits, Refusal, Session, Transmit};
+use relaykit_proto::timers::{NEVER, TICK_US};
+use relaykit_proto::wire::{Class, Key, MAX_PAYLOAD, Packet, Up};
 
 use super::{Desk, Gateway, Path};
 use crate::model::Destination;
@@ -25,7 +26,7 @@ impl Player {
 }
 
 pub(in crate::model) struct Native {
-    gate: Gate,
+    acceptor: Acceptor,
     players: Vec<Player>,
     next_tick_us: u64,
 }
@@ -39,7 +40,7 @@ impl Native {
         // Not from the seed, or a client could not tell that a lab has restarted. No packet's fate depends on it.
         let secret = u128::from(RandomState::new().hash_one(0)).to_be_bytes();
         let players = (0..players).map(|_| Player::default()).collect();
-        Self { gate: Gate::new(secret), players, next_tick_us: NEVER }
+        Self { acceptor: Acceptor::new(secret), players, next_tick_us: NEVER }
     }
 
     /// Gives the bytes for the game server, if the packet has any that are new.
@@ -55,8 +56,8 @@ impl Native {
         let session = match seat.session(now_us) {
             Some(session) if session.owns(&packet.header) => session,
             holder => {
-                let knock = Knock { packet, path, id: &player.to_be_bytes(), holder: holder.as_deref() };
-                let opened = self.gate.answer(now_us, &LIMITS, knock, || key, &mut transmit(desk))?;
+                let attempt = Attempt { packet, path, id: &player.to_be_bytes(), holder: holder.as_deref() };
+                let opened = self.acceptor.answer(now_us, &LIMITS, attempt, || key, &mut transmit(desk))?;
                 let Some(session) = opened else { return Ok(None) };
                 seat.session.insert(session)
             }

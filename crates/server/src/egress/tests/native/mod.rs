@@ -296,7 +296,7 @@ impl Match {
             self.net.now_us = end_us;
             (0..self.clients.len()).for_each(|index| self.turn(index));
             let (now, World { egress, config, .. }) = (self.now(), &self.world);
-            if end_us.is_multiple_of(relaykit_session::TICK_US) {
+            if end_us.is_multiple_of(relaykit_proto::timers::TICK_US) {
                 egress.tick(now, config, &mut self.net);
                 self.peak_bytes = self.peak_bytes.max(egress.stored_bytes());
             }

@@ -1,0 +1,105 @@
+//! A session's phases: the handshake, disconnection, resumption and the end. docs/native-protocol.md draws them.
+
+use super::numbers::Numbers;
+use super::{Client, Event};
+use crate::timers::{DISCONNECT_US, NEVER};
+use crate::wire::{Challenge, Down, Verdict};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    Handshaking,
+    Connected,
+    Disconnected,
+    /// The game's next packet starts a new session.
+    Closed,
+    /// Another client has the session, and the two must not take it from each other for ever.
+    Replaced,
+}
+
+impl Phase {
+    pub fn is_established(self) -> bool {
+        matches!(self, Self::Connected | Self::Disconnected)
+    }
+
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Closed | Self::Replaced)
+    }
+}
+
+impl<A: Copy + Eq> Client<A> {
+    /// When [`handle_timeout`](Self::handle_timeout) next changes the phase.
+    pub fn timeout_at_us(&self) -> u64 {
+        match self.phase {
+            Phase::Connected => self.heard_us + DISCONNECT_US,
+            Phase::Disconnected => self.heard_us + DISCONNECT_US + self.numbers.grace_us,
+            _ => NEVER,
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now_us: u64) {
+        if self.phase == Phase::Connected && now_us >= self.timeout_at_us() {
+            self.phase = Phase::Disconnected;
+            self.raise(Event::Disconnected);
+        }
+        if now_us >= self.timeout_at_us() {
+            self.close(now_us, Verdict::TimedOut);
+        } else if self.phase.is_established() && self.numbers.is_used_up() {
+            self.close(now_us, Verdict::Overflowed);
+        }
+    }
+
+    /// While no relay works: when the last packet came.
+    pub fn silent_since_us(&self) -> Option<u64> {
+        (self.relays.no_path && !self.phase.is_over()).then_some(self.heard_us)
+    }
+
+    /// Inputs that already wait for a handshake keep their numbers.
+    pub(super) fn start_handshake(&mut self, now_us: u64) {
+        let nonce = self.nonce_maker.mac(&self.numbers.nonces.client, []);
+        let (next_message, heard_us) = match self.phase {
+            Phase::Handshaking => (self.numbers.next_message, self.heard_us),
+            _ => (0, now_us),
+        };
+        self.numbers = Numbers::new(&self.key, nonce);
+        (self.numbers.next_message, self.heard_us, self.phase) = (next_message, heard_us, Phase::Handshaking);
+        self.relays.start_over(now_us);
+    }
+
+    pub(super) fn on_challenge(&mut self, now_us: u64, relay: usize, challenge: Challenge) {
+        // A relay that leads to the wrong egress must not end a session that works.
+        let is_trusted = relay == self.relays.primary || self.relays.no_path;
+        if self.phase == Phase::Handshaking {
+            self.numbers.nonces.egress = challenge.nonce;
+            self.numbers.keys = self.key.traffic_keys(&self.numbers.nonces);
+            self.numbers.grace_us = u64::from(challenge.grace_seconds) * 1_000_000;
+            self.relays.all[relay].set_cookie(challenge.cookie);
+        } else if is_trusted && challenge.verdict != Verdict::NotYet {
+            self.close(now_us, challenge.verdict);
+        }
+    }
+
+    #[inline]
+    pub(super) fn on_new_packet(&mut self, now_us: u64, header: &Down) {
+        self.heard_us = now_us;
+        if self.phase == Phase::Handshaking {
+            self.phase = Phase::Connected;
+        }
+        let has_news = self.phase == Phase::Disconnected || self.numbers.missed > 0;
+        if has_news && !header.holding && self.numbers.is_latest(header) {
+            let missed = std::mem::take(&mut self.numbers.missed);
+            self.phase = Phase::Connected;
+            self.raise(Event::Resumed { missed });
+        }
+    }
+
+    fn close(&mut self, now_us: u64, verdict: Verdict) {
+        self.raise(Event::Closed(verdict));
+        // The server may have any of them already, and a new session could not tell.
+        self.inputs.clear();
+        self.phase = if verdict == Verdict::Replaced { Phase::Replaced } else { Phase::Closed };
+        self.relays.start_over(now_us);
+        if verdict == Verdict::Restarted {
+            self.start_handshake(now_us);
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What is known of one relay: whether it works now, and how well it has lately.
+
+use std::collections::VecDeque;
+
+use crate::recovery::RoundTrip;
+use crate::timers::{ACK_WAIT_US, DOWN_AFTER_US, NEVER, PROBE_TIMEOUT_US};
+use crate::wire::{Acks, Cookie, Pong, Slot};
+
+/// With so many unanswered packets, the relay is left without waiting for a probe's answer.
+const CONCLUSIVE_UNANSWERED: usize = 6;
+const MAX_UNANSWERED: usize = 256;
+const MAX_PROBES: usize = 16;
+/// Of the last 32 probes, so many may be lost by chance. Each further one counts as `LOSS_COST_US` of delay.
+const TOLERATED_LOSSES: u32 = 4;
+const LOSS_COST_US: u64 = 20_000;
+/// A relay is reported as down only once it has ignored so many probes.
+const DOWN_AFTER_PROBES: u32 = 3;
+
+pub struct Relay<A> {
+    pub addr: A,
+    /// It has ignored probes while another relay worked.
+    pub is_down: bool,
+    /// By its probes.
+    pub round_trip: RoundTrip,
+    pub(super) slot: Slot,
+    pub(super) cookie: Cookie,
+    /// The egress knows the way back by it, and nothing is overdue.
+    pub(super) works: bool,
+    pub(super) wants_probe: bool,
+    pub(super) last_sent_us: u64,
+    /// The packets sent to it since the last that was acknowledged by way of it, each with its time.
+    unanswered: VecDeque<(u32, u64)>,
+    /// When a probe was sent because the oldest of them was overdue.
+    checked_us: Option<u64>,
+    probes: VecDeque<(u32, u64, Cookie)>,
+    /// How many probes in a row it has ignored, and since when.
+    ignored: (u32, u64),
+    losses: Losses,
+}
+
+#[derive(Default)]
+struct Losses {
+    /// A bit for each of the latest probes, set if it was lost.
+    bits: u32,
+    count: u32,
+}
+
+impl Losses {
+    fn add(&mut self, is_lost: bool) {
+        (self.bits, self.count) = (self.bits << 1 | u32::from(is_lost), (self.count + 1).min(u32::BITS));
+    }
+}
+
+impl<A> Relay<A> {
+    pub(super) fn new(addr: A, slot: Slot) -> Self {
+        Self {
+            addr,
+            is_down: false,
+            round_trip: RoundTrip::default(),
+            slot,
+            cookie: Cookie::default(),
+            works: false,
+            wants_probe: false,
+            last_sent_us: 0,
+            unanswered: VecDeque::with_capacity(MAX_UNANSWERED),
+            checked_us: None,
+            probes: VecDeque::with_capacity(MAX_PROBES),
+            ignored: (0, 0),
+            losses: Losses::default(),
+        }
+    }
+
+    /// The share of the last 32 probes that got no answer.
+    pub fn loss(&self) -> f32 {
+        self.losses.bits.count_ones() as f32 / self.losses.count.max(1) as f32
+    }
+
+    /// Lower is better.
+    pub(super) fn cost_us(&self) -> u64 {
+        let losses = self.losses.bits.count_ones().saturating_sub(TOLERATED_LOSSES);
+        self.round_trip.upper_quartile_us + u64::from(losses) * LOSS_COST_US
+    }
+
+    pub(super) fn sent(&mut self, now_us: u64, packet: u32) {
+        self.last_sent_us = now_us;
+        if self.works && self.unanswered.len() < MAX_UNANSWERED {
+            self.unanswered.push_back((packet, now_us));
+        }
+    }
+
+    /// With `no_path`, the fault is probably the player's own network, so losses don't count.
+    pub(super) fn probed(&mut self, now_us: u64, packet: u32, no_path: bool) {
+        self.wants_probe = false;
+        while let Some(&(_, sent_us, _)) = self.probes.front()
+            && (now_us > sent_us + PROBE_TIMEOUT_US || self.probes.len() == MAX_PROBES)
+        {
+            self.probes.pop_front();
+            if !no_path {
+                self.losses.add(true);
+            }
+        }
+        self.probes.push_back((packet, now_us, self.cookie));
+        let (count, since_us) = self.ignored;
+        self.is_down |= !no_path && count >= DOWN_AFTER_PROBES && now_us >= since_us + DOWN_AFTER_US;
+        self.ignored = (count.saturating_add(1), if count == 0 { now_us } else { since_us });
+        self.sent(now_us, packet);
+    }
+
+    /// Takes the acknowledgements in a packet that came by this relay.
+    pub(super) fn acknowledge(&mut self, acks: Acks) {
+        let covered = self.unanswered.partition_point(|&(packet, _)| packet <= acks.latest);
+        if let Some(last) = self.unanswered.range(..covered).rposition(|&(packet, _)| acks.contains(packet)) {
+            self.unanswered.drain(..=last);
+            self.checked_us = None;
+        }
+    }
+
+    pub(super) fn answered(&mut self, now_us: u64, pong: Pong) {
+        if let Some(index) = self.probes.iter().position(|probe| probe.0 == pong.probe) {
+            let (_, sent_us, cookie) = self.probes[index];
+            (0..=index).for_each(|at| self.losses.add(at != index));
+            self.probes.drain(..=index);
+            self.round_trip.add(now_us - sent_us);
+            if cookie == pong.cookie {
+                (self.works, self.is_down, self.ignored) = (true, false, (0, 0));
+            }
+        }
+        self.set_cookie(pong.cookie);
+    }
+
+    /// A new cookie means a new path, which the egress uses only once a probe has brought the cookie back.
+    pub(super) fn set_cookie(&mut self, cookie: Cookie) {
+        self.wants_probe |= cookie != self.cookie;
+        self.cookie = cookie;
+    }
+
+    /// When the oldest unanswered packet calls for the next step.
+    pub(super) fn overdue_us(&self) -> u64 {
+        let Some(&(_, sent_us)) = self.unanswered.front() else { return NEVER };
+        let round_trip_us = self.round_trip.timeout_us();
+        match self.checked_us {
+            None => sent_us + round_trip_us + ACK_WAIT_US,
+            Some(checked_us) if self.unanswered.len() < CONCLUSIVE_UNANSWERED => {
+                checked_us + round_trip_us + ACK_WAIT_US / 4
+            }
+            Some(_) => sent_us + round_trip_us + 2 * ACK_WAIT_US,
+        }
+    }
+
+    /// The first time it sends a probe, since one lost packet means little. The second time the relay has failed.
+    pub(super) fn escalate(&mut self, now_us: u64) {
+        match self.checked_us {
+            None => (self.checked_us, self.wants_probe) = (Some(now_us), true),
+            Some(_) => self.fail(),
+        }
+    }
+
+    pub(super) fn fail(&mut self) {
+        (self.works, self.checked_us) = (false, None);
+        self.unanswered.clear();
+    }
+
+    /// Forgets the probes of a time when no relay answered.
+    pub(super) fn forget_probes(&mut self) {
+        self.probes.clear();
+        self.ignored = (0, 0);
+    }
+}

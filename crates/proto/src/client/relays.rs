@@ -1,0 +1,238 @@
+//! Chooses the relay for the game's packets, and decides which to probe when.
+
+use super::relay::Relay;
+use crate::timers::{
+    BACK_OFF_US, HITCH_GRACE_US, HITCH_US, KEEPALIVE_US, NEVER, PROBE_INTERVAL_US, SETTLE_US,
+};
+use crate::wire::{Slot, Steering};
+
+/// When something is wrong, so many relays are probed at once.
+const ROUND: usize = 8;
+/// A working relay is left for one that is better by this much, and by an eighth, for `SETTLE_US`.
+const CLEAR_GAIN_US: u64 = 10_000;
+
+pub struct Relays<A> {
+    /// In the order of the latest update.
+    pub all: Vec<Relay<A>>,
+    /// The relay in use.
+    pub primary: usize,
+    /// The relay for copies, and since when.
+    pub secondary: Option<(usize, u64)>,
+    /// No relay works.
+    pub no_path: bool,
+    /// The relay of choice. Traffic comes back to it after a false alarm.
+    preferred: Option<usize>,
+    /// Since when another has been clearly better.
+    beaten_since_us: Option<u64>,
+    redundant: bool,
+    epoch: u8,
+    /// A refresh took the relay in use away.
+    is_removed: bool,
+    grace_until_us: u64,
+    next_probe_us: u64,
+    last_round_us: u64,
+    /// The relay that was last probed in turn.
+    cursor: usize,
+    back_off_us: u64,
+    jitter: fastrand::Rng,
+}
+
+fn is_clearly_better<A>(candidate: &Relay<A>, current: &Relay<A>) -> bool {
+    candidate.cost_us() + CLEAR_GAIN_US.max(current.cost_us() / 8) < current.cost_us()
+}
+
+impl<A: Copy + Eq> Relays<A> {
+    pub fn new(redundant: bool, seed: u64) -> Self {
+        Self {
+            all: Vec::new(),
+            primary: 0,
+            secondary: None,
+            no_path: true,
+            preferred: None,
+            beaten_since_us: None,
+            redundant,
+            epoch: 0,
+            is_removed: false,
+            grace_until_us: 0,
+            next_probe_us: 0,
+            last_round_us: 0,
+            cursor: 0,
+            back_off_us: BACK_OFF_US.0,
+            jitter: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// Relays that stay keep their slot and their record.
+    pub fn replace(&mut self, now_us: u64, addrs: &[A]) {
+        let old: Vec<A> = self.all.iter().map(|relay| relay.addr).collect();
+        self.all.retain(|relay| addrs.contains(&relay.addr));
+        let has_newcomers = self.all.len() < addrs.len();
+        for &addr in addrs.iter().filter(|addr| !old.contains(addr)) {
+            let free = (0..Slot::MAX).find(|&slot| self.all.iter().all(|relay| relay.slot != slot));
+            self.all.push(Relay::new(addr, free.unwrap_or_default()));
+        }
+        self.all.sort_by_key(|relay| addrs.iter().position(|&addr| addr == relay.addr));
+        let moved = |index: usize| addrs.iter().position(|addr| old.get(index) == Some(addr));
+        self.is_removed |= moved(self.primary).is_none();
+        self.primary = moved(self.primary).unwrap_or(0);
+        self.secondary = self.secondary.and_then(|(index, since_us)| Some((moved(index)?, since_us)));
+        self.preferred = self.preferred.and_then(moved);
+        if has_newcomers {
+            self.probe_now(now_us);
+        }
+    }
+
+    /// For a new session, whose egress knows no path yet.
+    pub fn start_over(&mut self, now_us: u64) {
+        self.all.iter_mut().for_each(|relay| {
+            relay.fail();
+            relay.forget_probes();
+        });
+        (self.no_path, self.secondary) = (true, None);
+        self.probe_now(now_us);
+    }
+
+    /// Probes at once, and forgets the back-off.
+    pub fn probe_now(&mut self, now_us: u64) {
+        (self.back_off_us, self.next_probe_us) = (BACK_OFF_US.0, self.next_probe_us.min(now_us));
+        if !self.no_path {
+            self.probe_round();
+        }
+    }
+
+    /// Something came, so the network may be back, and the back-off need not run its course.
+    #[inline]
+    pub fn heard(&mut self) {
+        if self.no_path {
+            self.next_probe_us = self.next_probe_us.min(self.last_round_us + BACK_OFF_US.0);
+        }
+    }
+
+    pub fn steering(&self) -> Steering {
+        Steering {
+            epoch: self.epoch,
+            primary: self.all[self.primary].slot,
+            secondary: self.secondary.map(|(index, _)| self.all[index].slot),
+            no_path: self.no_path,
+        }
+    }
+
+    /// When [`check`](Self::check) or [`next_to_probe`](Self::next_to_probe) has work.
+    pub fn due_us(&self) -> u64 {
+        match self.all.iter().any(|relay| relay.wants_probe) {
+            true => 0,
+            false => self.next_probe_us.min(self.overdue_us().max(self.grace_until_us)),
+        }
+    }
+
+    fn overdue_us(&self) -> u64 {
+        self.all.iter().map(Relay::overdue_us).min().unwrap_or(NEVER)
+    }
+
+    /// Deals with relays whose answers are overdue.
+    pub fn check(&mut self, now_us: u64) {
+        let overdue_us = self.overdue_us();
+        if now_us.saturating_sub(overdue_us) > HITCH_US && overdue_us > self.grace_until_us {
+            self.grace_until_us = now_us + HITCH_GRACE_US;
+        }
+        if now_us >= overdue_us.max(self.grace_until_us) {
+            let overdue = self.all.iter_mut().filter(|relay| now_us >= relay.overdue_us());
+            overdue.for_each(|relay| relay.escalate(now_us));
+        }
+    }
+
+    pub fn next_to_probe(&mut self, now_us: u64) -> Option<usize> {
+        if now_us >= self.next_probe_us && self.no_path {
+            self.probe_round();
+            self.last_round_us = now_us;
+            self.next_probe_us =
+                now_us + self.jitter.u64(self.back_off_us * 3 / 4..=self.back_off_us * 5 / 4);
+            self.back_off_us = (2 * self.back_off_us).min(BACK_OFF_US.1);
+        } else if now_us >= self.next_probe_us {
+            match &mut self.all[self.primary] {
+                primary if now_us >= primary.last_sent_us + KEEPALIVE_US => primary.wants_probe = true,
+                _ => self.probe_next(),
+            }
+            self.next_probe_us = now_us + PROBE_INTERVAL_US * if self.all.len() == 1 { 2 } else { 1 };
+        }
+        self.all.iter().position(|relay| relay.wants_probe)
+    }
+
+    fn probe_round(&mut self) {
+        (0..ROUND.min(self.all.len())).for_each(|_| self.probe_next());
+        self.all[self.primary].wants_probe = true;
+    }
+
+    fn probe_next(&mut self) {
+        self.cursor = (self.cursor + 1) % self.all.len();
+        self.all[self.cursor].wants_probe = true;
+    }
+
+    /// Moves the traffic if there is cause to. Returns true if what is unacknowledged must be sent again.
+    pub fn steer(&mut self, now_us: u64) -> bool {
+        let (was, had_no_path) = (self.primary, self.no_path);
+        let is_removed = std::mem::take(&mut self.is_removed);
+        self.review_preferred(now_us);
+        let still = Some(was).filter(|_| !is_removed);
+        let copies = self.secondary.map(|(index, _)| index);
+        // A relay can seem to work and yet be down: it brings acknowledgements of what only its copies delivered.
+        let is_usable = |&index: &usize| self.all[index].works && !self.all[index].is_down;
+        let chosen = [self.preferred, still, copies].into_iter().flatten().find(is_usable);
+        let chosen = chosen.or_else(|| self.best_but(None));
+        (self.primary, self.no_path) = (chosen.unwrap_or(was), chosen.is_none());
+        self.preferred = self.preferred.or(chosen);
+
+        // Whatever was in flight has a copy on the relay that takes over.
+        let is_covered = self
+            .secondary
+            .is_some_and(|(index, since_us)| index == self.primary && now_us >= since_us + SETTLE_US);
+        let has_moved = self.primary != was || is_removed;
+        if had_no_path && !self.no_path {
+            self.all.iter_mut().for_each(Relay::forget_probes);
+            self.next_probe_us = now_us + PROBE_INTERVAL_US;
+        }
+        if self.no_path && !had_no_path {
+            self.probe_now(now_us);
+        } else if !self.no_path && (had_no_path || (has_moved && !self.all[was].works)) {
+            // Relays often fail together.
+            self.probe_round();
+        } else if has_moved {
+            self.all[self.primary].wants_probe = true;
+        }
+        if self.redundant {
+            self.choose_secondary(now_us);
+        }
+        let resends = !self.no_path && (had_no_path || (has_moved && !is_covered));
+        self.epoch = self.epoch.wrapping_add(resends.into());
+        resends
+    }
+
+    fn review_preferred(&mut self, now_us: u64) {
+        self.preferred.take_if(|&mut preferred| self.all[preferred].is_down);
+        let better = self.preferred.and_then(|preferred| {
+            self.best_but(self.preferred)
+                .filter(|&best| is_clearly_better(&self.all[best], &self.all[preferred]))
+        });
+        self.beaten_since_us = better.map(|_| self.beaten_since_us.unwrap_or(now_us));
+        if self.beaten_since_us.take_if(|since_us| now_us >= *since_us + SETTLE_US).is_some() {
+            self.preferred = better;
+        }
+    }
+
+    fn choose_secondary(&mut self, now_us: u64) {
+        let best = self.best_but(Some(self.primary));
+        let stays = self.secondary.zip(best).is_some_and(|((index, _), best)| {
+            let current = &self.all[index];
+            let is_usable = current.works && !current.is_down;
+            index != self.primary && is_usable && !is_clearly_better(&self.all[best], current)
+        });
+        if !stays {
+            self.secondary = best.map(|index| (index, now_us));
+        }
+    }
+
+    fn best_but(&self, excluded: Option<usize>) -> Option<usize> {
+        let working = (0..self.all.len()).filter(|&index| self.all[index].works && Some(index) != excluded);
+        working.min_by_key(|&index| (self.all[index].is_down, self.all[index].cost_us()))
+    }
+}

@@ -1,0 +1,10 @@
+//! The protocol of native sessions, which docs/native-protocol.md specifies. The library runs the [`client`], and the
+//! gateway and the lab run the [`server`]. This crate promises no stable API.
+//!
+//! Nothing here touches a socket or a clock. Times are microseconds on a steady clock.
+
+pub mod client;
+pub mod recovery;
+pub mod server;
+pub mod timers;
+pub mod wire;

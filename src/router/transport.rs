@@ -1,0 +1,54 @@
+//! How packets travel. The details choose: a `SessionKey` makes a native session, and anything else is plain.
+
+use std::ops::Range;
+
+use super::NEVER;
+use super::context::Context;
+use super::frame::{Frame, Mtu};
+use super::packet::{Pick, Route};
+use crate::error::Result;
+
+/// A relay is named by its place among the context's endpoints.
+pub(super) trait Transport {
+    /// Frames a packet of the game's, and routes it.
+    fn outgoing<'p>(&mut self, cx: &mut Context, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route>;
+
+    /// The relay for a packet that is framed later.
+    fn pick(&mut self, cx: &mut Context) -> usize;
+
+    /// Like `outgoing`, for a packet whose relay was picked before.
+    fn frame<'p>(&mut self, cx: &mut Context, _pick: &Pick, frame: &mut impl Frame<'p>) -> Result<Route> {
+        self.outgoing(cx, frame, Mtu::Enforce)
+    }
+
+    /// Finds the game's bytes in a datagram. `relay` is `None` for one that an update has removed.
+    fn incoming(&mut self, cx: &mut Context, relay: Option<usize>, datagram: &[u8]) -> Option<Range<usize>>;
+
+    /// When `poll_transmit` next has something.
+    fn transmit_at_us(&self, cx: &Context) -> u64;
+
+    /// Writes the next of the library's own datagrams.
+    fn poll_transmit(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Result<Option<Route>>;
+
+    /// When `review` next has work that no packet brings.
+    fn review_at_us(&self) -> u64 {
+        NEVER
+    }
+
+    /// Raises the events that time brings, and says which relays are healthy.
+    fn review(&mut self, cx: &mut Context);
+
+    /// When all relays count as silent, if nothing comes before then.
+    fn all_silent_at_us(&self, timeout_us: u64) -> u64;
+
+    fn send_failed(&mut self, cx: &mut Context, relay: usize);
+
+    fn acks_stalled(&mut self, _cx: &mut Context) {}
+
+    /// Datagrams wait for the game to read them, as they do during a level load.
+    #[cfg(feature = "net")]
+    fn has_unread(&mut self, _now_us: u64) {}
+
+    /// Forgets what was learned about the relays.
+    fn start_afresh(&mut self, now_us: u64);
+}
