@@ -85,6 +85,16 @@
 // Room for any formatted address and its terminator.
 #define RELAYKIT_ADDR_TEXT_CAPACITY 64
 
+// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
+// turn while they are equally fast. It needs no tuning.
+#define RELAYKIT_POLICY_ADAPTIVE 0
+
+// One relay until it goes quiet, then the next.
+#define RELAYKIT_POLICY_FALLBACK 1
+
+// All relays in turn, with laggards sitting out a period. It needs 30 or more replies a second.
+#define RELAYKIT_POLICY_ROTATION 2
+
 // The most endpoints that a router takes.
 #define RELAYKIT_MAX_ENDPOINTS 64
 
@@ -145,16 +155,6 @@
 
 // Part of normal running.
 #define RELAYKIT_LOG_INFO 2
-
-// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
-// turn while they are equally fast. It needs no tuning.
-#define RELAYKIT_POLICY_ADAPTIVE 0
-
-// One relay until it goes quiet, then the next.
-#define RELAYKIT_POLICY_FALLBACK 1
-
-// All relays in turn, with laggards sitting out a period. It needs 30 or more replies a second.
-#define RELAYKIT_POLICY_ROTATION 2
 
 // The most locations in a list.
 #define RELAYKIT_MAX_LOCATIONS 512
@@ -479,6 +479,9 @@ const char *relaykit_version(void);
 // A status's name, such as "RELAYKIT_OK", or "unknown status". The string is static.
 const char *relaykit_status_name(relaykit_status status);
 
+// Microseconds on a monotonic clock that keeps counting while the system sleeps.
+uint64_t relaykit_now_us(void);
+
 // Why this thread's last failed call failed, in under 512 bytes; "" if none has. The library owns the
 // string, which stays valid until this thread's next failure.
 const char *relaykit_last_error(void);
@@ -486,9 +489,6 @@ const char *relaykit_last_error(void);
 // Copies the last error into `out`, terminated, and cut short if need be. Returns its full length without
 // the terminator, as `snprintf` does. `out` may be NULL.
 size_t relaykit_last_error_copy(char *out, size_t capacity);
-
-// Microseconds on a monotonic clock that keeps counting while the system sleeps.
-uint64_t relaykit_now_us(void);
 
 // Parses "1.2.3.4:5" or "[::1]:5". Host names are not looked up. Errors: INVALID_INPUT.
 relaykit_status relaykit_addr_parse(const char *text, struct relaykit_addr *out);

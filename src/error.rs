@@ -1,7 +1,5 @@
 //! The library's one error type.
 
-use std::fmt;
-
 /// The result of a call that can fail. A failed call changes nothing.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,7 +28,8 @@ pub enum ErrorKind {
 }
 
 /// A failure and its cause in words. It never holds a token or a key.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", .0.1)]
 pub struct Error(Box<(ErrorKind, String)>); // Boxed, to keep results small on the hot path.
 
 impl Error {
@@ -44,14 +43,6 @@ impl Error {
         self.0.0
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
-    }
-}
-
-impl std::error::Error for Error {}
 
 /// `error!(Kind, "format", ...)` builds an [`Error`].
 macro_rules! error {

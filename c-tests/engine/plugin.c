@@ -30,6 +30,31 @@ static relaykit_ping *start_ping(const char *host, uint16_t port) {
 }
 
 /* It reaches all that the library keeps per thread: the last error, and the mark of being in a callback. */
+static int holds;
+
+/* A log callback runs with the router locked. */
+static void hold_the_lock(void *user, uint32_t level, const char *line) {
+    (void)user, (void)level, (void)line;
+    counter_add(&holds, 1);
+    sleep_ms(1);
+}
+
+static void update_slowly(void *router) {
+    const char *relay = RELAY_0;
+    CHECK_OK(relaykit_router_update((relaykit_router *)router, 0, &relay, 1, TOKEN_BASE64));
+}
+
+/* A lock may leave something on a thread that has had to wait for it. */
+static void wait_for_the_lock(relaykit_router *router) {
+    test_thread other;
+    int before = counter_get(&holds);
+    CHECK_OK(relaykit_router_set_log(router, hold_the_lock, NULL));
+    thread_start(&other, update_slowly, router);
+    while (counter_get(&holds) == before) {}
+    CHECK_OK(relaykit_router_reset(router));
+    thread_join(&other);
+}
+
 EXPORT void without_threads(void) {
     const char json[] = "{\"Endpoints\":[\"" RELAY_0 "\"],\"PlayerGatewayToken\":\"" TOKEN_BASE64 "\"}";
     relaykit_router *router = new_router(NULL);
@@ -40,6 +65,7 @@ EXPORT void without_threads(void) {
     CHECK_OK(relaykit_router_update_json(router, 0, BYTES(json), sizeof json - 1, NULL));
     CHECK_OK(hear_from(router, relaykit_now_us(), send_one(router, 0)));
     CHECK(lines > 0);
+    wait_for_the_lock(router);
     relaykit_router_free(router);
 }
 

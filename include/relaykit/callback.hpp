@@ -4,12 +4,13 @@
 #ifndef RELAYKIT_CALLBACK_HPP
 #define RELAYKIT_CALLBACK_HPP
 
-#include <atomic>
+#include <atomic>  // Released programs may rely on it.
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include "core.hpp"
+#include "mutex.hpp"
 
 namespace relaykit::detail {
 
@@ -20,10 +21,7 @@ public:
 
     /// The call shares the callable, which may therefore replace itself or destroy this object.
     void operator()(Args... args) noexcept {
-        lock();
-        const Shared running = function_;
-        unlock();
-        if (running) (*running)(args...);
+        if (const Shared running = current()) (*running)(args...);
     }
 
     /// Installs `function` and runs the C call that goes with it. If that fails, the old callable stays.
@@ -39,19 +37,17 @@ public:
 private:
     using Shared = std::shared_ptr<Function>;
 
+    Shared current() {
+        const Lock lock(mutex_);
+        return function_;
+    }
+
     void swap(Shared& other) {
-        lock();
+        const Lock lock(mutex_);
         function_.swap(other);
-        unlock();
     }
 
-    // It guards one pointer copy, and some MinGW builds have no std::mutex.
-    void lock() {
-        while (locked_.exchange(true, std::memory_order_acquire)) {}
-    }
-    void unlock() { locked_.store(false, std::memory_order_release); }
-
-    std::atomic<bool> locked_{false};
+    Mutex mutex_;
     Shared function_;
 };
 

@@ -18,8 +18,8 @@
 #include <enet/enet.h>
 
 #include <algorithm>
-#include <atomic>
 
+#include "mutex.hpp"
 #include "socket.hpp"
 
 namespace relaykit {
@@ -35,7 +35,7 @@ public:
     EnetAdapter(RouterRef router, ENetHost* host, const relaykit_socket_config& config = SocketConfig())
         : router_(router), host_(host), key_(host ? host->socket : ENET_SOCKET_NULL), socket_(router, config) {
         if (!socket_) error_ = last_error();
-        const Lock lock;
+        const detail::Lock lock(mutex_);
         next_ = std::exchange(first_, this);
     }
 
@@ -43,7 +43,7 @@ public:
     EnetAdapter& operator=(const EnetAdapter&) = delete;
 
     ~EnetAdapter() {
-        const Lock lock;
+        const detail::Lock lock(mutex_);
         EnetAdapter** link = &first_;
         while (*link != this) link = &(*link)->next_;
         *link = next_;
@@ -89,20 +89,12 @@ private:
 
     static constexpr enet_uint32 kShortestStallMs = 200;
 
-    // It guards a walk of a short list, and some MinGW builds have no std::mutex.
-    struct Lock {
-        Lock() {
-            while (locked_.exchange(true, std::memory_order_acquire)) {}
-        }
-        ~Lock() { locked_.store(false, std::memory_order_release); }
-    };
-
     // The server as ENet sees it, whichever relay is in use, IPv6 ones too. Nothing can be sent to port 0, so no
     // packet escapes when the hooks are missing.
     static ENetAddress server() { return {ENET_HOST_TO_NET_32(0x7f000001), 0}; }
 
     static EnetAdapter* of(ENetSocket key) {
-        const Lock lock;
+        const detail::Lock lock(mutex_);
         EnetAdapter* adapter = first_;
         while (adapter && adapter->key_ != key) adapter = adapter->next_;
         return adapter;
@@ -163,7 +155,7 @@ private:
         return 0;
     }
 
-    static inline std::atomic<bool> locked_{false};
+    static inline detail::Mutex mutex_;
     static inline EnetAdapter* first_ = nullptr;
 
     RouterRef router_;

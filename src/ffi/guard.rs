@@ -2,46 +2,24 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
+use super::last_error::{self, Message, message_of};
 use super::pointers::{Out, null};
 use super::status::{RELAYKIT_OK, relaykit_status, status_of};
 use crate::error::{Error, Result, error};
 use crate::router::lock::forbid_in_callback;
 
-pub(super) const LAST_ERROR_CAPACITY: usize = 512;
-
-/// Terminated text. It has no destructor, which would crash a thread that ends after the library is unloaded.
-type Message = [u8; LAST_ERROR_CAPACITY];
-
 thread_local! {
-    static LAST_ERROR: Cell<Message> = const { Cell::new([0; LAST_ERROR_CAPACITY]) };
     /// The kind of handle that this thread last failed to make, and why, until it makes one of that kind.
     static NOT_MADE: Cell<Option<(&'static str, Message)>> = const { Cell::new(None) };
 }
 
-pub(super) fn last_error() -> *const c_char {
-    LAST_ERROR.with(|text| text.as_ptr().cast_const().cast())
-}
-
-/// The longest start of `text` that fits into `capacity` bytes and ends on a whole character.
-pub(super) fn shorten(text: &str, capacity: usize) -> &str {
-    (0..=capacity.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or("")
-}
-
-fn message_of(error: &Error) -> Message {
-    let message = error.to_string();
-    let message = shorten(&message, LAST_ERROR_CAPACITY - 1);
-    let mut text = [0; LAST_ERROR_CAPACITY];
-    text[..message.len()].copy_from_slice(message.as_bytes());
-    text
-}
-
 #[cold]
 fn report(error: Error) -> relaykit_status {
-    LAST_ERROR.set(message_of(&error));
+    last_error::set(&error);
     status_of(error.kind())
 }
 

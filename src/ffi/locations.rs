@@ -4,7 +4,8 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use super::guard::{Handle, free, make, shorten, with};
+use super::guard::{Handle, free, make, with};
+use super::last_error::shorten;
 use super::pointers::{Out, array, optional_text, text, write_text};
 use super::status::{RELAYKIT_NONE, RELAYKIT_OK, relaykit_status};
 use crate::error::{Result, error};

@@ -5,11 +5,17 @@
 
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+// The blank lines keep this order, which is the header's.
+
 mod status;
+
+mod last_error;
 
 mod addr;
 #[cfg(feature = "net")]
 mod sockaddr;
+
+mod config;
 
 mod router;
 

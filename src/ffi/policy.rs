@@ -1,64 +1,15 @@
-//! Built-in policies by number, and custom ones written in C.
+//! Swaps the policy, to a built-in one or to one written in C.
 
 use std::ffi::c_void;
-use std::time::Duration;
 
 use super::addr::relaykit_addr;
 use super::guard::with;
 use super::pointers::{Growable, User, null, read_growable};
-use super::router::{relaykit_router, relaykit_router_config, setting, timer};
+use super::router::relaykit_router;
 use super::status::relaykit_status;
 use crate::Addr;
-use crate::error::{Result, error};
-use crate::policy::{Adaptive, EndpointSet, Fallback, Policy, Rotation};
+use crate::policy::{EndpointSet, Policy};
 use crate::router::lock::calling_out;
-
-/// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
-/// turn while they are equally fast. It needs no tuning.
-pub const RELAYKIT_POLICY_ADAPTIVE: u32 = 0;
-/// One relay until it goes quiet, then the next.
-pub const RELAYKIT_POLICY_FALLBACK: u32 = 1;
-/// All relays in turn, with laggards sitting out a period. It needs 30 or more replies a second.
-pub const RELAYKIT_POLICY_ROTATION: u32 = 2;
-
-/// The built-in policies with a config's settings, ready to be copied.
-pub(super) struct BuiltInPolicies {
-    adaptive: Adaptive,
-    fallback: Fallback,
-    rotation: Rotation,
-}
-
-impl BuiltInPolicies {
-    pub fn new(config: &relaykit_router_config) -> Result<Self> {
-        let default_percent = Rotation::DEFAULT_THRESHOLD_PERCENT.into();
-        let percent =
-            setting(config.rotation_threshold_percent, Some(default_percent), u32::from).unwrap_or(0);
-        if percent > 100 {
-            return Err(error!(
-                InvalidArgument,
-                "rotation_threshold_percent is {percent}: it must be at most 100"
-            ));
-        }
-        let duration = |milliseconds, default| timer(milliseconds, Some(default)).unwrap_or(Duration::MAX);
-        Ok(Self {
-            adaptive: if config.allow_reordering == 0 { Adaptive::default() } else { Adaptive::unordered() },
-            fallback: Fallback::new(duration(config.fallback_timeout_ms, Fallback::DEFAULT_TIMEOUT)),
-            rotation: Rotation::new(
-                duration(config.rotation_period_ms, Rotation::DEFAULT_PERIOD),
-                percent as u8,
-            ),
-        })
-    }
-
-    pub fn make(&self, policy: u32) -> Result<Box<dyn Policy>> {
-        match policy {
-            RELAYKIT_POLICY_ADAPTIVE => Ok(Box::new(self.adaptive.clone())),
-            RELAYKIT_POLICY_FALLBACK => Ok(Box::new(self.fallback.clone())),
-            RELAYKIT_POLICY_ROTATION => Ok(Box::new(self.rotation.clone())),
-            _ => Err(error!(InvalidArgument, "policy is {policy}, which is no RELAYKIT_POLICY_* value")),
-        }
-    }
-}
 
 /// A policy of your own. Only `pick` is required. Endpoints are named by their index in the latest list.
 /// The callbacks run on whichever thread is using the router, one at a time. They must be quick, and must

@@ -1,49 +1,17 @@
 //! The router's optional refresh thread.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::config::timer;
 use super::guard::with;
 use super::pointers::{User, null};
-use super::router::{relaykit_router, timer};
+use super::router::relaykit_router;
 use super::status::relaykit_status;
 use crate::Refresher;
-use crate::error::{Result, error};
 use crate::router::lock::forbid_in_callback;
 
 /// Fetches fresh details and updates the router.
 pub type relaykit_refresh_fn = Option<unsafe extern "C" fn(user: *mut c_void)>;
-
-/// Holds the thread until it has ended. The lock is never held while waiting, since the callback may need it.
-#[derive(Default)]
-pub(super) struct Slot(Mutex<Option<Arc<Refresher>>>);
-
-impl Slot {
-    fn lock(&self) -> MutexGuard<'_, Option<Arc<Refresher>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Returns the thread that it stopped.
-    pub fn stop(&self) -> Option<Arc<Refresher>> {
-        let running = self.lock().clone();
-        running.inspect(|refresher| refresher.stop())
-    }
-
-    fn restart(&self, start: impl FnOnce() -> Result<Refresher>) -> Result<()> {
-        if self.lock().as_ref().is_some_and(|refresher| refresher.0.is_current_thread()) {
-            return Err(error!(Reentrant, "the refresh callback can't start another refresh thread"));
-        }
-        loop {
-            let stopped = self.stop();
-            let mut slot = self.lock();
-            // Another thread may have started one in the meantime.
-            if slot.as_ref().map(Arc::as_ptr) == stopped.as_ref().map(Arc::as_ptr) {
-                *slot = Some(Arc::new(start()?));
-                return Ok(());
-            }
-        }
-    }
-}
 
 /// Starts a thread that calls `refresh` whenever a refresh is due, and at once if the router has no details.
 /// It replaces any earlier one. The callback may block, and may make any call on the router but this one,

@@ -1,15 +1,13 @@
 //! The router handle: its settings, its life and its details.
 
 use std::ffi::c_char;
-use std::time::Duration;
 
-use super::addr::relaykit_addr;
+use super::config::{BuiltInPolicies, relaykit_router_config, router_config};
 use super::guard::{Handle, free, make, with};
-use super::pointers::{Growable, MAX_DATAGRAM, array, optional_text, read_growable, text};
-use super::policy::BuiltInPolicies;
-use super::status::{RELAYKIT_OFF, relaykit_status};
+use super::pointers::{MAX_DATAGRAM, array, optional_text, read_growable, text};
+use super::status::relaykit_status;
 use crate::error::{Result, error};
-use crate::{Details, Router, RouterConfig};
+use crate::{Details, Router};
 
 /// The most endpoints that a router takes.
 pub const RELAYKIT_MAX_ENDPOINTS: usize = 64;
@@ -23,7 +21,7 @@ pub struct relaykit_router {
     pub(super) router: Router,
     pub(super) policies: BuiltInPolicies,
     #[cfg(feature = "net")]
-    pub(super) refresher: super::refresh::Slot,
+    pub(super) refresher: crate::net::RefresherSlot,
 }
 
 impl Handle for relaykit_router {
@@ -41,86 +39,9 @@ impl Handle for relaykit_router {
     }
 }
 
-/// A router's settings. Zero in any field means its default, and the defaults suit GameLift.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct relaykit_router_config {
-    /// `sizeof(relaykit_router_config)`.
-    pub size: u32,
-    /// A `RELAYKIT_POLICY_*`.
-    pub policy: u32,
-    /// Nonzero: your server tolerates a packet that arrives twice, so a route may have two addresses.
-    pub allow_duplicates: u32,
-    /// Nonzero: an update without a token fails, instead of connecting straight to the game server.
-    pub refuse_direct: u32,
-    /// The largest IP packet, headers included: 576 to 65535, or `RELAYKIT_OFF`. Default 1500.
-    pub mtu: u32,
-    /// The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
-    /// state, as those of relaykit's own gateway do, or else GameLift's 100.
-    pub rate_limit: u32,
-    /// From an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
-    pub refresh_interval_ms: u32,
-    /// From your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
-    pub keepalive_interval_ms: u32,
-    /// Without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
-    pub silence_timeout_ms: u32,
-    /// How long an endpoint that an update removed is still heard; `RELAYKIT_OFF`: not at all. Default 30000.
-    pub removed_grace_ms: u32,
-    /// Fallback: without a reply until it moves on, or `RELAYKIT_OFF`. Default 2000.
-    pub fallback_timeout_ms: u32,
-    /// Rotation: the period over which replies are counted, or `RELAYKIT_OFF`. Default 500.
-    pub rotation_period_ms: u32,
-    /// Rotation: a relay under this share of the best count sits out. Up to 100; default 50.
-    pub rotation_threshold_percent: u32,
-    /// The canonical server address. Default: the first endpoint of the first update.
-    pub server: relaykit_addr,
-    /// Nonzero: a native session sends every packet by two relays, both ways, so that a relay's death leaves no gap.
-    pub redundant: u32,
-    /// Nonzero: your game doesn't mind packets that arrive out of order, so `RELAYKIT_POLICY_ADAPTIVE` always uses
-    /// all relays in turn. A dead relay then leaves a shorter gap.
-    pub allow_reordering: u32,
-    /// Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
-    /// all sent, and the relays may drop the end of every second.
-    pub thin_excess: u32,
-}
-
-// SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
-unsafe impl Growable for relaykit_router_config {
-    const NAME: &str = "relaykit_router_config";
-    const FIRST_SIZE: usize = 80;
-}
-
-/// A setting in which zero means `default`, and `RELAYKIT_OFF` none.
-pub(super) fn setting<T>(value: u32, default: Option<T>, convert: impl FnOnce(u32) -> T) -> Option<T> {
-    match value {
-        0 => default,
-        RELAYKIT_OFF => None,
-        value => Some(convert(value)),
-    }
-}
-
-pub(super) fn timer(milliseconds: u32, default: Option<Duration>) -> Option<Duration> {
-    setting(milliseconds, default, |milliseconds| Duration::from_millis(milliseconds.into()))
-}
-
 impl relaykit_router {
     fn new(config: relaykit_router_config) -> Result<Self> {
-        let default = RouterConfig::default();
-        let router = Router::new(RouterConfig {
-            allow_duplicates: config.allow_duplicates != 0,
-            allow_reordering: config.allow_reordering != 0,
-            thin_excess: config.thin_excess != 0,
-            fixed_rate_limit: config.rate_limit != 0,
-            redundant: config.redundant != 0,
-            refuse_direct: config.refuse_direct != 0,
-            server: config.server.unless_zero(),
-            mtu: setting(config.mtu, default.mtu, u32::from),
-            rate_limit: setting(config.rate_limit, default.rate_limit, u32::from),
-            refresh_interval: timer(config.refresh_interval_ms, default.refresh_interval),
-            keepalive_interval: timer(config.keepalive_interval_ms, default.keepalive_interval),
-            silence_timeout: timer(config.silence_timeout_ms, default.silence_timeout),
-            removed_grace: timer(config.removed_grace_ms, Some(default.removed_grace)).unwrap_or_default(),
-        })?;
+        let router = Router::new(router_config(&config))?;
         let policies = BuiltInPolicies::new(&config)?;
         router.set_policy(0, policies.make(config.policy)?)?;
         Ok(Self {

@@ -1,9 +1,7 @@
-//! Statuses, errors, the version and the clock.
+//! Statuses, the version and the clock.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::c_char;
 
-use super::guard::{self, LAST_ERROR_CAPACITY};
-use super::pointers::write_text;
 use crate::ErrorKind;
 
 /// A call's result: `RELAYKIT_OK`, a positive result that the call documents, or a negative error.
@@ -76,26 +74,6 @@ pub extern "C" fn relaykit_status_name(status: relaykit_status) -> *const c_char
         _ => c"unknown status",
     };
     name.as_ptr()
-}
-
-/// Why this thread's last failed call failed, in under 512 bytes; "" if none has. The library owns the
-/// string, which stays valid until this thread's next failure.
-#[unsafe(no_mangle)]
-pub extern "C" fn relaykit_last_error() -> *const c_char {
-    guard::last_error()
-}
-
-/// Copies the last error into `out`, terminated, and cut short if need be. Returns its full length without
-/// the terminator, as `snprintf` does. `out` may be NULL.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn relaykit_last_error_copy(out: *mut c_char, capacity: usize) -> usize {
-    // SAFETY: the thread's own array always holds a terminator; `out` is under the header's contract.
-    unsafe {
-        let message = CStr::from_ptr(guard::last_error()).to_str().unwrap_or_default();
-        let room = capacity.min(LAST_ERROR_CAPACITY).saturating_sub(1);
-        let _nowhere_to_write = write_text(guard::shorten(message, room), out, capacity);
-        message.len()
-    }
 }
 
 /// Microseconds on a monotonic clock that keeps counting while the system sleeps.

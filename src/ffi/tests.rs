@@ -4,7 +4,8 @@ use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use super::guard::{last_error, with};
+use super::guard::with;
+use super::last_error::relaykit_last_error as last_error;
 use super::packets::relaykit_router_pick;
 use super::router::{relaykit_router, relaykit_router_free, relaykit_router_new, relaykit_router_reset};
 use super::status::{RELAYKIT_ERROR_PANIC, RELAYKIT_OK};

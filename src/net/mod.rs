@@ -16,4 +16,5 @@ pub use forwarder::{Forwarder, ForwarderConfig};
 pub use os::now_us;
 pub use ping::Ping;
 pub use refresher::Refresher;
+pub(crate) use refresher::RefresherSlot;
 pub use socket::{Socket, SocketConfig};

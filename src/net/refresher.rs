@@ -1,17 +1,19 @@
 //! A thread that fetches fresh details, so that the game loop never waits for a backend.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::now_us;
 use super::worker::Worker;
-use crate::{Result, Router};
+use crate::Router;
+use crate::error::{Result, error};
 
 /// A refresh can fall due early, and the wait's own clock may stop during sleep.
 const LONGEST_WAIT_US: u64 = 250_000;
 
 /// Calls back on its own thread whenever a refresh is due. Dropping it stops the thread.
 #[derive(Debug)]
-pub struct Refresher(pub(crate) Worker);
+pub struct Refresher(Worker);
 
 impl Refresher {
     /// Starts the thread, which calls back at once if the router has no details.
@@ -47,5 +49,36 @@ impl Refresher {
     /// Stops the thread and waits for a running callback, unless that callback is the caller.
     pub fn stop(&self) {
         self.0.stop();
+    }
+}
+
+/// Holds the thread until it has ended. The lock is never held while waiting, since the callback may need it.
+#[derive(Default)]
+pub(crate) struct RefresherSlot(Mutex<Option<Arc<Refresher>>>);
+
+impl RefresherSlot {
+    fn lock(&self) -> MutexGuard<'_, Option<Arc<Refresher>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns the thread that it stopped.
+    pub fn stop(&self) -> Option<Arc<Refresher>> {
+        let running = self.lock().clone();
+        running.inspect(|refresher| refresher.stop())
+    }
+
+    pub fn restart(&self, start: impl FnOnce() -> Result<Refresher>) -> Result<()> {
+        if self.lock().as_ref().is_some_and(|refresher| refresher.0.is_current_thread()) {
+            return Err(error!(Reentrant, "the refresh callback can't start another refresh thread"));
+        }
+        loop {
+            let stopped = self.stop();
+            let mut slot = self.lock();
+            // Another thread may have started one in the meantime.
+            if slot.as_ref().map(Arc::as_ptr) == stopped.as_ref().map(Arc::as_ptr) {
+                *slot = Some(Arc::new(start()?));
+                return Ok(());
+            }
+        }
     }
 }

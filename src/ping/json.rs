@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Location;
-use super::locations::Endpoint;
+use super::location::Endpoint;
 use crate::details::document::{self, field, fold, items, text};
 use crate::details::search;
 use crate::error::{Result, error, quoted};

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::net::{IpAddr, SocketAddr};
 
-use super::locations::Endpoint;
+use super::location::Endpoint;
 use super::target::Target;
 use super::{Latency, Location, PingConfig, PingFailure, PingMethod, PingResult};
 use crate::Addr;

@@ -69,7 +69,7 @@ impl Latency {
 }
 
 /// Why a location has no latency.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PingFailure {
     /// No reply yet, and the measurement goes on.
@@ -86,6 +86,7 @@ pub enum PingFailure {
     Cancelled,
 }
 
+// Not derived, since that would ignore a width such as `{:>9}`.
 impl fmt::Display for PingFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -98,5 +99,3 @@ impl fmt::Display for PingFailure {
         })
     }
 }
-
-impl std::error::Error for PingFailure {}

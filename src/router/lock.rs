@@ -1,18 +1,11 @@
 //! The router's lock. It turns a callback's deadlock, and any use after a panic, into an error.
 
 use std::cell::Cell;
+pub(super) use std::sync::MutexGuard as Guard;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
-use std::{hint, thread};
-
-use spin::mutex::SpinMutex;
-pub(super) use spin::mutex::SpinMutexGuard as Guard;
+use std::sync::{Mutex, PoisonError, TryLockError};
 
 use crate::error::{Error, Result, error};
-
-const SPINS: usize = 100;
-const SPINS_AND_YIELDS: usize = SPINS + 10;
-const NAP: Duration = Duration::from_micros(50);
 
 thread_local! {
     // No destructor, so nothing is left to run after the library is unloaded.
@@ -41,16 +34,15 @@ pub(crate) fn forbid_in_callback() -> Result<()> {
     }
 }
 
-/// It is held for tens of nanoseconds, so it is released by a plain store, which halves the cost of a system
-/// mutex. A waiter spins only briefly and then sleeps, so that it can't starve a holder of lower priority.
+/// std's own poisoning is ignored: a Rust caller who catches a policy's panic may go on.
 pub(super) struct Lock<T> {
-    value: SpinMutex<T>,
+    value: Mutex<T>,
     poisoned: AtomicBool,
 }
 
 impl<T> Lock<T> {
     pub fn new(value: T) -> Self {
-        Self { value: SpinMutex::new(value), poisoned: AtomicBool::new(false) }
+        Self { value: Mutex::new(value), poisoned: AtomicBool::new(false) }
     }
 
     // Inlined whole, here and in the packet calls, so that guards and results stay in registers.
@@ -59,25 +51,17 @@ impl<T> Lock<T> {
         if self.poisoned.load(Ordering::Relaxed) {
             return Err(panicked());
         }
-        loop {
-            match self.value.try_lock() {
-                Some(guard) => return Ok(guard),
-                None => self.wait_until_free()?,
-            }
+        match self.value.try_lock() {
+            Ok(guard) => Ok(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => self.wait(),
         }
     }
 
     #[cold]
-    fn wait_until_free(&self) -> Result<()> {
+    fn wait(&self) -> Result<Guard<'_, T>> {
         forbid_in_callback()?;
-        for attempt in (0..=usize::MAX).take_while(|_| self.value.is_locked()) {
-            match attempt {
-                ..SPINS => hint::spin_loop(),
-                SPINS..SPINS_AND_YIELDS => thread::yield_now(),
-                _ => thread::sleep(NAP),
-            }
-        }
-        Ok(())
+        Ok(self.value.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// For after a panic, which may have left the value half changed.

@@ -8,7 +8,6 @@ mod policy;
 mod simulate;
 mod values;
 
-use std::fmt;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -34,16 +33,9 @@ enum Command {
 }
 
 /// Bad usage that clap cannot see. It exits with 2, where any other error exits with 1.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 struct Usage(String);
-
-impl fmt::Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 /// A setting that the library refuses came from a flag.
 fn blame_usage(error: relaykit::Error) -> anyhow::Error {
