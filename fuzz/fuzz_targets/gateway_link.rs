@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
-use relaykit_server::keys::Keys;
-use relaykit_server::link::{OVERHEAD, Receiver, Route, Sender, Way};
-use relaykit_server::{Flow, Now};
+use relaykit_keys::Keys;
+use relaykit_keys::link::{OVERHEAD, Receiver, ReturnPath, Sender, Way};
+use relaykit_common::clock::Now;
+use relaykit_keys::Flow;
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::parse(&Keys::generate()).unwrap());
 
@@ -29,7 +30,7 @@ enum Step<'a> {
 
 struct Sent<'a> {
     packet: Vec<u8>,
-    route: Route,
+    route: ReturnPath,
     body: &'a [u8],
     delivered: bool,
 }
@@ -68,7 +69,7 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
         match step {
             Step::Send { at_once, edge, ends, body } => {
                 let [remote, local] = ends.map(|(ip, port)| SocketAddr::new(ip.to_canonical(), port));
-                let route = Route { edge, client: Flow { remote, local } };
+                let route = ReturnPath { edge, client: Flow { remote, local } };
                 let mut packet = vec![0; OVERHEAD + body.len()];
                 sender.seal(&KEYS, link.now, &route, body, &mut packet);
                 link.sent.push(Sent { packet: packet.clone(), route, body, delivered: false });

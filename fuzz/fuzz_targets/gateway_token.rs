@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
-use relaykit_server::keys::Keys;
-use relaykit_server::tally::Reason;
-use relaykit_server::token::{self, Claims};
-use relaykit_server::{MAX_PAYLOAD, Now};
+use relaykit_keys::Keys;
+use relaykit_keys::Refusal;
+use relaykit_keys::{Claims, token};
+use relaykit_common::clock::Now;
+use relaykit_proto::wire::MAX_PAYLOAD;
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::parse(&Keys::generate()).unwrap());
 
@@ -34,8 +35,8 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
     let token = claims.seal(&KEYS);
 
     let expected = match () {
-        () if case.bytes.len() > MAX_PAYLOAD => Err(Reason::Oversize),
-        () if case.now >= case.expiry => Err(Reason::TokenExpired),
+        () if case.bytes.len() > MAX_PAYLOAD => Err(Refusal::Oversize),
+        () if case.now >= case.expiry => Err(Refusal::TokenExpired),
         () => Ok((claims, case.bytes)),
     };
     let mut altered = [&token, case.bytes].concat();

@@ -1,7 +1,6 @@
 //! `relaykit-cli`: one module per subcommand.
 
 mod forward;
-mod input;
 mod lab;
 mod ping;
 mod policy;

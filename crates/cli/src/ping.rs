@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use relaykit::{Latency, Locations, Ping, PingConfig, PingMethod, PingResult};
+use relaykit_common::text::read_bytes;
 use serde_json::{Value, json};
 
-use crate::input::read_document;
 use crate::{Usage, blame_usage, values};
 
 const LONGEST_BAR: f64 = 24.0;
@@ -64,7 +64,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    Ok(if path == Path::new("-") { read_document(io::stdin()) } else { read_document(File::open(path)?) }?)
+    Ok(if path == Path::new("-") { read_bytes(io::stdin()) } else { read_bytes(File::open(path)?) }?)
 }
 
 fn ms(time: Duration) -> f64 {

@@ -23,7 +23,9 @@ pub mod sim;
 
 pub use error::Error;
 pub use live::{Beacon, Beacons, Lab, LabConfig, Server};
-pub use model::{Change, Conditions, Direction, NetworkConfig, PlayerLink, ReplyRule, Stats, Trace};
+pub use model::{
+    Change, Conditions, Direction, GatewayConfig, NetworkConfig, PlayerLink, ReplyRule, Stats, Trace,
+};
 
 /// One millisecond, in the microseconds that every time here is given in.
 pub const MS: u64 = 1_000;

@@ -1,4 +1,4 @@
-//! Native sessions: the library's router against the real gateway's session logic.
+//! Native sessions: the library's router against the real egress.
 
 use std::net::{SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use relaykit::policy::Rotation;
 use relaykit::{Details, Incoming, Router, RouterConfig};
 use relaykit_lab::sim::{Fate, Fault, Kind, Outcome, Pace, Packet, Scenario, Target, play, play_native};
-use relaykit_lab::{Change, Direction, Lab, LabConfig, MS, NetworkConfig, SECOND, Server};
+use relaykit_lab::{Change, Direction, GatewayConfig, Lab, LabConfig, MS, NetworkConfig, SECOND, Server};
 
 fn router(redundant: bool) -> Router {
     let mut config = RouterConfig::default();
@@ -130,8 +130,12 @@ fn every_reply_outlives_a_long_outage_and_expiring_tokens() {
     assert!(outcome.replies.longest_gap_us > 25 * SECOND && outcome.refreshes >= 3);
 }
 
-/// Sends from a new socket until the payload comes back.
 fn echo(router: &Router, started: Instant, payload: &[u8]) {
+    exchange(router, started, payload, payload);
+}
+
+/// Sends from a new socket until the answer comes.
+fn exchange(router: &Router, started: Instant, payload: &[u8], answer: &[u8]) {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     socket.set_read_timeout(Some(Duration::from_millis(5))).unwrap();
     let (now_us, mut buffer) = (|| started.elapsed().as_micros() as u64, [0; 2048]);
@@ -145,7 +149,7 @@ fn echo(router: &Router, started: Instant, payload: &[u8]) {
         }
         if let Ok((length, from)) = socket.recv_from(&mut buffer)
             && let Incoming::Game(delivery) = router.incoming(now_us(), from, &mut buffer[..length]).unwrap()
-            && buffer[delivery.range()] == *payload
+            && buffer[delivery.range()] == *answer
         {
             return;
         }
@@ -166,4 +170,15 @@ fn on_sockets_a_session_outlives_its_relays_and_its_address() {
     lab.revive(2).unwrap();
     echo(&router, started, b"again");
     assert!(lab.stats().relays[0].up.lost > 0);
+}
+
+#[test]
+fn the_gateway_s_class_rules_apply() {
+    let rules = "version = 1\nclasses = [{ class = 'critical', value = 0x21, strip = true, direction = 'downstream' }]";
+    let network =
+        NetworkConfig { native: true, gateway: GatewayConfig::parse(rules).unwrap(), ..Default::default() };
+    let lab = Lab::start(LabConfig { network, server: Server::Echo, ..Default::default() }).unwrap();
+    let (router, started) = (router(false), Instant::now());
+    router.update(0, Details::from_json(lab.details_json().as_bytes(), None).unwrap()).unwrap();
+    exchange(&router, started, b"!goal", b"goal");
 }

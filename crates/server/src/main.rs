@@ -1,6 +1,10 @@
 //! `relaykit-server`: the command line.
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("relaykit-server runs on Linux only; choose the other packages with --package");
+
 mod commands;
+mod service;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use relaykit_server::MAX_PAYLOAD;
+use relaykit_proto::wire::MAX_PAYLOAD;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -262,12 +262,15 @@ fn a_beacon_echoes_and_http_outlasts_a_silent_client() {
     client.send_to(b"ping", beacon).unwrap();
     assert_eq!(receive(&client), (b"ping".to_vec(), beacon));
 
-    let _silent = TcpStream::connect(http).unwrap();
+    // More than it keeps open.
+    let _silent = [(); 40].map(|()| TcpStream::connect(http).unwrap());
     for (request, status) in
         [("GET /healthz", 200), ("HEAD /readyz?x", 200), ("GET /", 404), ("POST /metrics", 405), ("\0", 400)]
     {
         let mut stream = TcpStream::connect(http).unwrap();
         stream.write_all(format!("{request} HTTP/1.1\r\n\r\n").as_bytes()).unwrap();
+        // Shorter than the time that the silent clients get.
+        stream.set_read_timeout(Some(Duration::from_secs(9))).unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
         assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{request}: {response}");

@@ -23,7 +23,7 @@ pub fn output_of(command: &str) -> Result<Vec<u8>> {
 fn collect(child: &mut Child) -> Result<Vec<u8>> {
     let deadline = Instant::now() + TIMEOUT;
     let (stdout, (sender, output)) = (child.stdout.take().context("it has no stdout")?, mpsc::channel());
-    thread::spawn(move || sender.send(crate::input::read_document(stdout)));
+    thread::spawn(move || sender.send(relaykit_common::text::read_bytes(stdout)));
     if let Ok(output) = output.recv_timeout(TIMEOUT) {
         let output = output.context("can't read its output")?;
         while Instant::now() < deadline {

@@ -26,8 +26,9 @@ impl WatchedFile {
         if is_pipe && self.seen.is_some() {
             return None;
         }
-        let now =
-            File::open(&self.path).and_then(crate::input::read_document).map_err(|cause| cause.to_string());
+        let now = File::open(&self.path)
+            .and_then(relaykit_common::text::read_bytes)
+            .map_err(|cause| cause.to_string());
         if self.seen.as_ref() == Some(&now) {
             return None;
         }

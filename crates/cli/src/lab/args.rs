@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use relaykit_lab::{Conditions, LabConfig, NetworkConfig, ReplyRule, Server};
+use relaykit_lab::{Conditions, GatewayConfig, LabConfig, NetworkConfig, ReplyRule, Server};
 
 use super::beacons::BeaconArgs;
 use super::command;
@@ -27,6 +27,9 @@ pub struct Args {
     /// Stand in for relaykit's own gateway: the details get a SessionKey, which turns native sessions on
     #[arg(long, conflicts_with_all = ["direct", "reply_rule"])]
     native: bool,
+    /// With --native: a config file of that gateway, for its packet classes and limits
+    #[arg(long, value_name = "FILE", requires = "native")]
+    config: Option<PathBuf>,
 
     /// Your own game server, in place of the built-in one
     #[arg(long, value_name = "ADDR", group = "behind", value_parser = values::address)]
@@ -80,7 +83,7 @@ enum Rule {
 }
 
 impl Args {
-    pub fn config(&self) -> LabConfig {
+    pub fn config(&self) -> anyhow::Result<LabConfig> {
         let conditions = Conditions {
             loss: self.loss,
             delay_us: self.delay,
@@ -92,6 +95,7 @@ impl Args {
             players: self.players,
             direct: self.direct,
             native: self.native,
+            gateway: self.config.as_deref().map(GatewayConfig::load).transpose()?.unwrap_or_default(),
             token_lifetime_us: self.token_lifetime,
             reply_rule: match self.reply_rule {
                 Rule::RoundRobin => ReplyRule::RoundRobin,
@@ -105,6 +109,6 @@ impl Args {
             None if self.echo => Server::Echo,
             None => Server::Game { tick_rate: self.tick_rate },
         };
-        LabConfig { network, server, listen: self.listen }
+        Ok(LabConfig { network, server, listen: self.listen })
     }
 }

@@ -25,7 +25,7 @@ struct Scheduled {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let config = args.config();
+    let config = args.config()?;
     let network = config.network.clone();
     let lab = Lab::start(config).map_err(|error| match error {
         Error::Invalid(message) => Usage(message).into(),

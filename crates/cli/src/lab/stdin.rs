@@ -22,8 +22,7 @@ pub fn forward_lines(lines: SyncSender<Result<String>>) {
                     let _ = stdin.skip_until(b'\n');
                     Err(anyhow!("a command is at most {MAX_LINE} bytes long"))
                 }
-                // PowerShell starts its pipes with a byte-order mark.
-                Ok(_) => Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned()),
+                Ok(_) => Ok(relaykit_common::text::decode(&bytes).0.trim().to_owned()),
                 // A background job may yet be brought to the foreground.
                 Err(_) if stdin.is_terminal() => {
                     thread::sleep(Duration::from_millis(250));

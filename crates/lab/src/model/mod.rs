@@ -26,6 +26,7 @@ pub use link::{Change, Conditions, Direction, Draw};
 pub(crate) use network::Departure;
 pub use network::{Arrival, Destination, Network, NetworkConfig, RelayId};
 pub use player_link::{PlayerLink, Trace};
+pub use relaykit_gateway::config::Config as GatewayConfig;
 pub use stats::{GatewayStats, LinkStats, RelayStats, Stats};
 pub use token::{Grant, TOKEN_LEN};
 

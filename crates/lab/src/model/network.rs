@@ -2,8 +2,10 @@
 
 use std::net::SocketAddr;
 
+use relaykit_gateway::config::Config as GatewayConfig;
+
 use super::delay_queue::DelayQueue;
-use super::gateway::{Desk, Gateway, Native, Path, Plain};
+use super::gateway::{Context, Gateway, Native, Path, Plain};
 use super::link::{Link, Lot};
 use super::player_link::{PlayerLink, Queue};
 use super::token::Tokens;
@@ -24,6 +26,8 @@ pub struct NetworkConfig {
     pub direct: bool,
     /// relaykit's own gateway, with native sessions, in place of GameLift's. It has no use for `reply_rule`.
     pub native: bool,
+    /// That gateway's packet classes and limits.
+    pub gateway: GatewayConfig,
     pub token_lifetime_us: u64,
     pub reply_rule: ReplyRule,
     /// What every link starts with.
@@ -38,6 +42,7 @@ impl Default for NetworkConfig {
             players: 1,
             direct: false,
             native: false,
+            gateway: GatewayConfig::default(),
             token_lifetime_us: 180 * SECOND,
             reply_rule: ReplyRule::default(),
             conditions: Conditions::default(),
@@ -70,7 +75,7 @@ pub enum Destination {
         player: usize,
     },
     Client(SocketAddr),
-    /// A native session's own packet, or a copy, which goes no further.
+    /// A native packet. If the gateway passes its payload on, that arrives next, under the same number.
     Gateway,
 }
 
@@ -133,9 +138,11 @@ pub struct Network {
     /// Up and down.
     player_link: Option<[Queue; 2]>,
     gateway: Box<dyn Gateway>,
-    desk: Desk,
+    context: Context,
     in_flight: DelayQueue<Flight>,
     packets_sent: u64,
+    /// The packet that arrived last, and its relay.
+    last_arrival: (u64, RelayId),
     /// If set, it gets every packet that is put on a link. Whoever sets it empties it.
     pub(crate) journal: Option<Vec<Departure>>,
 }
@@ -154,9 +161,14 @@ impl Network {
             .map(|listed| Slot { listed, former: None, stats: RelayStats::default() })
             .collect();
         let tokens = (!config.direct).then(|| Tokens::new(&config));
-        let desk = Desk { tokens, stats: GatewayStats::default(), outbox: Vec::new() };
+        let context = Context {
+            tokens,
+            stats: GatewayStats::default(),
+            outbox: Vec::new(),
+            to_server: Default::default(),
+        };
         let gateway: Box<dyn Gateway> = match config.native {
-            true => Box::new(Native::new(config.players)),
+            true => Box::new(Native::new(config.players, &config.gateway)),
             false => Box::new(Plain::new(config.reply_rule)),
         };
         Ok(Self {
@@ -165,9 +177,10 @@ impl Network {
             slots,
             player_link: None,
             gateway,
-            desk,
+            context,
             in_flight: DelayQueue::new(),
             packets_sent: 0,
+            last_arrival: (0, RelayId { number: 0, generation: 0 }),
             journal: None,
         })
     }
@@ -183,11 +196,11 @@ impl Network {
 
     /// A player's newest token. None in direct mode.
     pub fn grant(&self, player: usize) -> Option<Grant> {
-        self.desk.tokens.as_ref()?.newest(player)
+        self.context.tokens.as_ref()?.newest(player)
     }
 
     pub fn stats(&self) -> Stats {
-        Stats { relays: self.slots.iter().map(|slot| slot.stats).collect(), gateway: self.desk.stats }
+        Stats { relays: self.slots.iter().map(|slot| slot.stats).collect(), gateway: self.context.stats }
     }
 
     pub fn client_sends(&mut self, now_us: u64, from: SocketAddr, relay: RelayId, datagram: &[u8]) {
@@ -196,8 +209,8 @@ impl Network {
 
     /// Gives the first relay that the reply was put on, whether or not it will arrive.
     pub fn server_sends(&mut self, now_us: u64, player: usize, payload: &[u8]) -> Option<RelayId> {
-        self.gateway.downstream(&mut self.desk, now_us, player, payload);
-        let relay = self.desk.outbox.first().map(|(path, _)| path.relay);
+        self.gateway.downstream(&mut self.context, now_us, player, payload);
+        let relay = self.context.outbox.first().map(|(path, _)| path.relay);
         self.send_outbox(now_us);
         relay
     }
@@ -205,9 +218,13 @@ impl Network {
     /// The next packet that has arrived by now.
     pub fn poll(&mut self, now_us: u64) -> Option<Arrival> {
         loop {
+            if let Some((at_us, to, payload)) = self.context.to_server.pop_front() {
+                let (packet, relay) = self.last_arrival;
+                return Some(Arrival { at_us, packet, relay, to, payload });
+            }
             let at_us = self.next_deadline().filter(|&at_us| at_us <= now_us)?;
             let Some((_, flight, mut payload)) = self.in_flight.pop(at_us) else {
-                self.gateway.tick(&mut self.desk, at_us);
+                self.gateway.tick(&mut self.context, at_us);
                 self.send_outbox(at_us);
                 continue;
             };
@@ -220,8 +237,9 @@ impl Network {
             let to = match direction {
                 _ if !self.serves(relay) => None,
                 Direction::Down => Some(Destination::Client(client)),
-                _ => self.gateway.upstream(&mut self.desk, at_us, Path { relay, client }, &mut payload),
+                _ => self.gateway.upstream(&mut self.context, at_us, Path { relay, client }, &mut payload),
             };
+            self.last_arrival = (packet, relay);
             self.send_outbox(at_us);
             if let Some(to) = to {
                 return Some(Arrival { at_us, packet, relay, to, payload });
@@ -262,7 +280,7 @@ impl Network {
 
     /// Gives every player a new token. Older ones work until they expire.
     pub fn refresh(&mut self, now_us: u64) {
-        if let Some(tokens) = &mut self.desk.tokens {
+        if let Some(tokens) = &mut self.context.tokens {
             tokens.refresh(now_us);
         }
     }
@@ -288,7 +306,7 @@ impl Network {
         for closed in self.slots.iter_mut().filter_map(|slot| slot.former.take()) {
             self.gateway.forget(closed.id);
         }
-        if let Some(tokens) = &mut self.desk.tokens {
+        if let Some(tokens) = &mut self.context.tokens {
             tokens.revoke_all_but_newest();
         }
     }
@@ -305,7 +323,7 @@ impl Network {
     }
 
     fn send_outbox(&mut self, now_us: u64) {
-        for (Path { relay, client }, datagram) in std::mem::take(&mut self.desk.outbox) {
+        for (Path { relay, client }, datagram) in std::mem::take(&mut self.context.outbox) {
             self.launch(now_us, relay, Direction::Down, client, &datagram);
         }
     }
@@ -339,7 +357,7 @@ impl Network {
     /// A packet that is never due is lost.
     fn fly(&mut self, due_us: Option<u64>, flight: Flight, bytes: &[u8]) {
         if due_us.is_some_and(|due_us| !self.in_flight.push(due_us, flight, bytes)) {
-            self.desk.stats.overflow += 1;
+            self.context.stats.overflow += 1;
         }
     }
 }

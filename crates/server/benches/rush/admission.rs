@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::*;
-use relaykit_server::keys::Keys;
-use relaykit_server::{Now, token};
+use relaykit_common::clock::Now;
+use relaykit_keys::Keys;
+use relaykit_keys::token;
 use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relaykit_server::backend::queue::{Queue, Redis, RedisUrl, Rules};
+use relaykit_backend::queue::{Queue, Redis, RedisUrl, Rules};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::error::{Error, ErrorKind};
-use relaykit_server::backend::queue::RedisUrl;
-use relaykit_server::backend::{Options, check, serve};
+use relaykit_backend::Options;
+use relaykit_backend::queue::RedisUrl;
 
 use super::{address, destination};
+use crate::service::backend::{check, serve};
 
 #[derive(clap::Args)]
 pub struct Args {

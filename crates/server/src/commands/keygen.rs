@@ -4,7 +4,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use relaykit_server::keys::Keys;
+use relaykit_keys::Keys;
 
 pub const ROTATION: &str = "\
 A key file holds one key a line. The first seals, and all of them open. To rotate, make new.key and take these

@@ -6,7 +6,7 @@ pub mod token;
 
 use std::net::SocketAddr;
 
-use relaykit_server::config::is_destination;
+use relaykit_common::config::is_destination;
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let mut address: SocketAddr =

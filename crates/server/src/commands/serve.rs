@@ -4,11 +4,13 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use relaykit_server::config::EgressAddress;
-use relaykit_server::ops::{Job, Options, check, serve};
-use relaykit_server::token::EgressId;
+use relaykit_gateway::config::EgressAddress;
+use relaykit_gateway::net::Job;
+use relaykit_keys::EgressId;
 
 use super::{address, destination};
+use crate::service::relay::{check, serve};
+use crate::service::relay_settings::Options;
 
 #[derive(clap::Args)]
 pub struct Common {
@@ -60,23 +62,23 @@ fn egress_address(text: &str) -> Result<EgressAddress, &'static str> {
 }
 
 pub fn gateway(args: Keyed) -> Result<()> {
-    run(Job::Gateway, Some(args.key_file), args.common)
+    run(Job::Gateway, Vec::new(), Some(args.key_file), args.common)
 }
 
 pub fn edge(args: Edge) -> Result<()> {
-    run(Job::Edge(args.egress), Some(args.keyed.key_file), args.keyed.common)
+    run(Job::Edge, args.egress, Some(args.keyed.key_file), args.keyed.common)
 }
 
 pub fn egress(args: Egress) -> Result<()> {
-    run(Job::Egress(args.id), Some(args.keyed.key_file), args.keyed.common)
+    run(Job::Egress(args.id), Vec::new(), Some(args.keyed.key_file), args.keyed.common)
 }
 
 pub fn beacon(args: Common) -> Result<()> {
-    run(Job::Beacon, None, args)
+    run(Job::Beacon, Vec::new(), None, args)
 }
 
-fn run(job: Job, key_file: Option<PathBuf>, common: Common) -> Result<()> {
+fn run(job: Job, egresses: Vec<EgressAddress>, key_file: Option<PathBuf>, common: Common) -> Result<()> {
     let Common { listen, metrics, config: config_file, check: only_check } = common;
-    let options = Options { job, key_file, config_file, listen, metrics };
+    let options = Options { job, key_file, config_file, egresses, listen, metrics };
     if only_check { check(&options) } else { serve(options) }
 }

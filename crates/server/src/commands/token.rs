@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use relaykit_server::config::{MOST_PACKETS_PER_SECOND, SHORTEST_SAFE_SECONDS, is_open_to_all};
-use relaykit_server::details::Details;
-use relaykit_server::keys::Keys;
-use relaykit_server::token::{Claims, EgressId, Mode};
+use relaykit_common::ops::is_open_to_all;
+use relaykit_keys::details::{Details, SHORTEST_SAFE_SECONDS};
+use relaykit_keys::{Claims, EgressId, Keys, MOST_PACKETS_PER_SECOND, Mode};
 use serde::Serialize;
 
 use super::destination;

@@ -1,6 +1,6 @@
 //! The program on a mock of GameLift, which puts the game server's address into every placement and every error.
 
-#[path = "../../src/backend/provider/gamelift/tests/mock.rs"]
+#[path = "../../../backend/src/provider/gamelift/tests/mock.rs"]
 mod mock;
 
 use std::fs;

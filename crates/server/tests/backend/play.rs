@@ -5,15 +5,15 @@ use std::net::{SocketAddr, UdpSocket};
 use std::time::Duration;
 
 use base64::prelude::*;
-use relaykit_server::keys::Keys;
-use relaykit_server::token::{self, Claims};
+use relaykit_keys::Keys;
+use relaykit_keys::{Claims, token};
 use serde_json::json;
 
 use crate::client::{Answer, Backend, SERVER_IP, configure, location, reveals_server};
 use crate::site::{PATIENCE, Site, wait_until};
 
 fn claims(site: &Site, answer: &Answer) -> Claims {
-    let now = relaykit_server::Now { steady: Duration::ZERO, unix: Duration::ZERO };
+    let now = relaykit_common::clock::Now { steady: Duration::ZERO, unix: Duration::ZERO };
     token::open(&Keys::load(&site.path("key")).unwrap(), now, &answer.token()).unwrap().0
 }
 

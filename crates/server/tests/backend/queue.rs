@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use relaykit_server::backend::provider::{Failure, Server};
-use relaykit_server::backend::queue::{Lease, OnDemand, Outcome, Queue, Report, Rules, Seat, Standing, Tick};
+use relaykit_backend::provider::{Failure, Server};
+use relaykit_backend::queue::{Lease, OnDemand, Outcome, Queue, Report, Rules, Seat, Standing, Tick};
 
 pub fn rules() -> Rules {
     Rules {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use relaykit_server::backend::provider::Failure;
-use relaykit_server::backend::queue::{OnDemand, Outcome, Queue, Redis, RedisUrl, Report, Rules, Standing};
+use relaykit_backend::provider::Failure;
+use relaykit_backend::queue::{OnDemand, Outcome, Queue, Redis, RedisUrl, Report, Rules, Standing};
 
 use crate::queue::{Lobby, rules, server, stories};
 use crate::redis_server::RedisServer;

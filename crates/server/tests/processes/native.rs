@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::setsockopt;
 use nix::sys::socket::sockopt::{RcvBuf, RcvBufForce};
 use relaykit::{
@@ -374,7 +375,8 @@ fn a_player_returns_after_25_seconds_and_another_stays_away_too_long() {
 #[test]
 #[ignore = "needs an optimised build; scripts/checks/native runs it"]
 fn five_hundred_return_together() {
-    relaykit_server::ops::raise_descriptor_limit().unwrap();
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).unwrap();
     let mut game = Match::start(550, "native.replay_packets_per_second = 30000");
     let before = (Instant::now(), game.players[0].replies.sent);
     game.cut(500, 12);

@@ -4,25 +4,24 @@ mod format;
 mod trace;
 
 use std::fmt::Display;
-use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow, bail};
+use relaykit_common::text;
 use relaykit_lab::sim::{Fault, Flap, Pace, Scenario};
 use relaykit_lab::{Conditions, Direction};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::Named;
-use crate::input::read_document;
 use format::{Document, Header, Side};
 
 const VERSION: u32 = 1;
 const MAX_NAME_CHARS: usize = 60;
 
 pub fn read(path: &Path) -> Result<Named> {
-    let text = read_text(path)?;
+    let text = text::read(path).context("cannot read it")?;
     let mut reader = Reader { text: &text, scenario: Scenario::default() };
     let document = reader.document()?;
     let name = match &document.name {
@@ -37,22 +36,6 @@ pub fn read(path: &Path) -> Result<Named> {
     reader.fill(&document)?;
     document.link.iter().try_for_each(|link| reader.link(link.get_ref(), path))?;
     Ok(Named { name: name.chars().take(MAX_NAME_CHARS).collect(), scenario: reader.scenario })
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = File::open(path).and_then(read_document).context("cannot read it")?;
-    decode(&bytes).context("it is not UTF-8 text: save it as UTF-8")
-}
-
-/// Windows PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    match bytes.strip_prefix(b"\xff\xfe") {
-        Some(wide) => {
-            let units = wide.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
-            char::decode_utf16(units).collect::<Result<_, _>>().ok()
-        }
-        None => String::from_utf8(bytes.into()).ok(),
-    }
 }
 
 /// Leaves nothing that a terminal would act on, or that XML forbids.
@@ -167,7 +150,7 @@ impl Reader<'_> {
         self.set(&keys.buffer, |scenario, time| scenario.link.buffer_us = time.0)?;
         if let Some(name) = &keys.trace {
             let path = file.with_file_name("").join(name.get_ref());
-            let trace = read_text(&path).and_then(|text| trace::parse(&text));
+            let trace = text::read(&path).context("cannot read it").and_then(|text| trace::parse(&text));
             let blame =
                 |cause| self.error(name.span(), format_args!("the trace {}: {cause:#}", path.display()));
             self.scenario.link.trace = Some(trace.map_err(blame)?);

@@ -3,6 +3,7 @@
 mod native;
 mod plain;
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 
 use super::token::{Issued, Refusal, Tokens};
@@ -18,40 +19,42 @@ pub(super) struct Path {
     pub client: SocketAddr,
 }
 
-/// What the network lends to its gateway.
-pub(super) struct Desk {
+/// What the network and its gateway share.
+pub(super) struct Context {
     /// None in direct mode, where a client's address stands for its token.
     pub tokens: Option<Tokens>,
     pub stats: GatewayStats,
     /// Datagrams for the clients. The network sends them after each call.
     pub outbox: Vec<(Path, Vec<u8>)>,
+    /// What the real egress has passed on, and when.
+    pub to_server: VecDeque<(u64, Destination, Vec<u8>)>,
 }
 
 pub(super) trait Gateway: Send {
     /// Takes a client's datagram, and leaves in it what goes on to the server. `None` drops it.
     fn upstream(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         now_us: u64,
         path: Path,
         datagram: &mut Vec<u8>,
     ) -> Option<Destination>;
 
     /// Takes the server's packet for a player.
-    fn downstream(&mut self, desk: &mut Desk, now_us: u64, player: usize, payload: &[u8]);
+    fn downstream(&mut self, context: &mut Context, now_us: u64, player: usize, payload: &[u8]);
 
     /// When [`tick`](Self::tick) has work.
     fn next_tick_us(&self) -> Option<u64> {
         None
     }
 
-    fn tick(&mut self, _desk: &mut Desk, _now_us: u64) {}
+    fn tick(&mut self, _context: &mut Context, _now_us: u64) {}
 
     /// Learns that a relay has closed.
     fn forget(&mut self, _relay: RelayId) {}
 }
 
-impl Desk {
+impl Context {
     /// Checks and strips the token that starts a datagram.
     fn take_token(&mut self, now_us: u64, datagram: &mut Vec<u8>) -> Option<&mut Issued> {
         match self.tokens.as_mut()?.find(now_us, datagram) {

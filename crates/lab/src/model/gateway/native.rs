@@ -1,130 +1,180 @@
-//! relaykit's own gateway, for native tokens. The sessions are the real gateway's, from `relaykit_proto`.
+//! relaykit's own gateway, for native tokens: the real egress, with the lab's tokens and relays around it.
 
 use std::hash::{BuildHasher, RandomState};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
 
-use relaykit_proto::server::{Acceptor, Attempt, Limits, Refusal, Session, Transmit};
-use relaykit_proto::timers::{NEVER, TICK_US};
-use relaykit_proto::wire::{Class, Key, MAX_PAYLOAD, Packet, Up};
+use relaykit_gateway::config::{Config, Sessions};
+use relaykit_gateway::egress::{self, Egress, Handle, Outbox, Upstream};
+use relaykit_gateway::tally::{Reason, Tally};
+use relaykit_keys::{Claims, Flow, Mode, SessionId};
+use relaykit_proto::timers::TICK_US;
 
-use super::{Desk, Gateway, Path};
-use crate::model::Destination;
-use crate::model::rate_limit::{OWN_LIMIT, RateLimit};
+use super::{Context, Gateway, Path};
+use crate::MS;
+use crate::model::{Destination, RelayId};
 
-const LIMITS: Limits = Limits::DEFAULT;
+/// Between two looks at the load and at expired sessions.
+const UPKEEP_US: u64 = 100 * MS;
 
-#[derive(Default)]
-struct Player {
-    session: Option<Session<Path>>,
-    rate_limit: RateLimit,
+pub(in crate::model) struct Native {
+    /// A session's socket is its player's number.
+    egress: Egress<usize>,
+    config: Config,
+    state: OutboxState,
+    /// Not before the latest packet, and after the latest tick.
+    earliest_tick_us: u64,
+    next_upkeep_us: u64,
 }
 
-impl Player {
-    fn session(&mut self, now_us: u64) -> Option<&mut Session<Path>> {
-        self.session.take_if(|session| session.has_expired(now_us, &LIMITS));
-        self.session.as_mut()
+#[derive(Default)]
+struct OutboxState {
+    /// By player.
+    handles: Vec<Option<Handle>>,
+    last_port: u16,
+    tally: Tally,
+}
+
+struct LabOutbox<'a> {
+    now_us: u64,
+    /// Whose packet is being handled.
+    player: usize,
+    state: &'a mut OutboxState,
+    context: &'a mut Context,
+}
+
+impl Outbox for LabOutbox<'_> {
+    type Socket = usize;
+
+    fn connect(&mut self, _: SocketAddr, handle: Handle) -> Option<(usize, u16)> {
+        self.state.handles[self.player] = Some(handle);
+        self.state.last_port = self.state.last_port.wrapping_add(1);
+        Some((self.player, self.state.last_port))
+    }
+
+    fn send_to_server(&mut self, &player: &usize, payload: &[u8]) {
+        let to = self.context.pass_up(player, payload);
+        self.context.to_server.push_back((self.now_us, to, payload.into()));
+    }
+
+    fn send_to_player(&mut self, path: &egress::Path, datagram: &[u8]) {
+        let Flow { remote: client, local } = path.client;
+        self.context.outbox.push((Path { relay: relay_at(local), client }, datagram.into()));
+    }
+
+    fn flush(&mut self) {}
+
+    fn tally(&mut self) -> &mut Tally {
+        &mut self.state.tally
     }
 }
 
-pub(in crate::model) struct Native {
-    acceptor: Acceptor,
-    players: Vec<Player>,
-    next_tick_us: u64,
+/// The egress tells relays apart by their addresses, so each gets one that spells its id.
+fn address_of(relay: RelayId) -> SocketAddr {
+    (Ipv6Addr::from_bits(relay.generation.into()), relay.number as u16).into()
 }
 
-fn transmit(desk: &mut Desk) -> impl Transmit<Path> {
-    |path: &Path, header: &[u8], payload: &[u8]| desk.outbox.push((*path, [header, payload].concat()))
+fn relay_at(address: SocketAddr) -> RelayId {
+    let generation = if let SocketAddr::V6(address) = address { address.ip().to_bits() as u64 } else { 0 };
+    RelayId { number: address.port().into(), generation }
+}
+
+fn claims_of(player: usize) -> Claims {
+    let id @ [_, _, rest @ ..] = (player as u64).to_be_bytes();
+    let (session, server) = (SessionId { player: id, rest }, (Ipv4Addr::LOCALHOST, 1).into());
+    Claims { mode: Mode::Native, session, expiry: u32::MAX, egress: 0, server }
 }
 
 impl Native {
-    pub fn new(players: usize) -> Self {
+    pub fn new(players: usize, config: &Config) -> Self {
         // Not from the seed, or a client could not tell that a lab has restarted. No packet's fate depends on it.
         let secret = u128::from(RandomState::new().hash_one(0)).to_be_bytes();
-        let players = (0..players).map(|_| Player::default()).collect();
-        Self { acceptor: Acceptor::new(secret), players, next_tick_us: NEVER }
+        Self {
+            egress: Egress::with_shards(0, players, secret, 1),
+            // The lab's server is on none of the config's networks.
+            config: Config { sessions: Sessions::default(), ..config.clone() },
+            state: OutboxState { handles: vec![None; players], ..OutboxState::default() },
+            earliest_tick_us: 0,
+            next_upkeep_us: 0,
+        }
     }
 
-    /// Gives the bytes for the game server, if the packet has any that are new.
-    fn receive<'a>(
+    /// Runs `work` on the egress, and then counts what that has dropped.
+    fn run(
         &mut self,
-        desk: &mut Desk,
-        now_us: u64,
-        (player, key): (usize, Key),
-        path: Path,
-        packet: &'a Packet<'a, Up>,
-    ) -> Result<Option<&'a [u8]>, Refusal> {
-        let seat = &mut self.players[player];
-        let session = match seat.session(now_us) {
-            Some(session) if session.owns(&packet.header) => session,
-            holder => {
-                let attempt = Attempt { packet, path, id: &player.to_be_bytes(), holder: holder.as_deref() };
-                let opened = self.acceptor.answer(now_us, &LIMITS, attempt, || key, &mut transmit(desk))?;
-                let Some(session) = opened else { return Ok(None) };
-                seat.session.insert(session)
-            }
-        };
-        let received = session.upstream(now_us, path, packet, &mut transmit(desk));
-        self.schedule(now_us, player);
-        received
-    }
-
-    /// As in the real gateway, what is due waits for the next tick.
-    fn schedule(&mut self, now_us: u64, player: usize) {
-        let due_us = self.players[player].session.as_ref().map_or(NEVER, Session::due_us);
-        let tick_us = due_us.max(now_us + 1).checked_next_multiple_of(TICK_US).unwrap_or(NEVER);
-        self.next_tick_us = self.next_tick_us.min(tick_us);
+        context: &mut Context,
+        (now_us, player): (u64, usize),
+        work: impl FnOnce(&Egress<usize>, Duration, &Config, &mut LabOutbox) -> Result<(), Reason>,
+    ) -> Result<(), Reason> {
+        self.earliest_tick_us = self.earliest_tick_us.max(now_us);
+        let outbox = &mut LabOutbox { now_us, player, state: &mut self.state, context };
+        let outcome = work(&self.egress, Duration::from_micros(now_us), &self.config, outbox);
+        // The only drop that the egress counts for itself is of a smoothed packet that makes way.
+        context.stats.throttled += std::mem::take(&mut self.state.tally.drops.0[Reason::PlayerRate as usize]);
+        let stats = &mut context.stats;
+        match outcome {
+            Ok(()) | Err(Reason::NativeReplayed) => {}
+            Err(Reason::PlayerRate) => stats.throttled += 1,
+            Err(Reason::Oversize) => stats.overflow += 1,
+            Err(Reason::Shed | Reason::DownstreamBudget | Reason::NativeAway) => stats.shed += 1,
+            Err(Reason::NoSocket) => stats.no_path += 1,
+            Err(_) => stats.refused += 1,
+        }
+        outcome
     }
 }
 
 impl Gateway for Native {
     fn upstream(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         now_us: u64,
         path: Path,
         datagram: &mut Vec<u8>,
     ) -> Option<Destination> {
-        let issued = desk.take_token(now_us, datagram)?;
-        let (player, key) = (issued.player, Key(issued.grant.session_key?));
-        let packet = Packet::<Up>::parse(datagram);
-        let length =
-            match packet.as_ref().map(|packet| self.receive(desk, now_us, (player, key), path, packet)) {
-                Some(Ok(Some(payload))) => payload.len(),
-                Some(Ok(None) | Err(Refusal::Replayed)) => return Some(Destination::Gateway),
-                Some(Err(_)) | None => {
-                    desk.stats.refused += 1;
-                    return None;
-                }
-            };
-        if !self.players[player].rate_limit.admit(now_us, OWN_LIMIT) {
-            desk.stats.throttled += 1;
-            return None;
-        }
-        datagram.drain(..datagram.len() - length);
-        Some(desk.pass_up(player, datagram))
+        let issued = context.take_token(now_us, datagram)?;
+        let (player, key) = (issued.player, issued.grant.session_key?);
+        let path =
+            egress::Path { client: Flow { remote: path.client, local: address_of(path.relay) }, link: None };
+        let packet = Upstream { claims: claims_of(player), path, payload: datagram };
+        let outcome = self.run(context, (now_us, player), |egress, now, config, outbox| {
+            egress.native_upstream(now, config, packet, || key, outbox)
+        });
+        matches!(outcome, Ok(()) | Err(Reason::NativeReplayed)).then_some(Destination::Gateway)
     }
 
-    fn downstream(&mut self, desk: &mut Desk, now_us: u64, player: usize, payload: &[u8]) {
-        match self.players.get_mut(player).and_then(|player| player.session(now_us)) {
-            None => desk.stats.no_path += 1,
-            Some(_) if payload.len() > MAX_PAYLOAD => desk.stats.overflow += 1,
-            Some(session) => {
-                session.downstream(now_us, &LIMITS, (Class::Normal, payload), &mut transmit(desk));
-                self.schedule(now_us, player);
-            }
-        }
+    fn downstream(&mut self, context: &mut Context, now_us: u64, player: usize, payload: &[u8]) {
+        let handle = self.state.handles.get(player).copied().flatten();
+        _ = self.run(context, (now_us, player), |egress, now, config, outbox| {
+            let replies = handle.and_then(|handle| egress.replies(handle));
+            replies
+                .filter(|it| *it.socket() == player)
+                .ok_or(Reason::NoSocket)?
+                .pass(now, config, payload, outbox)
+        });
     }
 
+    /// As in the real gateway, what is due waits for the next tick.
     fn next_tick_us(&self) -> Option<u64> {
-        (self.next_tick_us != NEVER).then_some(self.next_tick_us)
+        let smooths = self.config.player.smoothing_packets.0 > 0;
+        let due_us = if smooths { 0 } else { self.egress.due_us().min(self.next_upkeep_us) };
+        self.egress.has_native_sessions().then(|| due_us.max(self.earliest_tick_us).next_multiple_of(TICK_US))
     }
 
-    fn tick(&mut self, desk: &mut Desk, now_us: u64) {
-        self.next_tick_us = NEVER;
-        for player in 0..self.players.len() {
-            if let Some(session) = self.players[player].session(now_us).filter(|it| it.due_us() <= now_us) {
-                session.tick(now_us, usize::MAX, &mut transmit(desk));
-            }
-            self.schedule(now_us, player);
+    fn tick(&mut self, context: &mut Context, now_us: u64) {
+        self.earliest_tick_us = now_us + 1;
+        let is_upkeep = now_us >= self.next_upkeep_us;
+        if is_upkeep {
+            self.next_upkeep_us = now_us + UPKEEP_US;
         }
+        _ = self.run(context, (now_us, 0), |egress, now, config, outbox| {
+            egress.release(now, config, outbox);
+            egress.tick(now, config, outbox);
+            if is_upkeep {
+                egress.measure_load(now, config, false);
+                egress.sweep(now, config, outbox.tally());
+            }
+            Ok(())
+        });
     }
 }

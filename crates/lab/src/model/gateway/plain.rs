@@ -2,9 +2,8 @@
 
 use std::net::SocketAddr;
 
-use super::{Desk, Gateway, Path};
+use super::{Context, Gateway, Path};
 use crate::SECOND;
-use crate::model::rate_limit::GAMELIFT_LIMIT;
 use crate::model::{Destination, RelayId};
 
 const ROTATION_US: u64 = SECOND;
@@ -61,19 +60,19 @@ impl Plain {
     /// Strips the token, and gives the player if the datagram may pass.
     fn identify(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         now_us: u64,
         from: SocketAddr,
         datagram: &mut Vec<u8>,
     ) -> Option<usize> {
-        if desk.tokens.is_none() {
+        if context.tokens.is_none() {
             let player = self.identify_by_address(now_us, from);
-            desk.stats.overflow += u64::from(player.is_none());
+            context.stats.overflow += u64::from(player.is_none());
             return player;
         }
-        let issued = desk.take_token(now_us, datagram)?;
-        let player = issued.rate_limit.admit(now_us, GAMELIFT_LIMIT).then_some(issued.player);
-        desk.stats.throttled += u64::from(player.is_none());
+        let issued = context.take_token(now_us, datagram)?;
+        let player = issued.rate_limit.admit(now_us).then_some(issued.player);
+        context.stats.throttled += u64::from(player.is_none());
         player
     }
 
@@ -94,13 +93,13 @@ impl Plain {
 impl Gateway for Plain {
     fn upstream(
         &mut self,
-        desk: &mut Desk,
+        context: &mut Context,
         now_us: u64,
         path: Path,
         datagram: &mut Vec<u8>,
     ) -> Option<Destination> {
         let Path { relay, client: from } = path;
-        let number = self.identify(desk, now_us, from, datagram)?;
+        let number = self.identify(context, now_us, from, datagram)?;
         if self.players.len() <= number {
             self.players.resize_with(number + 1, Player::default);
         }
@@ -112,13 +111,13 @@ impl Gateway for Plain {
         let path = &mut player.paths[place];
         path.used_us = now_us;
         player.latest = Some(*path);
-        desk.stats.address_changed += u64::from(path.client != from);
-        Some(desk.pass_up(number, datagram))
+        context.stats.address_changed += u64::from(path.client != from);
+        Some(context.pass_up(number, datagram))
     }
 
-    fn downstream(&mut self, desk: &mut Desk, now_us: u64, player: usize, payload: &[u8]) {
+    fn downstream(&mut self, context: &mut Context, now_us: u64, player: usize, payload: &[u8]) {
         let Some(player) = self.players.get_mut(player).filter(|player| !player.is_idle(now_us)) else {
-            desk.stats.no_path += 1;
+            context.stats.no_path += 1;
             return;
         };
         let chosen = match self.rule {
@@ -127,7 +126,7 @@ impl Gateway for Plain {
         };
         if let Some(UsedPath { relay, client, .. }) = chosen {
             player.last_reply = Some(relay);
-            desk.outbox.push((Path { relay, client }, payload.to_vec()));
+            context.outbox.push((Path { relay, client }, payload.to_vec()));
         }
     }
 

@@ -1,0 +1,152 @@
+//! Who sent a request, and its body. The cheapest checks come first.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+
+use super::limits::client_ip;
+use super::refusal::Refusal;
+use crate::Backend;
+use crate::config::{Http, Name};
+use crate::queue;
+
+pub const MAX_BODY: usize = 64 << 10;
+const MAX_LATENCIES: usize = 512;
+/// The queue stores these for each player.
+const BEST_LATENCIES: usize = 16;
+const MAX_LATENCY_MS: f64 = 60_000.0;
+
+/// The other end of the connection.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+pub struct Player(pub String);
+
+impl FromRequestParts<Arc<Backend>> for Player {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, backend: &Arc<Backend>) -> Result<Self, Refusal> {
+        let (now, settings) = (backend.clock.now(), backend.settings.load());
+        charge_ip(backend, &settings.config.http, parts)?;
+        let id = bearer(parts)
+            .and_then(|bearer| settings.auth.player(now.unix, bearer))
+            .map_err(Refusal::Unauthorized)?;
+        let allowed = backend.limits.allow_player(now.steady, &settings.config.http, &id);
+        allowed.then_some(Self(id)).ok_or(Refusal::PlayerLimit)
+    }
+}
+
+pub struct GameServer;
+
+impl FromRequestParts<Arc<Backend>> for GameServer {
+    type Rejection = Refusal;
+
+    /// Only a failure is charged, since a whole fleet may share one address.
+    async fn from_request_parts(parts: &mut Parts, backend: &Arc<Backend>) -> Result<Self, Refusal> {
+        let settings = backend.settings.load();
+        if bearer(parts).is_ok_and(|bearer| settings.auth.is_game_server(bearer)) {
+            return Ok(Self);
+        }
+        charge_ip(backend, &settings.config.http, parts)?;
+        Err(Refusal::Unauthorized("send a line of auth.report_secret_file as the bearer token"))
+    }
+}
+
+fn charge_ip(backend: &Backend, config: &Http, parts: &Parts) -> Result<(), Refusal> {
+    let Peer(peer) = *parts.extensions.get().expect("every connection adds it");
+    let ip = client_ip(config, peer, &parts.headers);
+    backend.limits.allow_ip(backend.clock.steady(), config, ip).then_some(()).ok_or(Refusal::IpLimit)
+}
+
+fn bearer(parts: &Parts) -> Result<&str, &'static str> {
+    let value = parts.headers.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok());
+    match value.and_then(|value| value.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim_ascii()),
+        _ => Err("send the header `Authorization: Bearer TOKEN`"),
+    }
+}
+
+/// Locations and whole milliseconds, best first.
+pub struct Latencies(pub Vec<(String, u32)>);
+
+impl FromRequest<Arc<Backend>> for Latencies {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, backend: &Arc<Backend>) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            #[serde(default)]
+            latencies: BTreeMap<String, Option<f64>>,
+        }
+        let expected =
+            r#"expected {"latencies": {"LOCATION": MILLISECONDS}}, for up to 512 locations and none below 0"#;
+        let Body { latencies } = object(request, backend, expected).await?;
+        if latencies.len() > MAX_LATENCIES || latencies.values().flatten().any(|&ms| ms < 0.0) {
+            return Err(Refusal::BadRequest(expected));
+        }
+        let measured = |(name, ms): (String, Option<f64>)| Some((Name::try_from(name).ok()?.0, ms?));
+        let mut latencies: Vec<_> = latencies.into_iter().filter_map(measured).collect();
+        latencies.sort_by(|a, b| a.1.total_cmp(&b.1));
+        let whole = |(name, ms): (String, f64)| (name, ms.round().clamp(1.0, MAX_LATENCY_MS) as u32);
+        Ok(Self(latencies.into_iter().take(BEST_LATENCIES).map(whole).collect()))
+    }
+}
+
+pub struct Report(pub queue::Report);
+
+impl FromRequest<Arc<Backend>> for Report {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, backend: &Arc<Backend>) -> Result<Self, Refusal> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Body {
+            server: Name,
+            cpu_percent: Option<f64>,
+            ended_match: Option<Name>,
+        }
+        let expected = "expected {\"server\": NAME, \"cpu_percent\": 0 to 100, \"ended_match\": ID}, the last two \
+                        optional; a name or id is a string of 1 to 128 ASCII characters without spaces";
+        let Body { server, cpu_percent, ended_match } = object(request, backend, expected).await?;
+        if cpu_percent.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+            return Err(Refusal::BadRequest(expected));
+        }
+        Ok(Self(queue::Report {
+            server: server.0,
+            cpu_permille: cpu_percent.map(|percent| (percent * 10.0).round() as u64),
+            ended_match: ended_match.map(|id| id.0),
+        }))
+    }
+}
+
+/// Whatever its Content-Type. No body counts as an empty object.
+async fn object<T: DeserializeOwned>(
+    request: Request,
+    backend: &Backend,
+    expected: &'static str,
+) -> Result<T, Refusal> {
+    let time_limit = backend.settings.load().config.http.timeout_seconds.seconds();
+    let body = match timeout(time_limit, Bytes::from_request(request, &())).await {
+        Ok(Ok(body)) => body,
+        Ok(Err(error)) if error.status() == StatusCode::PAYLOAD_TOO_LARGE => return Err(Refusal::TooLarge),
+        Ok(Err(_)) => return Err(Refusal::BadRequest("the body was cut short")),
+        Err(_) => return Err(Refusal::TooSlow),
+    };
+    let json = match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii() {
+        [] => b"{}",
+        json @ [b'{', ..] => json,
+        // serde would take a list for the fields in order.
+        _ => return Err(Refusal::BadRequest(expected)),
+    };
+    serde_json::from_slice(json).map_err(|_| Refusal::BadRequest(expected))
+}

@@ -1,0 +1,147 @@
+//! The routes of openapi.yaml.
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use relaykit_keys::ticket::{self, Fault};
+use serde::Serialize;
+
+use super::refusal::Refusal;
+use super::request::{GameServer, Latencies, MAX_BODY, Player, Report};
+use crate::provider::{self, Failure};
+use crate::queue::{Seat, Standing};
+use crate::{Backend, Settings};
+
+pub fn router(backend: Arc<Backend>) -> Router {
+    Router::new()
+        .route("/v1/locations", get(locations))
+        .route("/v1/play", post(play).delete(leave))
+        .route("/v1/connection", get(connection))
+        .route("/v1/report", post(report))
+        .fallback(async || Refusal::NoRoute)
+        .method_not_allowed_fallback(async || Refusal::WrongMethod)
+        .layer(DefaultBodyLimit::max(MAX_BODY))
+        .with_state(backend)
+}
+
+type Shared = State<Arc<Backend>>;
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum Answer {
+    Waiting {
+        position: u64,
+        retry_after_ms: u64,
+    },
+    Placing {
+        retry_after_ms: u64,
+    },
+    Ready {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        location: Option<String>,
+        ticket: String,
+        #[serde(rename = "PlayerSessionId", skip_serializing_if = "Option::is_none")]
+        player_session: Option<String>,
+        #[serde(rename = "PlayerConnectionDetails")]
+        details: [serde_json::Value; 1],
+    },
+    Failed {
+        reason: Failure,
+    },
+}
+
+async fn locations(State(backend): Shared, _: Player) -> Result<impl IntoResponse, Refusal> {
+    let settings = backend.settings.load_full();
+    let on_error = |error: &_| backend.provider_failed("locations", error);
+    let answer = settings.locations.get(backend.clock.steady(), &*settings.provider, on_error).await;
+    Ok(([(CONTENT_TYPE, "application/json")], answer.ok_or(Refusal::ProviderDown)?))
+}
+
+async fn play(
+    State(backend): Shared,
+    Player(player): Player,
+    Latencies(latencies): Latencies,
+) -> Result<Json<Answer>, Refusal> {
+    let settings = backend.settings.load_full();
+    let standing = backend.queue.poll(backend.now(), &settings.rules, &player, &latencies).await;
+    Ok(Json(match reached(&backend, standing)? {
+        Standing::Full => return Err(Refusal::QueueFull),
+        Standing::Waiting { position, retry_after_ms } => Answer::Waiting { position, retry_after_ms },
+        Standing::Placing { retry_after_ms } => Answer::Placing { retry_after_ms },
+        Standing::Failed(reason) => Answer::Failed { reason },
+        Standing::Ready(seat) => match ready(&backend, &settings, &player, seat).await {
+            Err(Refusal::SeatGone) => Answer::Failed { reason: Failure::MatchEnded },
+            answer => answer?,
+        },
+    }))
+}
+
+async fn leave(State(backend): Shared, Player(player): Player) -> Result<StatusCode, Refusal> {
+    let settings = backend.settings.load_full();
+    reached(&backend, backend.queue.leave(backend.now(), &settings.rules, &player).await)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn connection(
+    State(backend): Shared,
+    Player(player): Player,
+    headers: HeaderMap,
+) -> Result<Json<Answer>, Refusal> {
+    let (now, settings) = (backend.now(), backend.settings.load_full());
+    let ticket = headers
+        .get("relaykit-ticket")
+        .ok_or(Refusal::BadRequest("send the header `Relaykit-Ticket: TICKET`"))?;
+    let seat =
+        ticket::open(&settings.keys, now, &player, ticket.as_bytes()).map_err(|fault| match fault {
+            Fault::Invalid => Refusal::BadTicket,
+            Fault::Expired => Refusal::SeatGone,
+        })?;
+    // While the queue is down, the ticket is proof enough.
+    if let Ok(false) = reached(&backend, backend.queue.keep(now, &settings.rules, &player, &seat).await) {
+        return Err(Refusal::SeatGone);
+    }
+    ready(&backend, &settings, &player, seat).await.map(Json)
+}
+
+async fn report(
+    State(backend): Shared,
+    _: GameServer,
+    Report(report): Report,
+) -> Result<StatusCode, Refusal> {
+    let settings = backend.settings.load_full();
+    let is_known = reached(&backend, backend.queue.report(backend.now(), &settings.rules, &report).await)?;
+    is_known.then_some(StatusCode::NO_CONTENT).ok_or(Refusal::UnknownServer)
+}
+
+async fn ready(backend: &Backend, settings: &Settings, player: &str, seat: Seat) -> Result<Answer, Refusal> {
+    let now = backend.clock.now();
+    let details =
+        provider::in_time(settings.provider.details(now, &settings.keys, &seat.session, player)).await;
+    match details.inspect_err(|error| backend.provider_failed("details", error)) {
+        Ok(details) => {
+            let expiry = now.unix + settings.config.queue.seat_seconds.seconds();
+            let ticket = ticket::seal(&settings.keys, player, &seat, expiry);
+            Ok(Answer::Ready {
+                location: seat.location,
+                ticket,
+                player_session: seat.player_session,
+                details: [details],
+            })
+        }
+        Err(provider::Error::Unavailable(_)) => Err(Refusal::ProviderDown),
+        Err(provider::Error::Refused(_)) => {
+            // If this fails, the seat is freed when it expires.
+            let _ = reached(backend, backend.queue.leave(now.unix, &settings.rules, player).await);
+            Err(Refusal::SeatGone)
+        }
+    }
+}
+
+fn reached<T>(backend: &Backend, step: anyhow::Result<T>) -> Result<T, Refusal> {
+    step.inspect_err(|cause| backend.queue_failed(cause)).map_err(|_| Refusal::QueueDown)
+}

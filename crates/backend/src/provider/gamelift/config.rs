@@ -1,0 +1,94 @@
+//! The `[gamelift]` table. Each type refuses a bad value itself, so that the parser can name its line.
+
+use axum::http::Uri;
+use relaykit_common::config::Number;
+use serde::Deserialize;
+
+const MAX_LOCATIONS: usize = 512;
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Config {
+    pub(super) region: Place,
+    pub(super) queue: Queue,
+    locations: Locations,
+    pub(super) players_per_match: Number<1, 200>,
+    #[serde(default = "five_seconds")]
+    pub(super) gather_seconds: Number<0, 60>,
+    #[serde(default)]
+    pub(super) allow_direct: bool,
+    pub(super) endpoint: Option<Endpoint>,
+}
+
+fn five_seconds() -> Number<0, 60> {
+    Number(5)
+}
+
+impl Config {
+    pub(super) fn locations(&self) -> impl Iterator<Item = &str> {
+        self.locations.0.iter().map(|place| place.0.as_str())
+    }
+
+    pub(super) fn has_location(&self, name: &str) -> bool {
+        self.locations().any(|ours| ours == name)
+    }
+}
+
+fn is_name(text: &str, longest: usize, punctuation: &str) -> bool {
+    (1..=longest).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+/// A region, a Local Zone or a custom location.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub(super) struct Place(pub String);
+
+impl TryFrom<String> for Place {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        is_name(&text, 64, "-").then_some(Self(text)).ok_or("expected a name such as \"us-west-2\"")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "Vec<Place>")]
+struct Locations(Vec<Place>);
+
+impl TryFrom<Vec<Place>> for Locations {
+    type Error = &'static str;
+
+    fn try_from(places: Vec<Place>) -> Result<Self, Self::Error> {
+        if !(1..=MAX_LOCATIONS).contains(&places.len()) {
+            return Err("list the 1 to 512 locations where the queue has fleets");
+        }
+        let repeats = places.iter().enumerate().any(|(index, place)| places[..index].contains(place));
+        if repeats { Err("a location is listed twice") } else { Ok(Self(places)) }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub(super) struct Queue(pub String);
+
+impl TryFrom<String> for Queue {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        is_name(&text, 256, "-:/").then_some(Self(text)).ok_or("expected a game session queue's name or ARN")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(try_from = "String")]
+pub(super) struct Endpoint(pub String);
+
+impl TryFrom<String> for Endpoint {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_web = text.parse::<Uri>().is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+        is_web.then_some(Self(text)).ok_or("expected a URL that starts with https:// or http://")
+    }
+}

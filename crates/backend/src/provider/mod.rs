@@ -1,0 +1,132 @@
+//! Where matches run. A provider keeps no state that matters: the queue holds all of it, so that any backend can
+//! answer any player, and take over from one that died.
+
+#[cfg(feature = "gamelift")]
+pub mod gamelift;
+
+mod edges;
+mod self_hosted;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use relaykit_common::clock::Now;
+use relaykit_keys::Keys;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::edges::EdgeHealth;
+pub(crate) use self::self_hosted::SelfHosted;
+
+/// It is built again on every reload. Each call is cancelled after [`CALL_LIMIT`].
+#[async_trait]
+pub trait Provider: Send + Sync {
+    fn capacity(&self) -> Capacity;
+
+    /// Every location that has servers. The caller caches the list, and keeps the old one after an error.
+    async fn locations(&self) -> Result<Vec<Location>, Error>;
+
+    /// Asks for a match, with [`Capacity::OnDemand`] only. After an error or a backend's death it is called again
+    /// with the same id, perhaps with fewer players, and must not make a second match.
+    async fn start(&self, placement: &Placement) -> Result<Progress, Error>;
+
+    /// Follows a placement that some backend has started. One backend at a time calls it, ever less often.
+    async fn poll(&self, placement_id: &str) -> Result<Progress, Error>;
+
+    /// One entry of `PlayerConnectionDetails`, which goes to the player as it is. It is called for each `ready`
+    /// answer and each refresh, concurrently. `session` is from [`Server`] or [`Progress::Fulfilled`].
+    async fn details(
+        &self,
+        now: Now,
+        keys: &Keys,
+        session: &str,
+        player: &str,
+    ) -> Result<serde_json::Value, Error>;
+}
+
+pub const CALL_LIMIT: Duration = Duration::from_secs(10);
+
+pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let late = |_| Err(Error::Unavailable(anyhow::anyhow!("the provider did not answer in time")));
+    tokio::time::timeout(CALL_LIMIT, call).await.unwrap_or_else(late)
+}
+
+/// Players get a fixed message for each. The causes go to the log alone, so they may name a server.
+#[derive(Debug)]
+pub enum Error {
+    /// Throttled or unreachable. A placement is tried again with back-off, and a player gets 503.
+    Unavailable(anyhow::Error),
+    /// Trying again cannot help. A placement fails, and a player loses the seat: the match is over.
+    Refused(anyhow::Error),
+}
+
+pub enum Capacity {
+    /// Known game servers, each with one match at a time. Admission is bounded by their seats too.
+    Servers(Vec<Server>),
+    /// Free seats are unknown, so only the rate bounds admission. Admitted players gather until there are `players`
+    /// of them or the first has waited for `gather`, and then share a placement.
+    OnDemand { players: u32, gather: Duration },
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Server {
+    /// What the game server calls itself in its reports.
+    pub name: String,
+    pub location: String,
+    pub seats: u32,
+    /// What [`Provider::details`] needs to reach it. Players get it only sealed.
+    pub session: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Location {
+    pub name: String,
+    pub beacon: Option<Beacon>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields, expecting = "a table such as { host = \"ping.example.com\", port = 7770 }")]
+pub struct Beacon {
+    pub host: String,
+    pub port: u16,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub struct Placement {
+    /// Up to 48 letters, digits and hyphens, and never used twice.
+    pub id: String,
+    /// At least one.
+    #[serde(default)]
+    pub players: Vec<Player>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub struct Player {
+    pub id: String,
+    /// Locations and whole milliseconds from 1, best first. They are the player's claims, and may name any location.
+    #[serde(default)]
+    pub latencies: Vec<(String, u32)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    Pending,
+    Fulfilled {
+        /// What [`Provider::details`] needs to find the match. Players get it only sealed.
+        session: String,
+        location: Option<String>,
+        /// By player id: the `PlayerSessionId` that the game server will ask for.
+        player_sessions: BTreeMap<String, String>,
+    },
+    Failed(Failure),
+}
+
+/// The `reason` of a `failed` answer.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    Cancelled,
+    TimedOut,
+    PlacementFailed,
+    MatchEnded,
+}

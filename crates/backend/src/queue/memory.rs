@@ -1,0 +1,382 @@
+//! The queue of one backend. lua/common.lua and the steps beside it mirror this file.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use super::schedule::Schedule;
+use super::*;
+use crate::provider;
+
+#[derive(Default)]
+pub struct Memory {
+    /// The caller's time at the last step.
+    seen: Option<u64>,
+    clock: u64,
+    rate: u64,
+    credit: u64,
+    /// Credit that went to players who have not come for their seats. It is paid back at up to half the rate.
+    owed: i64,
+    counter: u64,
+    waiting: u64,
+    /// The number of seats, once the servers are listed.
+    seats: Option<u64>,
+    /// The placement that admitted players join.
+    gathering: Option<String>,
+
+    players: HashMap<String, Player>,
+    /// Those who wait, by number, less those who were passed over.
+    line: indexset::BTreeMap<u64, String>,
+    deadlines: Schedule,
+    /// Seats that were given up, until their tickets have expired.
+    revoked: Schedule,
+
+    matches: HashMap<String, Match>,
+    /// Servers with room, by location and then the fullest first.
+    open: BTreeSet<(String, Reverse<usize>, String)>,
+    placements: Schedule,
+
+    loads: HashMap<String, u64>,
+    load_sum: u64,
+    load_deadlines: Schedule,
+}
+
+#[derive(Default)]
+struct Player {
+    number: u64,
+    /// When the next poll is expected.
+    due: u64,
+    latencies: Vec<(String, u32)>,
+    /// The seat's id, and the match's.
+    seat: Option<(String, String)>,
+    player_session: Option<String>,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Waiting,
+    /// Admitted since the last poll.
+    Called,
+    /// Called, and late for the poll.
+    Absent,
+    Placing,
+    Playing,
+}
+
+#[derive(Default)]
+struct Match {
+    members: BTreeSet<String>,
+    /// Only a listed server has them.
+    seats: Option<u32>,
+    session: Option<String>,
+    location: Option<String>,
+    /// The last `ended_match` that it reported.
+    ended: Option<String>,
+    created: u64,
+    started: bool,
+    failure: Option<Failure>,
+}
+
+impl Match {
+    fn opening(&self, id: &str) -> Option<(String, Reverse<usize>, String)> {
+        let taken = self.members.len();
+        (taken < self.seats? as usize).then_some((self.location.clone()?, Reverse(taken), id.to_owned()))
+    }
+}
+
+impl Memory {
+    /// Starts a step: moves the clock, and earns credit at the rate that the load allows.
+    pub fn at(&mut self, now: Duration, rules: &Rules) -> &mut Self {
+        let now = now.as_millis() as u64;
+        let (seen, credit) = self.seen.map_or((now, u64::MAX), |seen| (seen, self.credit));
+        let elapsed = now.saturating_sub(seen).min(MAX_GAP_MS);
+        // A time that is slightly out of order must not be counted twice.
+        self.seen = Some(if now + MAX_GAP_MS < seen { now } else { now.max(seen) });
+        self.clock += elapsed;
+
+        let load = self.load_sum / (self.loads.len() as u64).max(1);
+        let slope = rules.cpu_ceiling_permille / 4;
+        let headroom = rules.cpu_ceiling_permille.saturating_sub(load).min(slope);
+        self.rate = rules.admit_per_second * 1000 * headroom / slope;
+        let most = if self.rate == 0 { 0 } else { ADMISSION + self.rate * BURST_MS };
+        let earned = (elapsed * self.rate) as i64;
+        let repaid = self.owed.clamp(-earned / 2, earned / 2);
+        self.owed -= repaid;
+        self.credit = credit.saturating_add_signed(earned + repaid).min(most);
+        self
+    }
+
+    pub fn poll(&mut self, rules: &Rules, prefix: &str, id: &str, latencies: &[(String, u32)]) -> Standing {
+        if !self.players.contains_key(id) {
+            if self.waiting >= rules.max_waiting {
+                return Standing::Full;
+            }
+            self.waiting += 1;
+            self.counter += 1;
+            self.players.insert(id.to_owned(), Player { number: self.counter, ..Player::default() });
+        }
+        let player = self.players.get_mut(id).expect("it was just seen");
+        if player.seat.is_none() {
+            if !latencies.is_empty() {
+                player.latencies = latencies.to_vec();
+            }
+            player.due = self.clock;
+            self.line.insert(player.number, id.to_owned());
+            self.admit(rules, prefix, POLL_WORK);
+        }
+
+        let player = self.players.get_mut(id).expect("admission forgets nobody");
+        let Some((seat, match_id)) = player.seat.clone() else {
+            let ahead = self.line.rank(&player.number) as u64;
+            // Half the shortest possible wait.
+            let retry_after_ms = (ahead * 500 / rules.admit_per_second).clamp(MIN_RETRY_MS, MAX_RETRY_MS);
+            player.due = self.clock + retry_after_ms;
+            self.deadlines.set(id, player.due + rules.patience_ms);
+            return Standing::Waiting { position: ahead + 1, retry_after_ms };
+        };
+        if player.stage == Stage::Absent {
+            self.owed -= ADMISSION as i64;
+        }
+        let game = &self.matches[&match_id];
+        if let Some(failure) = game.failure {
+            self.forget(id);
+            return Standing::Failed(failure);
+        }
+        let Some(session) = game.session.clone() else {
+            player.stage = Stage::Placing;
+            self.deadlines.set(id, self.clock + MIN_RETRY_MS + rules.patience_ms);
+            return Standing::Placing { retry_after_ms: MIN_RETRY_MS };
+        };
+        player.stage = Stage::Playing;
+        self.deadlines.set(id, self.clock + rules.seat_ms);
+        let (location, player_session) = (game.location.clone(), player.player_session.clone());
+        Standing::Ready(Seat { id: seat, match_id, session, location, player_session })
+    }
+
+    pub fn leave(&mut self, rules: &Rules, id: &str) -> bool {
+        let Some(player) = self.players.get(id) else { return false };
+        if let Some((seat, _)) = &player.seat {
+            self.revoked.set(&format!("{seat} {id}"), self.clock + rules.seat_ms);
+        }
+        self.forget(id);
+        true
+    }
+
+    pub fn keep(&mut self, rules: &Rules, id: &str, seat: &Seat) -> bool {
+        if self.revoked.contains(&format!("{} {id}", seat.id)) {
+            return false;
+        }
+        if let Some(player) = self.players.get(id) {
+            if player.seat.as_ref().is_none_or(|(held, _)| *held != seat.id) {
+                return false;
+            }
+        } else {
+            let player = Player {
+                seat: Some((seat.id.clone(), seat.match_id.clone())),
+                player_session: seat.player_session.clone(),
+                stage: Stage::Playing,
+                ..Player::default()
+            };
+            self.players.insert(id.to_owned(), player);
+            self.change(&seat.match_id, |game| {
+                if game.session.is_none() {
+                    (game.session, game.location) = (Some(seat.session.clone()), seat.location.clone());
+                }
+                game.members.insert(id.to_owned());
+            });
+        }
+        self.deadlines.set(id, self.clock + rules.seat_ms);
+        true
+    }
+
+    pub fn report(&mut self, rules: &Rules, report: &Report) -> bool {
+        let server = &report.server;
+        if rules.on_demand.is_none() && !self.matches.contains_key(server) {
+            return false;
+        }
+        if let Some(load) = report.cpu_permille {
+            self.forget_load(server);
+            if (self.loads.len() as u64) < MAX_LOADS {
+                self.loads.insert(server.clone(), load);
+                self.load_sum += load;
+                self.load_deadlines.set(server, self.clock + LOAD_LIFE_MS);
+            }
+        }
+        if let Some(game) = self.matches.get_mut(server)
+            && report.ended_match.is_some()
+            && report.ended_match != game.ended
+        {
+            game.ended = report.ended_match.clone();
+            for id in game.members.clone() {
+                // One who has not heard of the seat yet plays in the next match.
+                if self.players[&id].stage == Stage::Playing {
+                    self.leave(rules, &id);
+                }
+            }
+        }
+        true
+    }
+
+    pub fn list(&mut self, servers: &[Server]) -> u64 {
+        let listed: BTreeSet<_> = servers.iter().map(|server| &server.name).collect();
+        for id in self.matches.keys().filter(|id| !listed.contains(id)).cloned().collect::<Vec<_>>() {
+            self.change(&id, |game| game.seats = None);
+        }
+        for server in servers {
+            self.change(&server.name, |game| {
+                game.seats = Some(server.seats);
+                (game.session, game.location) = (Some(server.session.clone()), Some(server.location.clone()));
+            });
+        }
+        *self.seats.insert(servers.iter().map(|server| u64::from(server.seats)).sum())
+    }
+
+    pub fn tick(&mut self, rules: &Rules, prefix: &str, leases: usize) -> Tick {
+        self.revoked.take_due(self.clock, usize::MAX);
+        for server in self.load_deadlines.take_due(self.clock, TICK_WORK as usize) {
+            self.forget_load(&server);
+        }
+        let overdue = self.deadlines.take_due(self.clock, TICK_WORK as usize);
+        overdue.iter().for_each(|id| self.expire(rules, id));
+        let more = self.admit(rules, prefix, TICK_WORK) || overdue.len() as u64 == TICK_WORK;
+        let due = self.placements.take_due(self.clock, leases);
+        Tick {
+            more,
+            listed: self.seats.is_some(),
+            waiting: self.waiting,
+            seated: self.players.len() as u64 - self.waiting,
+            seats: self.seats.unwrap_or(0),
+            rate: self.rate,
+            leases: due.into_iter().map(|id| self.lease(id)).collect(),
+        }
+    }
+
+    pub fn settle(&mut self, id: &str, outcome: Outcome) -> bool {
+        let Some(game) = self.matches.get_mut(id).filter(|_| self.placements.contains(id)) else {
+            return false;
+        };
+        self.placements.remove(id);
+        match outcome {
+            Outcome::Later { started, after_ms } => {
+                game.started |= started;
+                self.placements.set(id, self.clock + after_ms);
+            }
+            Outcome::Placed { session, location, mut player_sessions } => {
+                (game.session, game.location) = (Some(session), location);
+                for member in &game.members {
+                    let player = self.players.get_mut(member).expect("every member is a player");
+                    player.player_session = player_sessions.remove(member);
+                }
+            }
+            Outcome::Failed { failure } => game.failure = Some(failure),
+        }
+        true
+    }
+
+    /// Seats players from the head of the line. True if it stopped at `limit`.
+    fn admit(&mut self, rules: &Rules, prefix: &str, limit: u64) -> bool {
+        for _ in 0..limit {
+            let has_room = rules.on_demand.is_some() || !self.open.is_empty();
+            if self.credit < ADMISSION || !has_room {
+                return false;
+            }
+            let Some((number, id)) = self.line.pop_first() else { return false };
+            let late = self.players[&id].due + GRACE_MS;
+            if late < self.clock {
+                continue;
+            }
+            self.deadlines.set(&id, late);
+            let seat = format!("{}-{number}", self.seen.unwrap_or(0));
+            let match_id = match rules.on_demand {
+                Some(on_demand) => self.gather(on_demand, format!("{prefix}-{seat}")),
+                None => self.nearest(&self.players[&id].latencies),
+            };
+            self.change(&match_id, |game| _ = game.members.insert(id.clone()));
+            let player = self.players.get_mut(&id).expect("it was just seen");
+            (player.seat, player.stage) = (Some((seat, match_id)), Stage::Called);
+            self.waiting -= 1;
+            self.credit -= ADMISSION;
+        }
+        true
+    }
+
+    fn nearest(&self, latencies: &[(String, u32)]) -> String {
+        let measured = latencies.iter().find_map(|(location, _)| {
+            let first = self.open.range((location.clone(), Reverse(usize::MAX), String::new())..).next();
+            first.filter(|(found, ..)| found == location)
+        });
+        measured.or(self.open.first()).expect("a server has room").2.clone()
+    }
+
+    /// The placement for one more player.
+    fn gather(&mut self, on_demand: OnDemand, new_id: String) -> String {
+        let id = self.gathering.take().unwrap_or(new_id);
+        let game = self.matches.entry(id.clone()).or_insert_with(|| {
+            self.placements.set(&id, self.clock + on_demand.gather_ms);
+            Match { created: self.clock, ..Match::default() }
+        });
+        if game.members.len() as u64 + 1 < on_demand.players {
+            self.gathering = Some(id.clone());
+        } else {
+            self.placements.set(&id, self.clock);
+        }
+        id
+    }
+
+    fn lease(&mut self, id: String) -> Lease {
+        self.gathering.take_if(|gathering| *gathering == id);
+        self.placements.set(&id, self.clock + LEASE_MS);
+        let game = &self.matches[&id];
+        let players = game.members.iter().filter(|_| !game.started).map(|member| provider::Player {
+            id: member.clone(),
+            latencies: self.players[member].latencies.clone(),
+        });
+        let placement = Placement { id, players: players.collect() };
+        Lease { placement, started: game.started, age_ms: self.clock - game.created }
+    }
+
+    /// Keeps `open` in step with a change, and drops a match that has neither seats nor players.
+    fn change(&mut self, id: &str, change: impl FnOnce(&mut Match)) {
+        let game = self.matches.entry(id.to_owned()).or_default();
+        if let Some(opening) = game.opening(id) {
+            self.open.remove(&opening);
+        }
+        change(game);
+        self.open.extend(game.opening(id));
+        if game.seats.is_none() && game.members.is_empty() {
+            self.matches.remove(id);
+            self.placements.remove(id);
+            self.gathering.take_if(|gathering| gathering == id);
+        }
+    }
+
+    fn expire(&mut self, rules: &Rules, id: &str) {
+        match self.players.get_mut(id) {
+            Some(player) if player.stage == Stage::Called => {
+                player.stage = Stage::Absent;
+                self.deadlines.set(id, player.due + rules.patience_ms);
+                self.owed = self.owed.min((self.rate * GRACE_MS) as i64) + ADMISSION as i64;
+            }
+            _ => self.forget(id),
+        }
+    }
+
+    fn forget(&mut self, id: &str) {
+        let Some(player) = self.players.remove(id) else { return };
+        self.deadlines.remove(id);
+        match player.seat {
+            Some((_, match_id)) => self.change(&match_id, |game| _ = game.members.remove(id)),
+            None => {
+                self.line.remove(&player.number);
+                self.waiting -= 1;
+            }
+        }
+    }
+
+    fn forget_load(&mut self, server: &str) {
+        self.load_sum -= self.loads.remove(server).unwrap_or(0);
+        self.load_deadlines.remove(server);
+    }
+}

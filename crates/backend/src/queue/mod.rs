@@ -1,0 +1,231 @@
+//! Who waits, who has a seat, and which placements are under way. `memory` and the scripts in `lua` take the same
+//! steps, and a test holds them to the same answers.
+//!
+//! Each step does a bounded number of lookups, so its cost grows with the logarithm of the queue. The queue has its
+//! own clock, which stands still while nobody can reach it: an outage costs nobody a place or a seat.
+
+mod memory;
+mod redis;
+mod schedule;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use parking_lot::Mutex;
+use relaykit_keys::random;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use self::redis::{Redis, RedisUrl};
+use super::provider::{Failure, Placement, Server};
+use memory::Memory;
+
+/// Declares numbers that the scripts know by the same names.
+macro_rules! constants {
+    ($($(#[$doc:meta])* $name:ident = $value:expr;)*) => {
+        $($(#[$doc])* const $name: u64 = $value;)*
+        const CONSTANTS: &[(&str, u64)] = &[$((stringify!($name), $name),)*];
+    };
+}
+
+constants! {
+    /// The queue's clock moves by no more than this between two steps.
+    MAX_GAP_MS = 2000;
+    /// A player who is later than this for a poll is passed over, and keeps the place for the next poll. One who
+    /// was admitted meanwhile keeps the seat, but no longer counts against the rate.
+    GRACE_MS = 1500;
+    MIN_RETRY_MS = 500;
+    MAX_RETRY_MS = 30_000;
+    /// Credit for this long at the full rate can be saved up, to bridge the time between two ticks.
+    BURST_MS = 250;
+    /// The credit that one admission costs. A rate in thousandths a second earns it in whole milliseconds.
+    ADMISSION = 1_000_000;
+    /// How long a backend has a placement to itself. It is above the provider's `CALL_LIMIT`.
+    LEASE_MS = 12_000;
+    LOAD_LIFE_MS = 30_000;
+    MAX_LOADS = 100_000;
+    /// The most players that one step admits, passes over or forgets.
+    POLL_WORK = 2;
+    TICK_WORK = 64;
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Rules {
+    pub admit_per_second: u64,
+    pub cpu_ceiling_permille: u64,
+    pub patience_ms: u64,
+    pub seat_ms: u64,
+    pub max_waiting: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_demand: Option<OnDemand>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct OnDemand {
+    pub players: u64,
+    pub gather_ms: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Full,
+    Waiting { position: u64, retry_after_ms: u64 },
+    Placing { retry_after_ms: u64 },
+    Ready(Seat),
+    Failed(Failure),
+}
+
+/// It is sealed into tickets, so a change needs a new ticket version.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Seat {
+    /// When the player was admitted, in milliseconds since 1970, and the number that the player had in the queue.
+    pub id: String,
+    /// A server's name, or a placement's id.
+    pub match_id: String,
+    pub session: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub player_session: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub server: String,
+    pub cpu_permille: Option<u64>,
+    pub ended_match: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub struct Tick {
+    /// It stopped at its limit, so tick again at once.
+    pub more: bool,
+    /// False in a new or emptied queue, until `list` is called.
+    pub listed: bool,
+    pub waiting: u64,
+    pub seated: u64,
+    pub seats: u64,
+    /// What load leaves of the rate, in thousandths a second.
+    pub rate: u64,
+    #[serde(default)]
+    pub leases: Vec<Lease>,
+}
+
+/// A placement that this backend must now start or poll, and then `settle`.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub struct Lease {
+    /// Without its players, once started.
+    pub placement: Placement,
+    pub started: bool,
+    pub age_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub enum Outcome {
+    Later { started: bool, after_ms: u64 },
+    Placed { session: String, location: Option<String>, player_sessions: BTreeMap<String, String> },
+    Failed { failure: Failure },
+}
+
+/// Every step takes the time since 1970, though Redis goes by its own. A step fails only when Redis does, and is safe
+/// to repeat.
+pub struct Queue {
+    store: Store,
+    /// Starts the placement ids that this backend makes, which other users of an AWS account must not repeat.
+    prefix: String,
+}
+
+enum Store {
+    Memory(Box<Mutex<Memory>>),
+    Redis(Redis),
+}
+
+impl Queue {
+    pub fn new(redis: Option<Redis>) -> Self {
+        Self::with_prefix(redis, format!("{:08x}", u32::from_be_bytes(random())))
+    }
+
+    pub fn with_prefix(redis: Option<Redis>, prefix: String) -> Self {
+        Self { store: redis.map_or_else(|| Store::Memory(Box::default()), Store::Redis), prefix }
+    }
+
+    /// Joins the queue, or asks again. `latencies` is best first.
+    pub async fn poll(
+        &self,
+        now: Duration,
+        rules: &Rules,
+        player: &str,
+        latencies: &[(String, u32)],
+    ) -> Result<Standing> {
+        let prefix = &self.prefix;
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).poll(rules, prefix, player, latencies)),
+            Store::Redis(redis) => {
+                let step = json!({ "prefix": prefix, "player": player, "latencies": latencies });
+                redis.run(&redis::POLL, now, rules, step).await
+            }
+        }
+    }
+
+    /// Whether the player had a place or a seat.
+    pub async fn leave(&self, now: Duration, rules: &Rules, player: &str) -> Result<bool> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).leave(rules, player)),
+            Store::Redis(redis) => redis.run(&redis::LEAVE, now, rules, json!({ "player": player })).await,
+        }
+    }
+
+    /// Holds the seat of a valid ticket for longer, and restores it if the queue has lost its data. False if the
+    /// player has left it or its match has ended.
+    pub async fn keep(&self, now: Duration, rules: &Rules, player: &str, seat: &Seat) -> Result<bool> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).keep(rules, player, seat)),
+            Store::Redis(redis) => {
+                redis.run(&redis::KEEP, now, rules, json!({ "player": player, "seat": seat })).await
+            }
+        }
+    }
+
+    /// False if the servers are listed and this is not one.
+    pub async fn report(&self, now: Duration, rules: &Rules, report: &Report) -> Result<bool> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).report(rules, report)),
+            Store::Redis(redis) => redis.run(&redis::REPORT, now, rules, json!(report)).await,
+        }
+    }
+
+    /// Replaces the servers that take players. Those who have a seat keep it. Returns the number of seats.
+    pub async fn list(&self, now: Duration, rules: &Rules, servers: &[Server]) -> Result<u64> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).list(servers)),
+            Store::Redis(redis) => redis.run(&redis::LIST, now, rules, json!({ "servers": servers })).await,
+        }
+    }
+
+    /// Forgets the overdue, admits, and hands out up to `leases` placements. Call it several times a second: it is
+    /// also what connects to Redis.
+    pub async fn tick(&self, now: Duration, rules: &Rules, leases: usize) -> Result<Tick> {
+        let prefix = &self.prefix;
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).tick(rules, prefix, leases)),
+            Store::Redis(redis) => {
+                redis.tick(now, rules, json!({ "prefix": prefix, "leases": leases })).await
+            }
+        }
+    }
+
+    /// False if the placement was settled before, or its players have left.
+    pub async fn settle(&self, now: Duration, rules: &Rules, id: &str, outcome: Outcome) -> Result<bool> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).settle(id, outcome)),
+            Store::Redis(redis) => {
+                let mut step = json!(outcome);
+                step["id"] = id.into();
+                redis.run(&redis::SETTLE, now, rules, step).await
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What the flags say, and what is read from files again on each reload.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result, ensure};
+use relaykit_common::config::{Number, Rate};
+use relaykit_common::ops::warn_if_open_to_all;
+use relaykit_keys::Keys;
+use relaykit_keys::details::SHORTEST_SAFE_SECONDS;
+use toml::Spanned;
+use tracing::warn;
+
+use super::auth::Auth;
+use super::config::{self, Config, Destination, MAX_SEATS, Name, RedisUrls};
+use super::locations::Locations;
+use super::provider::{Capacity, EdgeHealth, Provider, SelfHosted, Server};
+use super::queue::{OnDemand, RedisUrl, Rules};
+
+/// Each overrides the config.
+pub struct Options {
+    pub dev: bool,
+    pub native: bool,
+    pub config_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub listen: Option<SocketAddr>,
+    pub metrics: Option<SocketAddr>,
+    pub server: Option<SocketAddr>,
+    pub endpoints: Vec<SocketAddr>,
+    pub admit_per_second: Option<u32>,
+    pub redis: Option<RedisUrl>,
+}
+
+pub(crate) struct Settings {
+    pub config: Config,
+    pub keys: Keys,
+    pub auth: Auth,
+    pub provider: Box<dyn Provider>,
+    pub locations: Locations,
+    pub rules: Rules,
+    /// Empty when matches are placed on demand.
+    pub servers: Vec<Server>,
+    /// Whether the queue has been told of `servers`.
+    pub is_listed: AtomicBool,
+}
+
+impl Settings {
+    pub async fn load(options: &Options, edges: &Arc<EdgeHealth>) -> Result<Self> {
+        let config = options.config()?;
+        let key_file = config.key_file.as_deref();
+        let keys = Keys::load(key_file.context("pass --key-file, or set `key_file` in the config")?)?;
+        warn_of_risks(&config);
+        let auth = if options.dev { Auth::Dev } else { Auth::load(&config.auth, &keys)? };
+        let provider = provider(&config, edges).await?;
+        let (servers, on_demand) = match provider.capacity() {
+            Capacity::Servers(servers) => (servers, None),
+            Capacity::OnDemand { players, gather } => {
+                (Vec::new(), Some(OnDemand { players: players.into(), gather_ms: gather.as_millis() as u64 }))
+            }
+        };
+        let queue = &config.queue;
+        let rules = Rules {
+            admit_per_second: queue.admit_per_second.0.into(),
+            cpu_ceiling_permille: u64::from(queue.cpu_ceiling_percent.0) * 10,
+            patience_ms: u64::from(queue.patience_seconds.0) * 1000,
+            seat_ms: u64::from(queue.seat_seconds.0) * 1000,
+            max_waiting: queue.max_waiting.0.into(),
+            on_demand,
+        };
+        Ok(Self {
+            config,
+            keys,
+            auth,
+            provider,
+            locations: Locations::default(),
+            rules,
+            servers,
+            is_listed: false.into(),
+        })
+    }
+}
+
+fn warn_of_risks(config: &Config) {
+    for (file, what) in [
+        (&config.key_file, "the key file"),
+        (&config.auth.secret_file, "auth.secret_file"),
+        (&config.auth.report_secret_file, "auth.report_secret_file"),
+    ] {
+        file.as_deref().inspect(|file| warn_if_open_to_all(file, what));
+    }
+    for (key, seconds) in
+        [("tokens.seconds", config.tokens.seconds.0), ("queue.seat_seconds", config.queue.seat_seconds.0)]
+    {
+        if seconds < SHORTEST_SAFE_SECONDS {
+            warn!(
+                "{key} is {seconds}, but clients refresh every 60 s, so matches can break; \
+                 set {SHORTEST_SAFE_SECONDS} or more, unless yours refresh sooner"
+            );
+        }
+    }
+}
+
+async fn provider(config: &Config, edges: &Arc<EdgeHealth>) -> Result<Box<dyn Provider>> {
+    #[cfg(feature = "gamelift")]
+    if let Some(table) = &config.gamelift {
+        return Ok(Box::new(super::provider::gamelift::GameLift::new(table.get_ref().clone())));
+    }
+    ensure!(
+        !config.locations.is_empty(),
+        "there are no game servers; add [[locations]] or [gamelift] to the config"
+    );
+    Ok(Box::new(SelfHosted::new(config, Arc::clone(edges))))
+}
+
+impl Options {
+    fn config(&self) -> Result<Config> {
+        let mut config = match &self.config_file {
+            Some(path) => Config::load(path)?,
+            None => self.trial(),
+        };
+        config.key_file = self.key_file.clone().or(config.key_file);
+        config.listen = self.listen.or(config.listen);
+        config.metrics = self.metrics.or(config.metrics);
+        ensure!(
+            !self.native || config.gamelift.is_none(),
+            "GameLift has no native sessions; remove --native"
+        );
+        config.tokens.native |= self.native;
+        if let Some(rate) = self.admit_per_second {
+            config.queue.admit_per_second = Number(rate);
+        }
+        if let Some(url) = &self.redis {
+            config.queue.redis = RedisUrls(vec![url.clone()]);
+        }
+        Ok(config)
+    }
+
+    /// One game server, and players who all share an address.
+    fn trial(&self) -> Config {
+        fn entry<T>(value: T) -> Spanned<T> {
+            Spanned::new(0..0, value)
+        }
+        let edge = |&address| entry(config::Edge { address: Destination(address), health: None });
+        let server = |address| {
+            entry(config::Server {
+                address: Destination(address),
+                seats: Number(MAX_SEATS),
+                name: None,
+                egress: 0,
+            })
+        };
+        let mut config = Config::default();
+        config.locations.push(entry(config::Location {
+            name: Name("local".into()),
+            beacon: None,
+            edges: self.endpoints.iter().map(edge).collect(),
+            servers: self.server.into_iter().map(server).collect(),
+        }));
+        config.http.per_ip = Rate::new(1_000_000, 1_000_000);
+        config.http.connections_per_ip = config.http.max_connections;
+        config.http.drain_seconds = Number(0);
+        config
+    }
+}

@@ -1,0 +1,130 @@
+//! Starts the backend, reloads it and stops it. The caller handles the signals.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use arc_swap::ArcSwap;
+use relaykit_common::clock::Clock;
+use relaykit_common::ops::Reloaded;
+use tokio::net::TcpSocket;
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+use tracing::warn;
+
+use super::metrics::Metrics;
+use super::queue::{Queue, Redis};
+use super::upkeep::{self, Ticker};
+use super::{Backend, Options, Settings, http};
+
+const BACKLOG: u32 = 4096;
+
+/// Reads the files as a start or a reload would, and opens no socket.
+pub fn check(options: &Options) -> Result<()> {
+    runtime()?.block_on(Settings::load(options, &Arc::default())).map(drop)
+}
+
+pub struct Running {
+    runtime: Runtime,
+    backend: Arc<Backend>,
+    options: Options,
+    stop: watch::Sender<()>,
+    pub listen: SocketAddr,
+}
+
+impl Running {
+    /// `descriptors` is the process's limit.
+    pub fn start(options: Options, descriptors: usize) -> Result<Self> {
+        let (runtime, (stop, stopped)) = (runtime()?, watch::channel(()));
+        let (backend, listen) = runtime.block_on(start(&options, descriptors, stopped))?;
+        Ok(Self { runtime, backend, options, stop, listen })
+    }
+
+    pub fn key_ids(&self) -> Vec<String> {
+        self.backend.settings.load().keys.ids()
+    }
+
+    pub fn metrics_address(&self) -> Option<SocketAddr> {
+        self.backend.settings.load().config.metrics
+    }
+
+    /// Gives the metrics as they are at each call.
+    pub fn metrics(&self) -> impl Fn() -> String + Send + Sync + use<> {
+        let backend = Arc::clone(&self.backend);
+        move || backend.metrics.text(backend.limits.connections())
+    }
+
+    pub fn reload(&self) -> Result<Reloaded> {
+        let mut settings = self.runtime.block_on(Settings::load(&self.options, &self.backend.edges))?;
+        let needs_restart = settings.config.keep_until_restart(&self.backend.settings.load().config);
+        self.backend.settings.store(Arc::new(settings));
+        Ok(Reloaded { key_ids: self.key_ids(), needs_restart })
+    }
+
+    pub fn count_reload(&self, result: &str) {
+        self.backend.metrics.reloads.with_label_values(&[result]).inc();
+    }
+
+    /// How long load balancers get to turn away, before [`close`](Self::close).
+    pub fn drain_time(&self) -> Duration {
+        self.backend.settings.load().config.http.drain_seconds.seconds()
+    }
+
+    /// Takes no more requests. Returns true once those in hand are finished.
+    pub fn close(&self) -> bool {
+        self.stop.send_replace(());
+        self.stop.is_closed()
+    }
+
+    pub fn stop(self) {
+        self.runtime.shutdown_background();
+    }
+}
+
+fn runtime() -> Result<Runtime> {
+    Runtime::new().context("cannot start the threads")
+}
+
+async fn start(
+    options: &Options,
+    descriptors: usize,
+    stopped: watch::Receiver<()>,
+) -> Result<(Arc<Backend>, SocketAddr)> {
+    let edges = Arc::default();
+    let settings = Settings::load(options, &edges).await?;
+    let config = &settings.config;
+    let listen = config.listen.context("pass --listen, or set `listen` in the config")?;
+    ensure!(!options.dev || listen.ip().is_loopback(), "--dev trusts anyone, so it listens on loopback only");
+    let listener = bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
+    let listen = listener.local_addr()?;
+    if descriptors < config.http.max_connections.count() {
+        warn!("the descriptor limit is below http.max_connections; raise `ulimit -Hn`");
+    }
+
+    let urls = config.queue.redis.0.clone();
+    let backend = Arc::new(Backend {
+        queue: Queue::new((!urls.is_empty()).then(|| Redis::new(urls, &config.queue.namespace.0))),
+        settings: ArcSwap::from_pointee(settings),
+        clock: Clock::start(),
+        edges,
+        limits: http::Limits::default(),
+        metrics: Metrics::new(),
+        next_logs: Default::default(),
+    });
+    // It starts without Redis too, since players in a match need it for their tokens.
+    let mut ticker = Ticker::new(Arc::clone(&backend));
+    ticker.tick().await;
+    tokio::spawn(ticker.run());
+    tokio::spawn(upkeep::every_second(Arc::clone(&backend)));
+    tokio::spawn(http::serve(Arc::clone(&backend), listener, stopped));
+    Ok((backend, listen))
+}
+
+fn bind(address: SocketAddr) -> io::Result<tokio::net::TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}

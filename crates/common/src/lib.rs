@@ -1,0 +1,8 @@
+//! What relaykit's programs share, and games never link. This crate promises no stable API.
+
+pub mod bucket;
+pub mod clock;
+pub mod config;
+#[cfg(feature = "ops")]
+pub mod ops;
+pub mod text;

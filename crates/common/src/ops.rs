@@ -1,0 +1,41 @@
+//! What the gateway and the backend both tell their operators.
+
+use std::path::Path;
+
+use prometheus::Registry;
+use prometheus::core::Collector;
+use tracing::warn;
+
+/// A reload that took effect.
+pub struct Reloaded {
+    pub key_ids: Vec<String>,
+    /// The config keys that changed, and keep their old value until a restart.
+    pub needs_restart: Vec<&'static str>,
+}
+
+/// The labels of both services' `reloads_total`.
+pub const RELOAD_RESULTS: [&str; 3] = ["ok", "partial", "failed"];
+
+/// Puts back a setting that only a restart can change, and gives its key if it differed.
+pub fn keep<T: Clone + PartialEq>(new: &mut T, running: &T, key: &'static str) -> Option<&'static str> {
+    (std::mem::replace(new, running.clone()) != *running).then_some(key)
+}
+
+pub fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {
+    let metric = metric.expect("the name is valid");
+    registry.register(Box::new(metric.clone())).expect("the name is new");
+    metric
+}
+
+#[cfg(unix)]
+pub fn is_open_to_all(file: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    file.metadata().is_ok_and(|file| file.permissions().mode() & 0o006 != 0)
+}
+
+#[cfg(unix)]
+pub fn warn_if_open_to_all(file: &Path, what: &str) {
+    if is_open_to_all(file) {
+        warn!(file = %file.display(), "every user of this machine has access to {what}; `chmod 600` it");
+    }
+}

@@ -1,0 +1,33 @@
+//! Where the egress puts what it sends. The caller hands one in with each packet or tick.
+
+use std::net::SocketAddr;
+
+use relaykit_keys::{EdgeId, Flow};
+
+use crate::tally::Tally;
+
+/// It may queue what it is given, and counts each datagram as sent or dropped.
+pub trait Outbox {
+    /// A session's own socket, which hears only from its game server. Dropping it frees the port.
+    type Socket;
+
+    /// Makes a new session's socket, and gives the port that it chose.
+    fn connect(&mut self, server: SocketAddr, handle: Handle) -> Option<(Self::Socket, u16)>;
+    fn send_to_server(&mut self, socket: &Self::Socket, payload: &[u8]);
+    fn send_to_player(&mut self, path: &Path, datagram: &[u8]);
+    /// Puts on the wire what is queued.
+    fn flush(&mut self);
+    fn tally(&mut self) -> &mut Tally;
+}
+
+/// The way back to a player.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Path {
+    pub client: Flow,
+    /// The link to the edge, unless this process is the edge too.
+    pub link: Option<(EdgeId, Flow)>,
+}
+
+/// A session's place in the table. After the session has ended it finds none, or a later one.
+#[derive(Clone, Copy, Debug)]
+pub struct Handle(pub usize);

@@ -1,0 +1,413 @@
+//! Native sessions in virtual time: the library's real router, real tokens and the real egress, over a model of
+//! the relays.
+
+mod attacks;
+mod chaos;
+mod failover;
+mod resume;
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use relaykit::{CloseReason, Details, Event, Incoming, Route, Router, RouterConfig};
+use relaykit_keys::fixtures::{self, at};
+use relaykit_keys::{Keys, Mode, token};
+
+use super::*;
+
+const MS: u64 = 1_000;
+const FIRST_RELAY_PORT: u16 = 7000;
+
+/// One direction of the way between the players and the egress by one relay.
+#[derive(Clone, Copy)]
+struct Leg {
+    dead: bool,
+    delay_us: u64,
+    jitter_us: u64,
+    loss: f64,
+    duplication: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Relay {
+    up: Leg,
+    down: Leg,
+}
+
+impl Relay {
+    fn with_delay(delay_ms: u64) -> Self {
+        let leg =
+            Leg { dead: false, delay_us: delay_ms * MS, jitter_us: 2 * MS, loss: 0.0, duplication: 0.0 };
+        Self { up: leg, down: leg }
+    }
+
+    fn change(&mut self, change: impl Fn(&mut Leg)) {
+        change(&mut self.up);
+        change(&mut self.down);
+    }
+}
+
+#[derive(Clone)]
+struct Datagram {
+    is_up: bool,
+    client: SocketAddr,
+    relay: usize,
+    bytes: Vec<u8>,
+}
+
+/// The relays, and what is on its way through them.
+struct Net {
+    now_us: u64,
+    relays: Vec<Relay>,
+    flying: BTreeMap<(u64, u64), Datagram>,
+    launched: u64,
+    random: fastrand::Rng,
+    /// Everything sent, while a test is recording.
+    tape: Option<Vec<Datagram>>,
+    tally: Tally,
+}
+
+impl Net {
+    fn leg(&self, datagram: &Datagram) -> Leg {
+        let relay = &self.relays[datagram.relay];
+        if datagram.is_up { relay.up } else { relay.down }
+    }
+
+    fn launch(&mut self, datagram: Datagram) {
+        self.tape.iter_mut().for_each(|tape| tape.push(datagram.clone()));
+        let leg = self.leg(&datagram);
+        if leg.dead || self.random.f64() < leg.loss {
+            return;
+        }
+        let copy = (self.random.f64() < leg.duplication).then(|| datagram.clone());
+        for datagram in copy.into_iter().chain([datagram]) {
+            self.launched += 1;
+            let arrival_us = self.now_us + leg.delay_us + self.random.u64(0..=leg.jitter_us);
+            self.flying.insert((arrival_us, self.launched), datagram);
+        }
+    }
+}
+
+impl Players for Net {
+    fn send(&mut self, path: &Path, bytes: &[u8]) {
+        let relay = usize::from(path.client.local.port() - FIRST_RELAY_PORT);
+        self.launch(Datagram { is_up: false, client: path.client.remote, relay, bytes: bytes.to_vec() });
+    }
+
+    fn tally(&mut self) -> &mut Tally {
+        &mut self.tally
+    }
+}
+
+fn relay_address(relay: usize) -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, FIRST_RELAY_PORT + relay as u16).into()
+}
+
+/// The game's packets in one direction.
+#[derive(Default)]
+struct Stream {
+    /// 0 is silence.
+    per_second: u64,
+    next_us: u64,
+    /// The class of each, and when it was sent.
+    sent: Vec<(u8, u64)>,
+    /// Their numbers in order of arrival, and when.
+    arrived: Vec<(usize, u64)>,
+}
+
+impl Stream {
+    fn is_due(&mut self, now_us: u64) -> bool {
+        let is_due = self.per_second > 0 && now_us >= self.next_us;
+        if is_due {
+            self.next_us = self.next_us.max(now_us - MS) + 1_000_000 / self.per_second;
+        }
+        is_due
+    }
+
+    fn packet(&mut self, now_us: u64, class: u8, player: usize) -> [u8; 200] {
+        let mut packet = [class; 200];
+        packet[1..5].copy_from_slice(&(player as u32).to_be_bytes());
+        packet[5..9].copy_from_slice(&(self.sent.len() as u32).to_be_bytes());
+        self.sent.push((class, now_us));
+        packet
+    }
+
+    fn numbers(&self) -> Vec<usize> {
+        self.arrived.iter().map(|&(number, _)| number).collect()
+    }
+
+    /// The numbers that never arrived. It fails if one arrived twice.
+    #[track_caller]
+    fn lost(&self) -> Vec<usize> {
+        let mut came = vec![false; self.sent.len()];
+        for &(number, _) in &self.arrived {
+            assert!(!std::mem::replace(&mut came[number], true), "packet {number} arrived twice");
+        }
+        (0..came.len()).filter(|&number| !came[number]).collect()
+    }
+
+    fn lost_of(&self, class: u8) -> usize {
+        self.lost().into_iter().filter(|&number| self.sent[number].0 == class).count()
+    }
+
+    fn longest_gap_us(&self) -> u64 {
+        self.arrived.windows(2).map(|pair| pair[1].1 - pair[0].1).max().unwrap()
+    }
+}
+
+fn field(packet: &[u8], at: usize) -> usize {
+    u32::from_be_bytes(packet[at..at + 4].try_into().unwrap()) as usize
+}
+
+struct Client {
+    router: Router,
+    claims: Claims,
+    address: SocketAddr,
+    online: bool,
+    /// The game stands still, and calls nothing.
+    frozen: bool,
+    poll_us: u64,
+    inputs: Stream,
+    replies: Stream,
+    events: Vec<(Event, u64)>,
+    /// The relay of each input, and when.
+    used: Vec<(usize, u64)>,
+    /// The ports by which the server has heard this player.
+    ports: BTreeSet<u16>,
+}
+
+impl Client {
+    /// The events of the session's life.
+    fn story(&self) -> Vec<Event> {
+        let is_life =
+            |event: &Event| matches!(event, Event::Disconnected | Event::Resumed { .. } | Event::Closed(_));
+        self.events.iter().map(|&(event, _)| event).filter(is_life).collect()
+    }
+
+    fn in_use(&self) -> usize {
+        self.used.last().unwrap().0
+    }
+
+    fn moves_since(&self, since_us: u64) -> usize {
+        self.used.windows(2).filter(|pair| pair[1].1 >= since_us && pair[0].0 != pair[1].0).count()
+    }
+}
+
+struct Match {
+    world: World,
+    keys: Keys,
+    net: Net,
+    clients: Vec<Client>,
+    by_address: HashMap<SocketAddr, usize>,
+    /// The class of the server's packet with this number.
+    class_of: fn(usize) -> u8,
+    peak_bytes: usize,
+}
+
+impl Match {
+    fn new(seed: u64, delays_ms: &[u64], settings: &str) -> Self {
+        let (relays, random) =
+            (delays_ms.iter().map(|&ms| Relay::with_delay(ms)).collect(), fastrand::Rng::with_seed(seed));
+        let (flying, tally) = Default::default();
+        Self {
+            world: World::new(&format!("{RULES}\n{settings}")),
+            keys: fixtures::keys(),
+            net: Net { now_us: MS, relays, flying, launched: 0, random, tape: None, tally },
+            clients: Vec::new(),
+            by_address: HashMap::default(),
+            class_of: |_| NORMAL,
+            peak_bytes: 0,
+        }
+    }
+
+    /// One player over three relays of 20 ms each way, who has played for two to three seconds.
+    fn started(seed: u64, settings: &str, per_second: u64) -> Self {
+        let mut game = Self::new(seed, &[20; 3], settings);
+        game.join(0, RouterConfig::default(), per_second);
+        game.play(2_000 + seed * 137 % 1_000);
+        game
+    }
+
+    fn join(&mut self, player: usize, config: RouterConfig, per_second: u64) {
+        let index = self.clients.len();
+        let mut stream = || Stream {
+            per_second,
+            next_us: self.net.now_us + self.net.random.u64(..30 * MS),
+            ..Stream::default()
+        };
+        let (inputs, replies) = (stream(), stream());
+        let address = (Ipv4Addr::from_bits(0x7f01_0000 + index as u32), 5000).into();
+        self.by_address.insert(address, index);
+        self.clients.push(Client {
+            router: Router::new(config).unwrap(),
+            claims: Claims::new(Mode::Native, &player.to_string(), addr("10.0.0.5:7777"), 0, u32::MAX),
+            address,
+            online: true,
+            frozen: false,
+            poll_us: 0,
+            inputs,
+            replies,
+            events: Vec::new(),
+            used: Vec::new(),
+            ports: BTreeSet::new(),
+        });
+        self.refresh(index, 0..self.net.relays.len());
+    }
+
+    fn refresh(&mut self, index: usize, relays: impl IntoIterator<Item = usize>) {
+        let client = &mut self.clients[index];
+        let token = client.claims.seal_with(&self.keys, std::array::from_fn(|_| self.net.random.u8(..)));
+        let key = BASE64_STANDARD.encode(token::session_key(&self.keys, &token).unwrap());
+        let details = Details::new(relays.into_iter().map(relay_address), &token).unwrap();
+        client.router.update(self.net.now_us, details.with_session_key(&key).unwrap()).unwrap();
+        client.poll_us = 0;
+    }
+
+    /// Gives the client a new port, without telling it.
+    fn roam(&mut self, index: usize) {
+        let address = &mut self.clients[index].address;
+        self.by_address.remove(address);
+        address.set_port(address.port() + 1);
+        self.by_address.insert(*address, index);
+    }
+
+    fn restart_egress(&mut self) {
+        self.world.egress = Egress::new(0, usize::MAX);
+        self.world.handles.clear();
+    }
+
+    fn now(&self) -> Duration {
+        Duration::from_micros(self.net.now_us)
+    }
+
+    fn play(&mut self, millis: u64) {
+        for _ in 0..millis {
+            let end_us = self.net.now_us + MS;
+            while let Some(first) = self.net.flying.first_entry().filter(|first| first.key().0 <= end_us) {
+                self.net.now_us = first.key().0;
+                let datagram = first.remove();
+                if !self.net.leg(&datagram).dead {
+                    self.deliver(datagram);
+                }
+            }
+            self.net.now_us = end_us;
+            (0..self.clients.len()).for_each(|index| self.turn(index));
+            let (now, World { egress, config, host, .. }) = (self.now(), &self.world);
+            if end_us.is_multiple_of(relaykit_proto::timers::TICK_US) {
+                egress.tick(now, config, &mut Recorder(host, &mut self.net));
+                self.peak_bytes = self.peak_bytes.max(egress.stored_bytes());
+            }
+            if end_us.is_multiple_of(500 * MS) {
+                egress.sweep(now, config, &mut self.net.tally);
+            }
+        }
+    }
+
+    /// Stops the game's packets, and waits for those on their way.
+    fn finish(&mut self, millis: u64) {
+        self.clients
+            .iter_mut()
+            .for_each(|client| (client.inputs.per_second, client.replies.per_second) = (0, 0));
+        self.play(millis);
+    }
+
+    fn turn(&mut self, index: usize) {
+        let (now, now_us, client) = (self.now(), self.net.now_us, &mut self.clients[index]);
+        if client.replies.is_due(now_us) && !client.ports.is_empty() {
+            let packet = client.replies.packet(now_us, (self.class_of)(client.replies.sent.len()), index);
+            let handle = self.world.handles.get(&client.claims.session);
+            if let Some(mut replies) = handle.and_then(|&handle| self.world.egress.replies(handle)) {
+                let outcome = replies.pass(
+                    now,
+                    &self.world.config,
+                    &packet,
+                    &mut Recorder(&self.world.host, &mut self.net),
+                );
+                self.net.tally.note(outcome);
+            }
+        }
+        let sends = client.inputs.is_due(now_us);
+        if client.frozen || !sends && now_us < client.poll_us {
+            return;
+        }
+        let (router, online, address, mut buffer) = (&client.router, client.online, client.address, [0; 400]);
+        let mut transmit = |route: Route, buffer: &[u8]| {
+            let relays =
+                route.to().iter().map(|&to| usize::from(SocketAddr::from(to).port() - FIRST_RELAY_PORT));
+            for relay in relays.clone().filter(|_| online) {
+                self.net.launch(Datagram {
+                    is_up: true,
+                    client: address,
+                    relay,
+                    bytes: buffer[..route.length].to_vec(),
+                });
+            }
+            relays.clone().next()
+        };
+        if sends {
+            let route =
+                router.outgoing(now_us, &client.inputs.packet(now_us, NORMAL, index), &mut buffer).unwrap();
+            client.used.extend(transmit(route, &buffer).map(|relay| (relay, now_us)));
+        }
+        while let Some(route) = router.poll_transmit(now_us, &mut buffer).unwrap() {
+            transmit(route, &buffer);
+        }
+        while let Some(event) = router.poll_event(now_us).unwrap() {
+            client.events.push((event, now_us));
+        }
+        client.poll_us = router.next_deadline(now_us).unwrap().unwrap_or(u64::MAX);
+    }
+
+    fn deliver(&mut self, mut datagram: Datagram) {
+        let now_us = self.net.now_us;
+        if datagram.is_up {
+            let outcome = self.reach_egress(&datagram);
+            return self.net.tally.note(outcome);
+        }
+        let client = self.by_address.get(&datagram.client).map(|&index| &mut self.clients[index]);
+        let Some(client) = client.filter(|client| client.online && !client.frozen) else { return };
+        let incoming =
+            client.router.incoming(now_us, relay_address(datagram.relay), &mut datagram.bytes).unwrap();
+        if let Incoming::Game(delivery) = incoming {
+            assert_eq!(delivery.length, 200);
+            client.replies.arrived.push((field(&datagram.bytes[delivery.range()], 5), now_us));
+        }
+        client.poll_us = 0;
+    }
+
+    fn reach_egress(&mut self, datagram: &Datagram) -> Result<(), Reason> {
+        let (now, World { egress, config, host, .. }) = (self.now(), &self.world);
+        let (claims, payload) = token::open(&self.keys, at(0), &datagram.bytes)?;
+        let path = Path {
+            client: Flow { remote: datagram.client, local: relay_address(datagram.relay) },
+            link: None,
+        };
+        let key = || token::session_key(&self.keys, &datagram.bytes).unwrap();
+        let outbox = &mut Recorder(host, &mut self.net);
+        let outcome = egress.native_upstream(now, config, Upstream { claims, path, payload }, key, outbox);
+        self.world.note_handle(claims.session);
+        for (port, packet) in self.world.take_received() {
+            let client = &mut self.clients[field(&packet, 1)];
+            client.ports.insert(port);
+            client.inputs.arrived.push((field(&packet, 5), self.net.now_us));
+        }
+        outcome
+    }
+
+    fn set_dead(&mut self, relay: usize, dead: bool) {
+        self.net.relays[relay % 3].change(|leg| leg.dead = dead);
+    }
+
+    fn drops(&self, reason: Reason) -> u64 {
+        self.net.tally.drops.0[reason as usize]
+    }
+
+    #[track_caller]
+    fn assert_nothing_lost(&self) {
+        for client in &self.clients {
+            assert!(client.inputs.sent.len() + client.replies.sent.len() > 10);
+            assert_eq!((client.inputs.lost(), client.replies.lost()), (vec![], vec![]));
+            assert_eq!(client.ports.len(), 1);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Packets that a player may send on top of the steady rate, because the player did not choose to send them just now.
+
+use std::time::Duration;
+
+use relaykit_common::bucket::Bucket;
+use relaykit_common::config::Rate;
+use relaykit_keys::MOST_PACKETS_PER_SECOND;
+
+use crate::config::{Player, STEADY_PACKETS_PER_SECOND};
+
+const SECOND: Duration = Duration::from_secs(1);
+/// An acknowledgement, or the two packets of an upload that one acknowledgement calls for.
+const PER_REPLY: u32 = 2;
+/// Enough to answer a download's whole window at once.
+const MOST_EARNED: u32 = 2_000;
+
+#[derive(Default)]
+pub struct Credit {
+    packets: u32,
+    ceiling: Bucket,
+    last_passed: Duration,
+    /// When the steady rate would have carried all that has passed, from a second before.
+    carried_by: Duration,
+}
+
+impl Credit {
+    pub fn new(now: Duration) -> Self {
+        Self { last_passed: now, ..Self::default() }
+    }
+
+    /// Takes note of a packet from the server. A limit that the operator has set stays the whole limit.
+    pub fn earn(&mut self, config: &Player) {
+        if config.packets_per_second.is_none() {
+            self.packets = (self.packets + PER_REPLY).min(MOST_EARNED);
+        }
+    }
+
+    /// A native session has opened or left a relay, and sends what has waited. That gets room for twice the silence
+    /// seen here, which is half of a handshake, as far as the player has stayed under the limit before.
+    pub fn make_up_for_silence(&mut self, now: Duration, config: &Player) {
+        let silence = now.saturating_sub(self.last_passed);
+        let unused = (2 * silence).min(now.saturating_sub(self.carried_by)).min(SECOND);
+        self.packets = self.packets.max((unused * config.steady_rate()).as_secs() as u32);
+    }
+
+    pub fn spend(&mut self, now: Duration) -> bool {
+        let rate = Rate::new(MOST_PACKETS_PER_SECOND - STEADY_PACKETS_PER_SECOND, MOST_EARNED);
+        let can_pay = self.packets > 0 && self.ceiling.has_token(now, rate);
+        if can_pay {
+            self.packets -= 1;
+            self.ceiling.take(now, rate);
+        }
+        can_pay
+    }
+
+    /// Takes note of a packet that has passed, on credit or not.
+    pub fn passed(&mut self, now: Duration, config: &Player) {
+        self.last_passed = now;
+        self.carried_by = self.carried_by.max(now.saturating_sub(SECOND)) + SECOND / config.steady_rate();
+    }
+}

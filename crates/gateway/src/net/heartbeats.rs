@@ -1,0 +1,71 @@
+//! An edge's heartbeats, by which it knows which of its egresses answer.
+
+use std::collections::BTreeMap;
+use std::net::{SocketAddr, UdpSocket};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use relaykit_common::clock::Now;
+use relaykit_keys::link::{Receiver, Sender, Way, heartbeat};
+use relaykit_keys::{EdgeId, EgressId, Keys, random};
+
+use super::sockets::connected;
+
+const PERIOD: Duration = Duration::from_millis(500);
+/// Several periods, so that a lossy link does not take an edge out of use.
+const SILENCE: Duration = Duration::from_secs(3);
+/// For each egress and call.
+const MAX_READS: usize = 64;
+
+pub struct Heartbeats {
+    edge: EdgeId,
+    sender: Sender,
+    receiver: Receiver,
+    egresses: HashMap<(EgressId, SocketAddr), Peer>,
+}
+
+#[derive(Default)]
+struct Peer {
+    /// Its own and connected, so that a flood at the edge can't crowd the answers out.
+    socket: Option<UdpSocket>,
+    next_beat: Duration,
+    up_until: Duration,
+}
+
+impl Heartbeats {
+    pub fn new() -> Self {
+        let (sender, receiver) = (Sender::new(Way::ToEgress), Receiver::new(Way::ToEdge));
+        Self { edge: random(), sender, receiver, egresses: HashMap::default() }
+    }
+
+    /// Reads the answers, sends the heartbeats that are due, and says of each egress whether it is up.
+    pub fn exchange(
+        &mut self,
+        keys: &Keys,
+        now: Now,
+        egresses: &HashMap<EgressId, SocketAddr>,
+    ) -> BTreeMap<EgressId, bool> {
+        self.egresses.retain(|(id, address), _| egresses.get(id) == Some(address));
+        let is_up = |(&id, &address)| {
+            let (path, body) = heartbeat::content(self.edge, id);
+            let (egress, mut packet) = (self.egresses.entry((id, address)).or_default(), [0; heartbeat::LEN]);
+            for _ in 0..MAX_READS {
+                let Some(Ok(len)) = egress.socket.as_ref().map(|socket| socket.recv(&mut packet)) else {
+                    break;
+                };
+                if self.receiver.open(keys, now, &mut packet[..len]) == Ok((path, &body)) {
+                    egress.up_until = now.steady + SILENCE;
+                }
+            }
+            if now.steady >= egress.next_beat {
+                self.sender.seal(keys, now, &path, &body, &mut packet);
+                // A socket that fails is made anew, in case this machine's address or routes have changed.
+                let socket = egress.socket.take().or_else(|| connected(address).ok());
+                egress.socket = socket.filter(|socket| socket.send(&packet).is_ok());
+                egress.next_beat = now.steady + PERIOD;
+            }
+            (id, now.steady < egress.up_until)
+        };
+        egresses.iter().map(is_up).collect()
+    }
+}

@@ -1,0 +1,118 @@
+//! The Prometheus metrics. Every series exists from the start, and none depends on who sends.
+
+use prometheus::{IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder};
+use relaykit_common::ops::{RELOAD_RESULTS, register};
+use relaykit_keys::EgressId;
+
+use crate::class::{Class, Direction};
+use crate::tally::{Reason, Tally};
+
+pub struct Metrics {
+    registry: Registry,
+    pub packets: Vec<IntCounter>,
+    bytes: Vec<IntCounter>,
+    pub drops: Vec<IntCounter>,
+    shed: Vec<IntCounter>,
+    opened: IntCounter,
+    closed: IntCounter,
+    replayed: IntCounter,
+    overwritten: IntCounter,
+    overflowed: IntCounter,
+    sessions: IntGauge,
+    pub disconnected: IntGauge,
+    pub stored_bytes: IntGauge,
+    pub shedding_level: IntGauge,
+    reloads: Vec<IntCounter>,
+    egress_up: IntGaugeVec,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let registry = Registry::new();
+        let opts = |name, help| Opts::new(name, help).namespace("relaykit");
+        let counters = |name, help, label, values: &[&str]| -> Vec<IntCounter> {
+            let family = register(&registry, IntCounterVec::new(opts(name, help), &[label]));
+            values.iter().map(|value| family.with_label_values(&[value])).collect()
+        };
+        let counter = |name, help| register(&registry, IntCounter::with_opts(opts(name, help)));
+        let gauge = |name, help| register(&registry, IntGauge::with_opts(opts(name, help)));
+        Self {
+            packets: counters("packets_total", "Packets sent on.", "direction", Direction::LABELS),
+            bytes: counters("bytes_total", "UDP payload bytes sent on.", "direction", Direction::LABELS),
+            drops: counters("drops_total", "Packets dropped.", "reason", Reason::LABELS),
+            shed: counters(
+                "shed_total",
+                "Replies given up to load or a player's budget.",
+                "class",
+                Class::LABELS,
+            ),
+            opened: counter("sessions_opened_total", "Sessions opened."),
+            closed: counter("sessions_closed_total", "Sessions ended."),
+            replayed: counter(
+                "replayed_packets_total",
+                "Kept packets that the timers sent to native sessions.",
+            ),
+            overwritten: counter("overwritten_packets_total", "Normal packets that a full ring gave up."),
+            overflowed: counter(
+                "sessions_overflowed_total",
+                "Native sessions that could not keep a critical packet.",
+            ),
+            sessions: gauge("sessions", "Live sessions."),
+            disconnected: gauge(
+                "sessions_disconnected",
+                "Native sessions that wait for their player to return.",
+            ),
+            stored_bytes: gauge("ring_bytes", "Memory in the rings of native sessions."),
+            shedding_level: gauge(
+                "shedding_level",
+                "Being shed: 0 nothing, 1 droppable, 2 normal too, 3 critical too.",
+            ),
+            reloads: counters("reloads_total", "Reloads of the keys and config.", "result", &RELOAD_RESULTS),
+            egress_up: register(
+                &registry,
+                IntGaugeVec::new(opts("egress_up", "1 while the egress answers this edge."), &["egress"]),
+            ),
+            registry,
+        }
+    }
+
+    /// Empties `tally` into the counters.
+    pub fn absorb(&self, tally: &mut Tally) {
+        let add = |counters: &[IntCounter], counts: &[u64]| {
+            for (counter, &count) in counters.iter().zip(counts).filter(|&(_, &count)| count > 0) {
+                counter.inc_by(count);
+            }
+        };
+        let Tally { packets, bytes, drops, shed, opened, closed, replayed, overwritten, overflowed } =
+            std::mem::take(tally);
+        add(&self.packets, &packets);
+        add(&self.bytes, &bytes);
+        add(&self.drops, &drops.0);
+        add(&self.shed, &shed);
+        if opened + closed + replayed + overwritten + overflowed > 0 {
+            self.opened.inc_by(opened);
+            self.closed.inc_by(closed);
+            self.replayed.inc_by(replayed);
+            self.overwritten.inc_by(overwritten);
+            self.overflowed.inc_by(overflowed);
+        }
+    }
+
+    pub fn count_reload(&self, result: &str) {
+        RELOAD_RESULTS.iter().zip(&self.reloads).filter(|it| *it.0 == result).for_each(|it| it.1.inc());
+    }
+
+    /// `None` is an egress that a reload has removed.
+    pub fn set_egress_up(&self, egress: EgressId, up: Option<bool>) {
+        let labels = [egress.to_string()];
+        match up {
+            Some(up) => self.egress_up.with_label_values(&labels).set(up.into()),
+            None => drop(self.egress_up.remove_label_values(&labels)),
+        }
+    }
+
+    pub fn text(&self, sessions: usize) -> String {
+        self.sessions.set(sessions as i64);
+        TextEncoder::new().encode_to_string(&self.registry.gather()).expect("every family has a series")
+    }
+}

@@ -1,0 +1,64 @@
+//! What all of a process's threads share.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use relaykit_common::clock::Clock;
+use relaykit_keys::EgressId;
+
+use super::metrics::Metrics;
+use super::role::Role;
+use super::settings::Settings;
+
+pub struct Node {
+    pub(super) role: Role,
+    pub(super) load: Load,
+    pub settings: ArcSwap<Settings>,
+    pub clock: Clock,
+    pub metrics: Metrics,
+    /// At an edge: whether each egress answers its heartbeats.
+    pub egresses_up: ArcSwap<BTreeMap<EgressId, bool>>,
+    /// Why a session last got no socket, until it is logged.
+    pub socket_error: Mutex<Option<io::Error>>,
+}
+
+impl Node {
+    /// An edge and a beacon have none to count.
+    pub fn sessions(&self) -> Option<usize> {
+        self.role.egress().map(|egress| egress.sessions())
+    }
+
+    pub fn refuse_newcomers(&self) {
+        self.role.egress().inspect(|egress| egress.refuse_newcomers());
+    }
+
+    /// One egress is enough. Otherwise a dead one would take every edge from the others' players too.
+    pub fn is_cut_off(&self) -> bool {
+        matches!(self.role, Role::Edge(_)) && !self.egresses_up.load().values().any(|&up| up)
+    }
+}
+
+/// The nanoseconds that each worker has been busy for since the last look.
+pub(super) struct Load(Vec<Busy>);
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Busy(AtomicU64);
+
+impl Load {
+    pub fn new(workers: usize) -> Self {
+        Self((0..workers).map(|_| Busy::default()).collect())
+    }
+
+    pub fn worked(&self, worker: usize, time: Duration) {
+        self.0[worker].0.fetch_add(time.as_nanos() as u64, Relaxed);
+    }
+
+    pub fn take_busiest(&self) -> Duration {
+        Duration::from_nanos(self.0.iter().map(|busy| busy.0.swap(0, Relaxed)).max().unwrap_or(0))
+    }
+}

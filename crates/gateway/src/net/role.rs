@@ -1,0 +1,90 @@
+//! What each kind of process does with a datagram that came in by one of its ports.
+
+use parking_lot::Mutex;
+use relaykit_keys::link::{Receiver, Way, heartbeat};
+use relaykit_keys::{Flow, Mode, token};
+
+use super::outbox::{Queues, SocketOutbox};
+use super::session_socket::SessionSocket;
+use super::settings::Job;
+use crate::beacon::Beacon;
+use crate::class::Direction;
+use crate::edge::Edge;
+use crate::egress::{Egress, Path, Upstream};
+use crate::tally::Reason;
+
+pub enum Role {
+    Gateway(Egress<SessionSocket>),
+    Edge(Edge),
+    Egress(Egress<SessionSocket>, Box<Receiver>),
+    Beacon(Mutex<Beacon>),
+}
+
+impl Role {
+    /// `room` is the most sessions that there are descriptors for.
+    pub fn new(job: Job, room: usize) -> Self {
+        match job {
+            Job::Gateway => Self::Gateway(Egress::new(0, room)),
+            Job::Edge => Self::Edge(Edge::default()),
+            Job::Egress(id) => Self::Egress(Egress::new(id, room), Box::new(Receiver::new(Way::ToEgress))),
+            Job::Beacon => Self::Beacon(Mutex::default()),
+        }
+    }
+
+    pub fn egress(&self) -> Option<&Egress<SessionSocket>> {
+        match self {
+            Self::Gateway(egress) | Self::Egress(egress, _) => Some(egress),
+            Self::Edge(_) | Self::Beacon(_) => None,
+        }
+    }
+
+    /// `by` is the direction in which the port sends.
+    pub fn receive(
+        &self,
+        outbox: &mut SocketOutbox,
+        by: Direction,
+        flow: Flow,
+        bytes: &mut [u8],
+    ) -> Result<(), Reason> {
+        let (now, settings, direct) = (outbox.now, outbox.settings, Path { client: flow, link: None });
+        let Queues { ports, sender, .. } = outbox.queues;
+        match self {
+            Self::Gateway(egress) => pass_to_server(egress, direct, bytes, outbox),
+            Self::Edge(edge) if by == Direction::Downstream => {
+                edge.upstream(now, settings.keys(), &settings.egresses, (flow, bytes), sender, ports)
+            }
+            Self::Edge(edge) => edge.downstream(now, settings.keys(), bytes, ports),
+            Self::Egress(egress, link) => {
+                let (back, datagram) = link.open(settings.keys(), now, bytes)?;
+                let path = Path { client: back.client, link: Some((back.edge, flow)) };
+                match heartbeat::read(&back, datagram) {
+                    None => pass_to_server(egress, path, datagram, outbox),
+                    Some(id) if id == egress.id => outbox.reply_uncounted(&path, datagram),
+                    Some(_) => Err(Reason::WrongEgress),
+                }
+            }
+            Self::Beacon(beacon) => {
+                beacon.lock().admit(now.steady, &settings.config.beacon, flow, bytes)?;
+                outbox.reply(&direct, bytes)
+            }
+        }
+    }
+}
+
+fn pass_to_server(
+    egress: &Egress<SessionSocket>,
+    path: Path,
+    datagram: &[u8],
+    outbox: &mut SocketOutbox,
+) -> Result<(), Reason> {
+    let (keys, now, config) = (outbox.settings.keys(), outbox.now, &outbox.settings.config);
+    let (claims, payload) = token::open(keys, now, datagram)?;
+    let packet = Upstream { claims, path, payload };
+    match claims.mode {
+        Mode::Plain => egress.upstream(now.steady, config, packet, outbox),
+        Mode::Native => {
+            let session_key = || token::session_key(keys, datagram).expect("its key has just opened it");
+            egress.native_upstream(now.steady, config, packet, session_key, outbox)
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! What a process is to be, and what a reload may change.
+
+use std::net::SocketAddr;
+
+use foldhash::HashMap;
+use relaykit_keys::{EgressId, Keys};
+
+use crate::config::Config;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    Gateway,
+    Edge,
+    Egress(EgressId),
+    Beacon,
+}
+
+pub struct Settings {
+    /// Every job but the beacon's needs them.
+    pub keys: Option<Keys>,
+    pub config: Config,
+    /// An edge's.
+    pub egresses: HashMap<EgressId, SocketAddr>,
+}
+
+impl Settings {
+    pub(super) fn keys(&self) -> &Keys {
+        self.keys.as_ref().expect("only a beacon has no keys, and it needs none")
+    }
+}

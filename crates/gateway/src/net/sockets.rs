@@ -1,0 +1,122 @@
+//! The sockets: listeners that the workers share a port by, and what waits to leave by them.
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, UdpSocket};
+use std::os::fd::AsRawFd;
+
+use nix::sys::socket::{setsockopt, sockopt};
+use relaykit_keys::Flow;
+use socket2::{Domain, Socket, Type};
+
+use super::batch::SendQueue;
+use crate::class::Direction;
+use crate::edge;
+use crate::tally::{Reason, Tally};
+
+/// Binds `count` sockets to one address. The kernel spreads senders over them.
+pub fn bind_shared(mut addr: SocketAddr, count: usize, buffer_bytes: usize) -> io::Result<Vec<UdpSocket>> {
+    let bind = |index| {
+        let socket = Socket::new(Domain::for_address(addr), Type::DGRAM.nonblocking(), None)?;
+        if addr.is_ipv6() {
+            socket.set_only_v6(true)?;
+        }
+        match addr {
+            _ if !addr.ip().is_unspecified() => {}
+            SocketAddr::V4(_) => setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?,
+            SocketAddr::V6(_) => setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?,
+        }
+        set_receive_buffer(&socket, buffer_bytes)?;
+        if setsockopt(&socket, sockopt::SndBufForce, &buffer_bytes).is_err() {
+            socket.set_send_buffer_size(buffer_bytes)?;
+        }
+        // The first binds alone. Otherwise it could join another process's port, and take half of its players.
+        socket.set_reuse_port(index > 0)?;
+        socket.bind(&addr.into())?;
+        socket.set_reuse_port(count > 1)?;
+        let socket = UdpSocket::from(socket);
+        addr = socket.local_addr()?;
+        Ok(socket)
+    };
+    (0..count).map(bind).collect()
+}
+
+/// With CAP_NET_ADMIN the system's cap does not apply.
+pub(super) fn set_receive_buffer(socket: &Socket, bytes: usize) -> io::Result<()> {
+    setsockopt(socket, sockopt::RcvBufForce, &bytes).or_else(|_| socket.set_recv_buffer_size(bytes))
+}
+
+/// A socket on a port of the system's choice, which hears only from `peer`.
+pub(super) fn connected(peer: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = UdpSocket::from(Socket::new(Domain::for_address(peer), Type::DGRAM.nonblocking(), None)?);
+    socket.connect(peer)?;
+    if socket.local_addr()? == peer {
+        // The peer is down, and we were given its port.
+        return Err(ErrorKind::AddrInUse.into());
+    }
+    Ok(socket)
+}
+
+/// How many datagrams the kernel has dropped at this socket, for want of room. The count wraps.
+#[allow(unsafe_code)]
+pub fn receive_drops(socket: &UdpSocket) -> u32 {
+    let mut info = [0_u32; libc::SK_MEMINFO_DROPS as usize + 1];
+    let (out, mut len) = (info.as_mut_ptr().cast(), size_of_val(&info) as libc::socklen_t);
+    // SAFETY: `out` has room for `len` bytes. A failure leaves the zeroes.
+    unsafe { libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_MEMINFO, out, &mut len) };
+    info[libc::SK_MEMINFO_DROPS as usize]
+}
+
+/// One worker's socket, with the datagrams that wait to leave by it.
+pub struct Port {
+    pub socket: UdpSocket,
+    pub bound: SocketAddr,
+    /// Of what it sends.
+    pub direction: Direction,
+    queue: SendQueue,
+}
+
+#[derive(Default)]
+pub struct Ports(pub Vec<Port>);
+
+impl Ports {
+    pub fn add(&mut self, socket: UdpSocket, direction: Direction) -> io::Result<()> {
+        self.0.push(Port { bound: socket.local_addr()?, socket, direction, queue: SendQueue::new() });
+        Ok(())
+    }
+
+    fn find(
+        &mut self,
+        direction: Direction,
+        to: SocketAddr,
+        fits: impl Fn(SocketAddr) -> bool,
+    ) -> Result<&mut Port, Reason> {
+        let mut ports = self.0.iter_mut();
+        ports
+            .find(|port| {
+                port.direction == direction && port.bound.is_ipv4() == to.is_ipv4() && fits(port.bound)
+            })
+            .ok_or(Reason::SendFailed)
+    }
+
+    /// Sends what is queued wherever fewer than `count` more would fit.
+    pub fn make_room(&mut self, count: usize, tally: &mut Tally) {
+        for port in self.0.iter_mut().filter(|port| port.queue.room() < count) {
+            port.queue.flush(&port.socket, port.direction, tally);
+        }
+    }
+}
+
+impl edge::Outbox for Ports {
+    fn reply(&mut self, flow: Flow, len: usize) -> Result<&mut [u8], Reason> {
+        let port = self.find(Direction::Downstream, flow.remote, |bound| {
+            bound.port() == flow.local.port()
+                && (bound.ip() == flow.local.ip() || bound.ip().is_unspecified())
+        })?;
+        let from = port.bound.ip().is_unspecified().then_some(flow.local.ip());
+        Ok(port.queue.push(flow.remote, from, len))
+    }
+
+    fn for_egress(&mut self, egress: SocketAddr, len: usize) -> Result<&mut [u8], Reason> {
+        Ok(self.find(Direction::Upstream, egress, |_| true)?.queue.push(egress, None, len))
+    }
+}

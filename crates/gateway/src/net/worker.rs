@@ -1,0 +1,153 @@
+//! The I/O loop. Each worker has a socket on every listening address, and reads for the sessions that it opened.
+//! It has no timers, and never logs.
+
+use std::io::{self, ErrorKind};
+use std::net::UdpSocket;
+use std::sync::Arc;
+
+use nix::errno::Errno;
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use relaykit_keys::link::Way;
+
+use super::batch::{BATCH, Inbox, SLOT};
+use super::calls::Calls;
+use super::node::Node;
+use super::outbox::{Queues, SocketOutbox};
+use super::role::Role;
+use super::session_socket::SessionSocket;
+use super::sockets::Ports;
+use crate::class::Direction;
+use crate::egress::Handle;
+use crate::tally::Reason;
+
+/// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries as much as all
+/// the sessions together, and has far less buffer than they do.
+const BATCHES_PER_PASS: usize = 4;
+/// Marks an event as a port's, with its index. Any other holds a session's handle.
+const PORT: u64 = 1 << 63;
+
+pub struct Worker {
+    epoll: Epoll,
+    listeners: Vec<UdpSocket>,
+    links: Vec<UdpSocket>,
+    to_servers: Calls,
+    from_servers: Calls,
+}
+
+impl Worker {
+    /// `links` are an edge's sockets toward its egresses.
+    pub fn new(listeners: Vec<UdpSocket>, links: Vec<UdpSocket>) -> io::Result<Self> {
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        for (socket, index) in listeners.iter().chain(&links).zip(0..) {
+            epoll.add(socket, EpollEvent::new(EpollFlags::EPOLLIN, PORT | index))?;
+        }
+        Ok(Self {
+            epoll,
+            listeners,
+            links,
+            to_servers: Calls::one_by_one(),
+            from_servers: Calls::one_by_one(),
+        })
+    }
+
+    /// It works without, at more CPU a packet.
+    pub fn use_io_uring(&mut self) -> io::Result<()> {
+        (self.to_servers, self.from_servers) = (Calls::with_io_uring()?, Calls::with_io_uring()?);
+        Ok(())
+    }
+
+    /// Returns only on an error that leaves it unable to work.
+    pub fn run(self, node: &Node, index: usize) -> io::Result<()> {
+        let Self { epoll, listeners, links, to_servers, mut from_servers } = self;
+        let mut ports = Ports::default();
+        listeners.into_iter().try_for_each(|socket| ports.add(socket, Direction::Downstream))?;
+        links.into_iter().try_for_each(|socket| ports.add(socket, Direction::Upstream))?;
+        let way = if let Role::Edge(_) = node.role { Way::ToEgress } else { Way::ToEdge };
+        let mut queues = Queues::new(ports, way, to_servers);
+        let connect = |server, handle: Handle| {
+            let watched = SessionSocket::connect(server).and_then(|session| {
+                epoll.add(&session.socket, EpollEvent::new(EpollFlags::EPOLLIN, handle.0 as u64))?;
+                let port = session.socket.local_addr()?.port();
+                Ok((session, port))
+            });
+            watched.map_err(|error| *node.socket_error.lock() = Some(error)).ok()
+        };
+        let (mut inbox, mut events) = (Inbox::new(), [EpollEvent::empty(); BATCH]);
+        let mut sessions = Vec::with_capacity(BATCH);
+
+        loop {
+            let count = match epoll.wait(&mut events, EpollTimeout::NONE) {
+                Err(Errno::EINTR) => continue,
+                result => result?,
+            };
+            let (now, settings) = (node.clock.now(), node.settings.load());
+            let mut outbox =
+                SocketOutbox { now, settings: &settings, queues: &mut queues, connect: &connect };
+            for event in &events[..count] {
+                match event.data() {
+                    data if data & PORT != 0 => {
+                        read_port(node, &mut outbox, &mut inbox, (data ^ PORT) as usize)
+                    }
+                    data => sessions.push(Handle(data as usize)),
+                }
+            }
+            read_sessions(&node.role, &mut outbox, &mut from_servers, &mut sessions);
+            // When more is ready than a pass takes, a listener would queue behind every session, and overflow.
+            if count == BATCH {
+                (0..outbox.queues.ports.0.len())
+                    .for_each(|port| read_port(node, &mut outbox, &mut inbox, port));
+            }
+            queues.make_room(BATCH);
+            node.metrics.absorb(&mut queues.tally);
+            node.load.worked(index, node.clock.steady().saturating_sub(now.steady));
+        }
+    }
+}
+
+fn read_port(node: &Node, outbox: &mut SocketOutbox, inbox: &mut Inbox, index: usize) {
+    for _ in 0..BATCHES_PER_PASS {
+        let port = &outbox.queues.ports.0[index];
+        let (count, bound, direction) = (inbox.receive(&port.socket, BATCH), port.bound, port.direction);
+        outbox.queues.make_room(count);
+        for received in 0..count {
+            let flow = inbox.flow(received, bound);
+            let outcome = match inbox.datagram(received) {
+                cut_off if cut_off.len() == SLOT => Err(Reason::Oversize),
+                datagram => node.role.receive(outbox, direction, flow, datagram),
+            };
+            outbox.queues.tally.note(outcome);
+        }
+        outbox.queues.flush_to_servers();
+        if count < BATCH {
+            break;
+        }
+        outbox.now = node.clock.now();
+    }
+}
+
+/// Takes one datagram from each session in `ready`, and empties it.
+fn read_sessions(role: &Role, outbox: &mut SocketOutbox, calls: &mut Calls, ready: &mut Vec<Handle>) {
+    let Some(egress) = role.egress() else { return };
+    ready.retain(|&handle| {
+        egress.replies(handle).map(|replies| calls.receive(&replies.socket().socket)).is_some()
+    });
+    for ((call, datagram), handle) in calls.run().zip(ready.drain(..)) {
+        if let Some(error) = call.error {
+            // Any other is the network's answer to a packet that the session sent.
+            if error != ErrorKind::WouldBlock {
+                outbox.queues.tally.dropped(Reason::ServerUnreachable);
+            }
+            continue;
+        }
+        // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
+        outbox.queues.make_room(1);
+        // The session may have ended meanwhile, and another have its handle.
+        let replies =
+            egress.replies(handle).filter(|replies| Arc::ptr_eq(&replies.socket().socket, &call.socket));
+        let Some(mut replies) = replies else { continue };
+        let (config, drops) = (&outbox.settings.config, replies.socket().drops_after_reading(datagram.len()));
+        replies.note_overflow(config, drops, &mut outbox.queues.tally);
+        let outcome = replies.pass(outbox.now.steady, config, datagram, outbox);
+        outbox.queues.tally.note(outcome);
+    }
+}

@@ -1,0 +1,65 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::*;
+use crate::fixtures::{SPECIFICATION, addr, at, keys};
+
+fn alice() -> Claims {
+    Claims::plain("alice", addr("10.0.0.5:7777"), 3, 1_800_000_180)
+}
+
+#[test]
+fn it_matches_the_specification() {
+    let token = alice().seal_with(&keys(), std::array::from_fn(|index| index as u8));
+    assert!(SPECIFICATION.contains(&BASE64_STANDARD.encode(token)));
+    assert!(SPECIFICATION.contains(&BASE64_STANDARD.encode(session_key(&keys(), &token).unwrap())));
+}
+
+#[test]
+fn it_opens_until_it_expires_and_shows_no_address() {
+    for server in ["10.0.0.5:7777", "[fd00::a00:5]:7777"] {
+        let claims = Claims { server: addr(server), ..alice() };
+        let datagram = [&claims.seal(&keys())[..], b"move"].concat();
+        assert!(!datagram.windows(6).any(|bytes| bytes == [10, 0, 0, 5, 0x1e, 0x61]));
+        assert_eq!(open(&keys(), at(179_999), &datagram), Ok((claims, &b"move"[..])));
+        assert_eq!(open(&keys(), at(180_000), &datagram), Err(Refusal::TokenExpired));
+    }
+}
+
+#[test]
+fn every_cut_and_every_flipped_bit_is_refused() {
+    let (keys, token) = (keys(), alice().seal(&keys()));
+    for index in 0..LEN {
+        assert_eq!(open(&keys, at(0), &token[..index]), Err(Refusal::TokenTruncated));
+        let reason = match index {
+            0 => Refusal::TokenVersion,
+            1..HEADER_LEN => Refusal::TokenKey,
+            _ => Refusal::TokenForged,
+        };
+        for bit in 0..8 {
+            let mut altered = token;
+            altered[index] ^= 1 << bit;
+            assert_eq!(open(&keys, at(0), &altered), Err(reason));
+        }
+    }
+}
+
+#[test]
+fn neighbouring_steps_of_a_rotation_open_each_others_tokens() {
+    let (old, new) = (Keys::generate(), Keys::generate());
+    let steps = [old.clone(), format!("{old}{new}"), format!("{new}{old}"), new]
+        .map(|text| Keys::parse(&text).unwrap());
+    for pair in steps.windows(2) {
+        for (sealer, opener) in [(0, 1), (1, 0)] {
+            assert_eq!(open(&pair[opener], at(0), &alice().seal(&pair[sealer])).unwrap().0, alice());
+        }
+    }
+    assert_eq!(open(&steps[3], at(0), &alice().seal(&steps[0])), Err(Refusal::TokenKey));
+}
+
+#[test]
+fn the_session_depends_on_player_and_server_alone() {
+    let session = |player, server| Claims::plain(player, addr(server), 0, 1).session;
+    assert_eq!(session("alice", "10.0.0.5:7777"), alice().session);
+    assert_ne!(session("alice", "10.0.0.5:7778"), alice().session);
+    assert_ne!(session("bob", "10.0.0.5:7777"), alice().session);
+}

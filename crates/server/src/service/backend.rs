@@ -1,0 +1,65 @@
+//! The backend as a service.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use relaykit_backend::provider::CALL_LIMIT;
+use relaykit_backend::{Options, Running};
+use relaykit_common::ops::Reloaded;
+use tracing::info;
+
+use super::log;
+use super::pages::Pages;
+use super::run::{self, Ready, Service};
+
+struct Backend {
+    running: Running,
+    /// First /readyz fails, so that load balancers turn away. From this time on, the requests in hand are finished.
+    closes: Option<Instant>,
+}
+
+pub fn check(options: &Options) -> Result<()> {
+    run::check(|| relaykit_backend::check(options))
+}
+
+pub fn serve(options: Options) -> Result<()> {
+    run::serve(|descriptors| {
+        let (dev, running) = (options.dev, Running::start(options, descriptors)?);
+        let ready =
+            Ready { role: "backend", listen: vec![running.listen], metrics: running.metrics_address() };
+        let (version, keys) = (env!("CARGO_PKG_VERSION"), log::list(&running.key_ids()));
+        info!(role = ready.role, version, listen = log::list(&ready.listen), dev, keys, "started");
+        Ok((Backend { running, closes: None }, ready))
+    })
+}
+
+impl Service for Backend {
+    fn pages(&self) -> Pages {
+        Pages::new(self.running.metrics(), || None)
+    }
+
+    fn reload(&self) -> Result<Reloaded> {
+        self.running.reload()
+    }
+
+    fn count_reload(&self, result: &str) {
+        self.running.count_reload(result);
+    }
+
+    fn start_draining(&mut self) {
+        let time = self.running.drain_time();
+        info!(seconds = time.as_secs(), "draining; signal again to stop at once");
+        self.closes = Some(Instant::now() + time);
+    }
+
+    fn tick(&mut self) -> bool {
+        let now = Instant::now();
+        self.closes
+            .is_some_and(|closes| now >= closes && (self.running.close() || now >= closes + CALL_LIMIT))
+    }
+
+    fn stop(self) {
+        info!("stopped");
+        self.running.stop();
+    }
+}

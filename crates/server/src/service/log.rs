@@ -1,0 +1,79 @@
+//! Log lines: one flat JSON object each. The stock format has no lists.
+
+use std::{fmt, io, panic, process};
+
+use serde::Serialize;
+use serde_json::Value;
+use tracing::field::{Field, Visit};
+use tracing::{Event, Subscriber, error};
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+
+pub fn start() {
+    let logs = tracing_subscriber::fmt().log_internal_errors(false).event_format(JsonLines);
+    logs.with_writer(io::stderr).init();
+    // A process that has lost a thread would serve only some players, so it exits, for its supervisor to restart.
+    panic::set_hook(Box::new(|panic| {
+        error!(%panic, "this is a bug; please report it");
+        process::exit(1);
+    }));
+}
+
+/// A field that is logged as a JSON list. It travels as bytes, which no text field can be mistaken for.
+pub fn list(items: &[impl Serialize]) -> Box<[u8]> {
+    serde_json::to_vec(items).unwrap_or_default().into()
+}
+
+struct JsonLines;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
+    for JsonLines
+{
+    fn format_event(&self, _: &FmtContext<S, N>, mut line: Writer, event: &Event) -> fmt::Result {
+        let mut fields = Fields(String::new());
+        event.record(&mut fields);
+        line.write_str(r#"{"timestamp":""#)?;
+        SystemTime.format_time(&mut line)?;
+        writeln!(line, r#"","level":"{}"{}}}"#, event.metadata().level(), fields.0)
+    }
+}
+
+struct Fields(String);
+
+impl Fields {
+    fn add(&mut self, field: &Field, value: impl Into<Value>) {
+        self.0 += &format!(",{}:{}", Value::from(field.name()), value.into());
+    }
+}
+
+impl Visit for Fields {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.add(field, format!("{value:?}"));
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.add(field, value);
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.add(field, value);
+    }
+
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.add(field, value);
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.add(field, value);
+    }
+
+    fn record_f64(&mut self, field: &Field, value: f64) {
+        self.add(field, value);
+    }
+
+    fn record_bytes(&mut self, field: &Field, json: &[u8]) {
+        self.add(field, serde_json::from_slice::<Value>(json).unwrap_or_default());
+    }
+}

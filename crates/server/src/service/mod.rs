@@ -1,0 +1,9 @@
+//! What every long-running command does: it logs JSON lines, serves metrics, says that it is ready, and obeys signals.
+
+#[cfg(feature = "backend")]
+pub mod backend;
+mod log;
+mod pages;
+pub mod relay;
+pub mod relay_settings;
+mod run;

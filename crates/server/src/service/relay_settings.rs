@@ -1,0 +1,52 @@
+//! What a relay's flags say, and the files that it reads again on each reload.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use foldhash::HashMap;
+use relaykit_common::ops::warn_if_open_to_all;
+use relaykit_gateway::config::{Config, EgressAddress};
+use relaykit_gateway::net::{Job, Settings};
+use relaykit_keys::Keys;
+use tracing::warn;
+
+pub struct Options {
+    pub job: Job,
+    /// Every job but the beacon's needs one.
+    pub key_file: Option<PathBuf>,
+    pub config_file: Option<PathBuf>,
+    /// An edge's, besides those of the config.
+    pub egresses: Vec<EgressAddress>,
+    pub listen: Vec<SocketAddr>,
+    pub metrics: Option<SocketAddr>,
+}
+
+impl Options {
+    /// It logs what is allowed, but hardly meant.
+    pub fn load(&self) -> Result<Settings> {
+        let keys = self.key_file.as_deref().map(Keys::load).transpose()?;
+        let config = self.config_file.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        let mut egresses = HashMap::default();
+        if self.job == Job::Edge {
+            for EgressAddress { id, address } in self.egresses.iter().chain(&config.egresses) {
+                let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+                ensure!(
+                    egresses.insert(*id, address).is_none(),
+                    "egress {id} is named twice; give each its own id"
+                );
+            }
+            ensure!(
+                !egresses.is_empty(),
+                "the edge has no egress; pass --egress, or add [[egresses]] to the config"
+            );
+        }
+        self.key_file.as_deref().inspect(|path| warn_if_open_to_all(path, "the key file"));
+        if matches!(self.job, Job::Gateway | Job::Egress(_)) && config.sessions.allowed_networks.is_empty() {
+            warn!(
+                "sessions.allowed_networks is empty, so every player is refused; name the game servers' networks"
+            );
+        }
+        Ok(Settings { keys, config, egresses })
+    }
+}

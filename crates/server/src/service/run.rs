@@ -1,0 +1,110 @@
+//! The main thread of a service, from its start to the signal that ends it.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use relaykit_common::ops::{RELOAD_RESULTS, Reloaded};
+use serde::Serialize;
+use tracing::{error, info, warn};
+
+use super::log;
+use super::pages::{self, Pages};
+
+const TICK_MS: u16 = 50;
+/// For the standard streams, signals, the pages and reloads.
+const SPARE_DESCRIPTORS: usize = 32;
+
+pub trait Service {
+    fn pages(&self) -> Pages;
+    fn reload(&self) -> Result<Reloaded>;
+    fn count_reload(&self, result: &str);
+    fn start_draining(&mut self);
+    /// Called often. Returns true once a drain is over.
+    fn tick(&mut self) -> bool;
+    fn stop(self);
+}
+
+/// The line on stdout that says where a service listens.
+#[derive(Serialize)]
+pub struct Ready {
+    pub role: &'static str,
+    pub listen: Vec<SocketAddr>,
+    pub metrics: Option<SocketAddr>,
+}
+
+/// For `--check`: `read` reads the files as a start or a reload would, and opens no socket.
+pub fn check(read: impl FnOnce() -> Result<()>) -> Result<()> {
+    log::start();
+    read()?;
+    writeln!(io::stdout(), "ok").context("cannot write to stdout")
+}
+
+/// Runs until a signal ends it. `start` is told how many descriptors it may use.
+pub fn serve<S: Service>(start: impl FnOnce(usize) -> Result<(S, Ready)>) -> Result<()> {
+    // Before any thread starts, so that all of them leave these signals to this one.
+    let signals = SigSet::from_iter([Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM]);
+    signals.thread_block()?;
+    let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+    log::start();
+
+    let (mut service, mut ready) = start(raise_descriptor_limit()?.saturating_sub(SPARE_DESCRIPTORS))?;
+    let pages = Arc::new(service.pages());
+    ready.metrics = ready.metrics.map(|address| pages::serve(address, Arc::clone(&pages))).transpose()?;
+    writeln!(io::stdout(), "{}", serde_json::to_string(&ready)?).context("cannot write to stdout")?;
+
+    while !service.tick() {
+        match next_signal(&signals)? {
+            Some(Signal::SIGHUP) => reload(&service),
+            Some(Signal::SIGTERM) if !pages.is_draining.load(Relaxed) => {
+                service.start_draining();
+                pages.is_draining.store(true, Relaxed);
+            }
+            Some(_) => break,
+            None => {}
+        }
+    }
+    service.stop();
+    Ok(())
+}
+
+fn next_signal(signals: &SignalFd) -> Result<Option<Signal>> {
+    match poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], TICK_MS) {
+        Ok(_) | Err(Errno::EINTR) => {
+            Ok(signals.read_signal()?.and_then(|it| Signal::try_from(it.ssi_signo as i32).ok()))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn reload(service: &impl Service) {
+    let [ok, partial, failed] = RELOAD_RESULTS;
+    service.count_reload(match service.reload() {
+        Ok(Reloaded { key_ids, needs_restart }) if needs_restart.is_empty() => {
+            info!(keys = log::list(&key_ids), "reloaded");
+            ok
+        }
+        Ok(Reloaded { key_ids, needs_restart }) => {
+            warn!(keys = log::list(&key_ids), needs_restart = log::list(&needs_restart), "reloaded in part");
+            partial
+        }
+        Err(cause) => {
+            error!(cause = format!("{cause:#}"), "reload failed; the old keys and settings stay");
+            failed
+        }
+    });
+}
+
+fn raise_descriptor_limit() -> Result<usize> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let limit = if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft };
+    Ok(limit.try_into().unwrap_or(usize::MAX))
+}
