@@ -5,8 +5,8 @@
  * starts a thread only where a function says so.
  *
  * THE LOOP. Make a router and give it your backend's answer (relaykit_router_update_json). Then call
- * relaykit_router_outgoing before each sendto and relaykit_router_incoming after each recvfrom, and drain
- * relaykit_router_poll_transmit and relaykit_router_poll_event every tick.
+ * relaykit_router_outgoing before each sendto and relaykit_router_incoming after each recvfrom. Every tick, once
+ * you have read your socket, drain relaykit_router_poll_transmit and relaykit_router_poll_event.
  *
  * TIME. now_us is relaykit_now_us(), or any steady microsecond clock while no library thread shares the
  * router. Threads may hand in times slightly out of order.
@@ -43,7 +43,7 @@
 #define RELAYKIT_INIT(type) ((type){.size = sizeof(type)})
 #endif
 
-// Success.
+// The call succeeded.
 #define RELAYKIT_OK 0
 
 // There is nothing to poll, or the library consumed the datagram.
@@ -85,14 +85,15 @@
 // Room for any formatted address and its terminator.
 #define RELAYKIT_ADDR_TEXT_CAPACITY 64
 
-// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
-// turn while they are equally fast. It needs no tuning.
+// The default policy, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays
+// in turn while they are equally fast. It needs no tuning.
 #define RELAYKIT_POLICY_ADAPTIVE 0
 
-// One relay until it goes quiet, then the next.
+// A policy that uses one relay until it goes quiet, then the next.
 #define RELAYKIT_POLICY_FALLBACK 1
 
-// All relays in turn, with laggards sitting out a period. It needs 30 or more replies a second.
+// A policy that uses all relays in turn, and leaves out for a period those that bring few replies.
+// It needs 30 or more replies a second.
 #define RELAYKIT_POLICY_ROTATION 2
 
 // The most endpoints that a router takes.
@@ -101,10 +102,10 @@
 // The most bytes that a router ever adds to a payload: the longest token.
 #define RELAYKIT_MAX_OVERHEAD 768
 
-// `endpoint` is failing while other relays work.
+// The event's `endpoint` is failing while other relays work.
 #define RELAYKIT_EVENT_RELAY_DOWN 1
 
-// `endpoint` is no longer counted as down.
+// The event's `endpoint` is no longer counted as down.
 #define RELAYKIT_EVENT_RELAY_UP 2
 
 // No relay answers: they are all dead, the server is quiet or the player is offline.
@@ -132,7 +133,7 @@
 // A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
 #define RELAYKIT_EVENT_CLOSED 10
 
-// It was disconnected for longer than the gateway waits. The server will see a new address.
+// The native session was disconnected for longer than the gateway waits. The server will see a new address.
 #define RELAYKIT_CLOSE_TIMED_OUT 1
 
 // The gateway has forgotten its sessions. The server will see a new address.
@@ -150,10 +151,10 @@
 // Packets go straight to the game server.
 #define RELAYKIT_MODE_DIRECT 2
 
-// Players may notice.
+// A log line about something that players may notice.
 #define RELAYKIT_LOG_WARNING 1
 
-// Part of normal running.
+// A log line about normal running.
 #define RELAYKIT_LOG_INFO 2
 
 // The most locations in a list.
@@ -162,16 +163,16 @@
 // The location has a latency. With any other outcome, known to you or not, it has none.
 #define RELAYKIT_PING_MEASURED 1
 
-// No reply yet, and the measurement goes on.
+// The location's beacon has not replied yet, and the measurement goes on.
 #define RELAYKIT_PING_PENDING 2
 
-// Nothing came back before the deadline.
+// The location's beacon did not reply before the deadline.
 #define RELAYKIT_PING_NO_REPLY 3
 
 // The lookup of the beacon's name failed.
 #define RELAYKIT_PING_NO_SUCH_HOST 4
 
-// The lookup had not ended at the deadline.
+// The lookup of the beacon's name had not ended at the deadline.
 #define RELAYKIT_PING_LOOKUP_TIMED_OUT 5
 
 // This machine has no route to the beacon, or the system refused a socket.
@@ -331,7 +332,7 @@ typedef struct relaykit_stats {
     // `sizeof(relaykit_stats)`.
     uint32_t size;
     uint32_t reserved;
-    // The library's own datagrams included.
+    // Datagrams routed, the library's own included.
     uint64_t packets_sent;
     uint64_t bytes_sent;
     uint64_t packets_received;
@@ -341,7 +342,7 @@ typedef struct relaykit_stats {
     uint64_t probes_sent;
     // Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     uint64_t over_rate_limit;
-    // Datagrams from strangers.
+    // Datagrams that came from no relay of ours.
     uint64_t foreign_received;
     // Events lost because nobody polled them.
     uint64_t events_dropped;
@@ -362,11 +363,11 @@ typedef struct relaykit_endpoint_stats {
     uint64_t send_failures;
     // When its latest datagram came, or 0.
     uint64_t last_heard_us;
-    // 1 once a native session has measured the next three; otherwise they are all 0.
+    // 1 once a native session has measured this relay's round trip, jitter and loss; otherwise those are 0.
     uint32_t measured;
     // To the gateway and back, the wait for you to read your socket included: the median of the last 8 probes.
     uint32_t round_trip_us;
-    // Their mean distance from that median.
+    // The last 8 round trips' mean distance from their median.
     uint32_t jitter_us;
     // The share of the last 32 probes that got no answer, from 0 to 1.
     float loss;
@@ -524,7 +525,8 @@ relaykit_status relaykit_router_update(struct relaykit_router *router,
                                        size_t count,
                                        const char *token_base64);
 
-// Like `relaykit_router_update`, with the `SessionKey` that makes a native session. It may be NULL or empty.
+// Replaces the endpoints ("ip:port"), the token and the `SessionKey` together. A key makes a native session, and
+// NULL or "" a plain one. Endpoints that stay keep their health. Errors: INVALID_INPUT, DIRECT_REFUSED.
 relaykit_status relaykit_router_update_with_key(struct relaykit_router *router,
                                                 uint64_t now_us,
                                                 const char *const *endpoints,
@@ -532,8 +534,8 @@ relaykit_status relaykit_router_update_with_key(struct relaykit_router *router,
                                                 const char *token_base64,
                                                 const char *session_key_base64);
 
-// The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent or wrapped it.
-// `player_id` may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
+// Replaces the endpoints and the token from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend
+// sent or wrapped it. `player_id` may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
 relaykit_status relaykit_router_update_json(struct relaykit_router *router,
                                             uint64_t now_us,
                                             const uint8_t *json,
@@ -569,7 +571,9 @@ relaykit_status relaykit_router_outgoing(struct relaykit_router *router,
                                          size_t capacity,
                                          struct relaykit_route *route);
 
-// The same for a payload in up to 1024 parts.
+// Chooses a relay, and writes the token and a payload of up to 1024 parts into `datagram`, which must not overlap
+// them. Their total length plus `RELAYKIT_MAX_OVERHEAD` is always enough.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 relaykit_status relaykit_router_outgoing_slices(struct relaykit_router *router,
                                                 uint64_t now_us,
                                                 const struct relaykit_slice *slices,
@@ -578,8 +582,9 @@ relaykit_status relaykit_router_outgoing_slices(struct relaykit_router *router,
                                                 size_t capacity,
                                                 struct relaykit_route *route);
 
-// The same without a copy. Your payload is the `len` bytes at `buffer + headroom`, and the datagram to send
-// starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is always enough.
+// Chooses a relay, and writes the token in front of your payload, which is the `len` bytes at `buffer + headroom`
+// and is not copied. The datagram to send starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is
+// always enough. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 relaykit_status relaykit_router_outgoing_in_place(struct relaykit_router *router,
                                                   uint64_t now_us,
                                                   uint8_t *buffer,
@@ -588,11 +593,11 @@ relaykit_status relaykit_router_outgoing_in_place(struct relaykit_router *router
                                                   size_t *offset,
                                                   struct relaykit_route *route);
 
-// The first half of `relaykit_router_outgoing`: chooses a relay. Errors: NO_DETAILS.
+// Chooses a relay for a packet that `relaykit_router_frame` builds later. Errors: NO_DETAILS.
 relaykit_status relaykit_router_pick(struct relaykit_router *router, uint64_t now_us, struct relaykit_pick *pick);
 
-// The second half: frames a payload with the pick's own token, even if an update came in between.
-// Errors: as for `relaykit_router_outgoing`.
+// Writes a payload into `datagram` behind the token of a `relaykit_router_pick`, even if an update came in between.
+// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 relaykit_status relaykit_router_frame(struct relaykit_router *router,
                                       uint64_t now_us,
                                       const struct relaykit_pick *pick,
@@ -703,7 +708,7 @@ void relaykit_socket_free(struct relaykit_socket *socket);
 relaykit_status relaykit_socket_send(struct relaykit_socket *socket, const uint8_t *payload, size_t len);
 
 // Receives a packet from the game server and sets `*len`, or returns `RELAYKIT_NONE` after `timeout_ms`; 0
-// never blocks. Strangers' datagrams are dropped. Errors: BUFFER_TOO_SMALL, after which the packet is kept
+// never blocks. Datagrams from any other address are dropped. Errors: BUFFER_TOO_SMALL, after which the packet is kept
 // for the next call, and dropped if it does not fit then either.
 relaykit_status relaykit_socket_recv(struct relaykit_socket *socket,
                                      uint8_t *payload,
@@ -760,7 +765,7 @@ relaykit_status relaykit_locations_skipped(struct relaykit_locations *locations,
 // Adds the built-in table of 32 GameLift locations. Measuring them contacts AWS. Errors: INVALID_INPUT.
 relaykit_status relaykit_locations_add_aws(struct relaykit_locations *locations);
 
-// Keeps only these, such as the locations that have fleets. Each must be in the list. Errors: INVALID_INPUT.
+// Keeps only the named locations, such as those that have fleets. Each must be in the list. Errors: INVALID_INPUT.
 relaykit_status relaykit_locations_keep_only(struct relaykit_locations *locations,
                                              const char *const *names,
                                              size_t count);
@@ -821,8 +826,9 @@ relaykit_status relaykit_ping_player_latencies_json(const struct relaykit_ping_r
                                                     size_t capacity,
                                                     size_t *length);
 
-// The same as StartMatchmaking's LatencyInMs: a JSON object of whole milliseconds, each at least 1.
-// Errors: BUFFER_TOO_SMALL, INVALID_INPUT.
+// Writes the results that have a latency as StartMatchmaking's LatencyInMs: a terminated JSON object of whole
+// milliseconds, each at least 1. `length` may be NULL; it is set to the length without the terminator, also when
+// that does not fit. Errors: BUFFER_TOO_SMALL, INVALID_INPUT.
 relaykit_status relaykit_ping_latency_in_ms_json(const struct relaykit_ping_result *results,
                                                  size_t count,
                                                  char *out,

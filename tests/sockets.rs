@@ -143,7 +143,11 @@ fn a_query_from_a_second_socket_costs_the_match_nothing() {
 
 #[test]
 fn the_forwarder_serves_both_loopbacks() {
-    let Ok(_) = UdpSocket::bind("[::1]:0") else { return eprintln!("skipped: this machine has no IPv6") };
+    let Ok(_) = UdpSocket::bind("[::1]:0") else {
+        // The test runner would hide `eprintln!`.
+        return std::io::Write::write_all(&mut std::io::stderr(), b"skipped a forwarder test: no IPv6\n")
+            .unwrap();
+    };
     for listen in ["127.0.0.1:0", "[::1]:0"] {
         let (lab, mut config) = (lab(Server::Echo), ForwarderConfig::default());
         config.listen = Some(listen.parse().unwrap());

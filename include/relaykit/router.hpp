@@ -121,7 +121,7 @@ public:
                      buffer, c);
     }
 
-    /// After recvfrom: true if the datagram holds a packet for the game. A stranger's is RELAYKIT_FOREIGN.
+    /// After recvfrom: true if the datagram holds a packet for the game. Any other sender's is RELAYKIT_FOREIGN.
     ResultOf<Packet> incoming(const Address& from, void* datagram, size_t len, uint64_t now = now_us()) {
         relaykit_delivery c;
         ResultOf<Packet> packet;

@@ -90,12 +90,13 @@ pub(super) fn router_config(config: &relaykit_router_config) -> RouterConfig {
     }
 }
 
-/// The default, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays in
-/// turn while they are equally fast. It needs no tuning.
+/// The default policy, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays
+/// in turn while they are equally fast. It needs no tuning.
 pub const RELAYKIT_POLICY_ADAPTIVE: u32 = 0;
-/// One relay until it goes quiet, then the next.
+/// A policy that uses one relay until it goes quiet, then the next.
 pub const RELAYKIT_POLICY_FALLBACK: u32 = 1;
-/// All relays in turn, with laggards sitting out a period. It needs 30 or more replies a second.
+/// A policy that uses all relays in turn, and leaves out for a period those that bring few replies.
+/// It needs 30 or more replies a second.
 pub const RELAYKIT_POLICY_ROTATION: u32 = 2;
 
 /// The built-in policies with a config's settings, ready to be copied.

@@ -143,7 +143,7 @@ pub unsafe extern "C" fn relaykit_locations_add_aws(locations: *mut relaykit_loc
     unsafe { with(locations, |handle| handle.lock()?.add_aws()) }
 }
 
-/// Keeps only these, such as the locations that have fleets. Each must be in the list. Errors: INVALID_INPUT.
+/// Keeps only the named locations, such as those that have fleets. Each must be in the list. Errors: INVALID_INPUT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_locations_keep_only(
     locations: *mut relaykit_locations,

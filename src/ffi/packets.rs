@@ -110,7 +110,9 @@ pub unsafe extern "C" fn relaykit_router_outgoing(
     }
 }
 
-/// The same for a payload in up to 1024 parts.
+/// Chooses a relay, and writes the token and a payload of up to 1024 parts into `datagram`, which must not overlap
+/// them. Their total length plus `RELAYKIT_MAX_OVERHEAD` is always enough.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_outgoing_slices(
     router: *mut relaykit_router,
@@ -136,8 +138,9 @@ pub unsafe extern "C" fn relaykit_router_outgoing_slices(
     }
 }
 
-/// The same without a copy. Your payload is the `len` bytes at `buffer + headroom`, and the datagram to send
-/// starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is always enough.
+/// Chooses a relay, and writes the token in front of your payload, which is the `len` bytes at `buffer + headroom`
+/// and is not copied. The datagram to send starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is
+/// always enough. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_outgoing_in_place(
     router: *mut relaykit_router,
@@ -171,7 +174,7 @@ pub unsafe extern "C" fn relaykit_router_outgoing_in_place(
     }
 }
 
-/// The first half of `relaykit_router_outgoing`: chooses a relay. Errors: NO_DETAILS.
+/// Chooses a relay for a packet that `relaykit_router_frame` builds later. Errors: NO_DETAILS.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_pick(
     router: *mut relaykit_router,
@@ -190,8 +193,8 @@ pub unsafe extern "C" fn relaykit_router_pick(
     }
 }
 
-/// The second half: frames a payload with the pick's own token, even if an update came in between.
-/// Errors: as for `relaykit_router_outgoing`.
+/// Writes a payload into `datagram` behind the token of a `relaykit_router_pick`, even if an update came in between.
+/// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_frame(
     router: *mut relaykit_router,

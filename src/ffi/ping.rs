@@ -14,13 +14,13 @@ use crate::{Ping, PingConfig, PingFailure, PingMethod, PingResult};
 
 /// The location has a latency. With any other outcome, known to you or not, it has none.
 pub const RELAYKIT_PING_MEASURED: u32 = 1;
-/// No reply yet, and the measurement goes on.
+/// The location's beacon has not replied yet, and the measurement goes on.
 pub const RELAYKIT_PING_PENDING: u32 = 2;
-/// Nothing came back before the deadline.
+/// The location's beacon did not reply before the deadline.
 pub const RELAYKIT_PING_NO_REPLY: u32 = 3;
 /// The lookup of the beacon's name failed.
 pub const RELAYKIT_PING_NO_SUCH_HOST: u32 = 4;
-/// The lookup had not ended at the deadline.
+/// The lookup of the beacon's name had not ended at the deadline.
 pub const RELAYKIT_PING_LOOKUP_TIMED_OUT: u32 = 5;
 /// This machine has no route to the beacon, or the system refused a socket.
 pub const RELAYKIT_PING_CANNOT_SEND: u32 = 6;
@@ -281,8 +281,9 @@ pub unsafe extern "C" fn relaykit_ping_player_latencies_json(
     })
 }
 
-/// The same as StartMatchmaking's LatencyInMs: a JSON object of whole milliseconds, each at least 1.
-/// Errors: BUFFER_TOO_SMALL, INVALID_INPUT.
+/// Writes the results that have a latency as StartMatchmaking's LatencyInMs: a terminated JSON object of whole
+/// milliseconds, each at least 1. `length` may be NULL; it is set to the length without the terminator, also when
+/// that does not fit. Errors: BUFFER_TOO_SMALL, INVALID_INPUT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_ping_latency_in_ms_json(
     results: *const relaykit_ping_result,

@@ -9,9 +9,9 @@ use super::router::relaykit_router;
 use super::status::{RELAYKIT_NONE, RELAYKIT_OFF, RELAYKIT_OK, relaykit_status};
 use crate::{CloseReason, EndpointStats, Event, LogLevel, Logger, Mode};
 
-/// `endpoint` is failing while other relays work.
+/// The event's `endpoint` is failing while other relays work.
 pub const RELAYKIT_EVENT_RELAY_DOWN: u32 = 1;
-/// `endpoint` is no longer counted as down.
+/// The event's `endpoint` is no longer counted as down.
 pub const RELAYKIT_EVENT_RELAY_UP: u32 = 2;
 /// No relay answers: they are all dead, the server is quiet or the player is offline.
 pub const RELAYKIT_EVENT_ALL_SILENT: u32 = 3;
@@ -31,7 +31,7 @@ pub const RELAYKIT_EVENT_RESUMED: u32 = 9;
 /// A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
 pub const RELAYKIT_EVENT_CLOSED: u32 = 10;
 
-/// It was disconnected for longer than the gateway waits. The server will see a new address.
+/// The native session was disconnected for longer than the gateway waits. The server will see a new address.
 pub const RELAYKIT_CLOSE_TIMED_OUT: u32 = 1;
 /// The gateway has forgotten its sessions. The server will see a new address.
 pub const RELAYKIT_CLOSE_GATEWAY_RESTARTED: u32 = 2;
@@ -45,9 +45,9 @@ pub const RELAYKIT_MODE_RELAYED: u32 = 1;
 /// Packets go straight to the game server.
 pub const RELAYKIT_MODE_DIRECT: u32 = 2;
 
-/// Players may notice.
+/// A log line about something that players may notice.
 pub const RELAYKIT_LOG_WARNING: u32 = 1;
-/// Part of normal running.
+/// A log line about normal running.
 pub const RELAYKIT_LOG_INFO: u32 = 2;
 
 /// Something to act on or to show. Ignore kinds that you don't know.
@@ -126,7 +126,7 @@ pub struct relaykit_stats {
     /// `sizeof(relaykit_stats)`.
     pub size: u32,
     pub reserved: u32,
-    /// The library's own datagrams included.
+    /// Datagrams routed, the library's own included.
     pub packets_sent: u64,
     pub bytes_sent: u64,
     pub packets_received: u64,
@@ -136,7 +136,7 @@ pub struct relaykit_stats {
     pub probes_sent: u64,
     /// Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     pub over_rate_limit: u64,
-    /// Datagrams from strangers.
+    /// Datagrams that came from no relay of ours.
     pub foreign_received: u64,
     /// Events lost because nobody polled them.
     pub events_dropped: u64,
@@ -164,11 +164,11 @@ pub struct relaykit_endpoint_stats {
     pub send_failures: u64,
     /// When its latest datagram came, or 0.
     pub last_heard_us: u64,
-    /// 1 once a native session has measured the next three; otherwise they are all 0.
+    /// 1 once a native session has measured this relay's round trip, jitter and loss; otherwise those are 0.
     pub measured: u32,
     /// To the gateway and back, the wait for you to read your socket included: the median of the last 8 probes.
     pub round_trip_us: u32,
-    /// Their mean distance from that median.
+    /// The last 8 round trips' mean distance from their median.
     pub jitter_us: u32,
     /// The share of the last 32 probes that got no answer, from 0 to 1.
     pub loss: f32,

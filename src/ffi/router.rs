@@ -87,7 +87,8 @@ pub unsafe extern "C" fn relaykit_router_update(
     }
 }
 
-/// Like `relaykit_router_update`, with the `SessionKey` that makes a native session. It may be NULL or empty.
+/// Replaces the endpoints ("ip:port"), the token and the `SessionKey` together. A key makes a native session, and
+/// NULL or "" a plain one. Endpoints that stay keep their health. Errors: INVALID_INPUT, DIRECT_REFUSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_update_with_key(
     router: *mut relaykit_router,
@@ -116,8 +117,8 @@ pub unsafe extern "C" fn relaykit_router_update_with_key(
     }
 }
 
-/// The same from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend sent or wrapped it.
-/// `player_id` may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
+/// Replaces the endpoints and the token from a GetPlayerConnectionDetails answer of up to 1 MiB, as your backend
+/// sent or wrapped it. `player_id` may be NULL when it holds one player. Errors: INVALID_INPUT, DIRECT_REFUSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_update_json(
     router: *mut relaykit_router,

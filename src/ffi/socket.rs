@@ -77,7 +77,7 @@ pub unsafe extern "C" fn relaykit_socket_send(
 }
 
 /// Receives a packet from the game server and sets `*len`, or returns `RELAYKIT_NONE` after `timeout_ms`; 0
-/// never blocks. Strangers' datagrams are dropped. Errors: BUFFER_TOO_SMALL, after which the packet is kept
+/// never blocks. Datagrams from any other address are dropped. Errors: BUFFER_TOO_SMALL, after which the packet is kept
 /// for the next call, and dropped if it does not fit then either.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_socket_recv(

@@ -7,7 +7,7 @@ use crate::ErrorKind;
 /// A call's result: `RELAYKIT_OK`, a positive result that the call documents, or a negative error.
 pub type relaykit_status = i32;
 
-/// Success.
+/// The call succeeded.
 pub const RELAYKIT_OK: i32 = 0;
 /// There is nothing to poll, or the library consumed the datagram.
 pub const RELAYKIT_NONE: i32 = 1;

@@ -1,11 +1,11 @@
 //! Whatever touches the operating system: the clock, threads and sockets.
 
 mod forwarder;
-mod link;
 #[allow(unsafe_code)]
 pub(crate) mod os;
 mod ping;
 mod refresher;
+mod relayed;
 mod socket;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::link::Link;
+use super::relayed::RelayedSocket;
 use super::udp::{BUFFER_LEN, RealSystem, System, Udp};
 use super::worker::Worker;
 use super::{now_us, os};
@@ -29,7 +29,7 @@ pub struct SocketConfig {
 /// and statistics, and give it times from [`now_us`]. Any thread may call any method.
 pub struct Socket {
     _keepalives: Option<Worker>,
-    link: Arc<Link>,
+    relayed: Arc<RelayedSocket>,
     inbox: Mutex<Inbox>,
 }
 
@@ -46,22 +46,22 @@ impl Socket {
     }
 
     pub(super) fn on(system: Arc<dyn System>, router: &Router, config: SocketConfig) -> Result<Self> {
-        let link = Arc::new(Link::open(system, router, config.bind)?);
-        let start = |link: Arc<Link>| {
+        let relayed = Arc::new(RelayedSocket::open(system, router, config.bind)?);
+        let start = |relayed: Arc<RelayedSocket>| {
             Worker::start("relaykit-socket", router, move |_, stop| {
-                while link.keep_alive().is_ok_and(|wait| !stop.wait(wait)) {}
+                while relayed.keep_alive().is_ok_and(|wait| !stop.wait(wait)) {}
             })
         };
-        let keepalives = (!config.no_thread).then(|| start(link.clone())).transpose()?;
+        let keepalives = (!config.no_thread).then(|| start(relayed.clone())).transpose()?;
         let inbox = Mutex::new(Inbox { datagram: vec![0; BUFFER_LEN].into(), held: None });
-        Ok(Self { _keepalives: keepalives, link, inbox })
+        Ok(Self { _keepalives: keepalives, relayed, inbox })
     }
 
     /// Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet
     /// is lost, as any UDP packet may be, and the router hears of it.
     pub fn send(&self, payload: &[u8]) -> Result<()> {
         forbid_in_callback()?;
-        self.link.send(payload, Mtu::Enforce).map(drop)
+        self.relayed.send(payload, Mtu::Enforce).map(drop)
     }
 
     /// Receives a packet from the game server, waiting `timeout` at most, and returns its length.
@@ -73,12 +73,12 @@ impl Socket {
         let deadline_us = now_us() + micros(timeout);
         loop {
             let received = self.take_packet(buffer)?;
-            let until_flush = self.link.flush()?;
+            let until_flush = self.relayed.flush()?;
             let remaining = Duration::from_micros(deadline_us.saturating_sub(now_us()));
             if received.is_some() || remaining.is_zero() {
                 return Ok(received);
             }
-            Udp::wait([Some(&self.link.udp)], remaining.min(until_flush));
+            Udp::wait([Some(&self.relayed.udp)], remaining.min(until_flush));
         }
     }
 
@@ -86,7 +86,7 @@ impl Socket {
         let mut inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
         let packet = match inbox.held.take().filter(|held| held.len() <= buffer.len()) {
             Some(held) => held,
-            None => match self.link.recv(&mut inbox.datagram)? {
+            None => match self.relayed.recv(&mut inbox.datagram)? {
                 Some(delivery) => delivery.range(),
                 None => return Ok(None),
             },
@@ -111,14 +111,14 @@ impl Socket {
 
     /// The local address.
     pub fn local_addr(&self) -> Addr {
-        self.link.udp.local()
+        self.relayed.udp.local()
     }
 
     /// The descriptor, or the `SOCKET` on Windows, for a level-triggered wait until it is readable. It is
     /// replaced with each [`Event::SocketReopened`](crate::Event::SocketReopened).
     pub fn native_handle(&self) -> Result<u64> {
         let socket = self
-            .link
+            .relayed
             .udp
             .socket()
             .ok_or_else(|| error!(System, "the socket broke, and is not open again yet"))?;
@@ -126,7 +126,7 @@ impl Socket {
     }
 
     pub(crate) fn router(&self) -> &Router {
-        &self.link.router
+        &self.relayed.router
     }
 }
 

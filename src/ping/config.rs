@@ -41,7 +41,7 @@ impl PingConfig {
     }
 
     /// How long to wait for a first reply before trying again, and in other ways.
-    pub(super) fn patience_us(&self) -> u64 {
+    pub(super) fn first_reply_timeout_us(&self) -> u64 {
         (self.deadline_us() * 3 / 10).min(1_000_000)
     }
 

@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::place::{Host, Lookup, Place};
+use super::place::{HostName, LocationProgress, Lookup};
 use super::target::Target;
 use super::{Locations, PingConfig, PingFailure, PingMethod, PingResult};
 use crate::Addr;
@@ -58,8 +58,8 @@ pub(crate) struct Measurement {
     config: PingConfig,
     nonce: u64,
     deadline_us: u64,
-    hosts: Vec<Host>,
-    places: Vec<Place>,
+    hosts: Vec<HostName>,
+    places: Vec<LocationProgress>,
     targets: Vec<Target>,
     /// When the places next need advancing.
     review_us: u64,
@@ -76,9 +76,12 @@ impl Measurement {
             return Err(error!(InvalidInput, "there is no location with a ping beacon to measure"));
         }
         let mut hosts = Vec::new();
-        let widen_us = now_us + config.patience_us();
-        let places =
-            locations.list.iter().map(|location| Place::new(location, &mut hosts, widen_us)).collect();
+        let widen_us = now_us + config.first_reply_timeout_us();
+        let places = locations
+            .list
+            .iter()
+            .map(|location| LocationProgress::new(location, &mut hosts, widen_us))
+            .collect();
         Ok(Self {
             config,
             nonce,
@@ -99,7 +102,7 @@ impl Measurement {
         } else if now_us >= self.review_us {
             self.review(now_us);
         }
-        if self.places.iter().all(Place::is_finished) {
+        if self.places.iter().all(LocationProgress::is_finished) {
             return Action::Finished;
         }
         self.next_lookup().unwrap_or_else(|| self.next_probe(now_us))

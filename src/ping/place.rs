@@ -30,23 +30,23 @@ impl Lookup {
 }
 
 /// Locations that share a host name share its lookup.
-pub(super) struct Host {
+pub(super) struct HostName {
     pub name: String,
     pub lookup: Lookup,
 }
 
 /// A way to measure a location.
-struct Way {
+struct Method {
     method: PingMethod,
     host: usize,
     port: u16,
     addresses_tried: usize,
 }
 
-pub(super) struct Place {
+pub(super) struct LocationProgress {
     name: String,
     /// The beacon, then any fallback.
-    ways: Vec<Way>,
+    ways: Vec<Method>,
     targets: Vec<usize>,
     /// When to widen; none once it has, or needn't.
     pub widen_us: Option<u64>,
@@ -54,15 +54,15 @@ pub(super) struct Place {
     outcome: Option<Result<Latency, PingFailure>>,
 }
 
-impl Place {
-    pub fn new(location: &Location, hosts: &mut Vec<Host>, widen_us: u64) -> Self {
+impl LocationProgress {
+    pub fn new(location: &Location, hosts: &mut Vec<HostName>, widen_us: u64) -> Self {
         let mut way = |method, endpoint: &Endpoint| {
             let host = hosts.iter().position(|host| host.name == endpoint.host).unwrap_or_else(|| {
                 let lookup = endpoint.literal().map_or(Lookup::Unneeded, |ip| Lookup::ended(&[ip]));
-                hosts.push(Host { name: endpoint.host.clone(), lookup });
+                hosts.push(HostName { name: endpoint.host.clone(), lookup });
                 hosts.len() - 1
             });
-            Way { method, host, port: endpoint.port, addresses_tried: 0 }
+            Method { method, host, port: endpoint.port, addresses_tried: 0 }
         };
         let mut ways = vec![way(PingMethod::Udp, &location.beacon)];
         ways.extend(location.fallback.as_ref().map(|fallback| way(PingMethod::Tcp, fallback)));
@@ -79,7 +79,7 @@ impl Place {
         &mut self,
         now_us: u64,
         config: PingConfig,
-        hosts: &mut [Host],
+        hosts: &mut [HostName],
         targets: &mut Vec<Target>,
     ) {
         if self.is_finished() {
@@ -107,7 +107,7 @@ impl Place {
                 self.targets.push(join(targets, Target::new(addr, way.method, config, now_us)));
                 way.addresses_tried += 1;
                 // The lookup's time is not held against the beacon.
-                self.widen_us = self.widen_us.map(|_| now_us + config.patience_us());
+                self.widen_us = self.widen_us.map(|_| now_us + config.first_reply_timeout_us());
             }
         }
 
@@ -123,7 +123,7 @@ impl Place {
         &mut self,
         now_us: u64,
         cause: Option<PingFailure>,
-        hosts: &[Host],
+        hosts: &[HostName],
         targets: &mut [Target],
     ) {
         if self.is_finished() {
@@ -162,7 +162,7 @@ impl Place {
         }
     }
 
-    fn is_unknown(&self, hosts: &[Host]) -> bool {
+    fn is_unknown(&self, hosts: &[HostName]) -> bool {
         matches!(&hosts[self.ways[0].host].lookup, Lookup::Ended(ips) if ips.is_empty())
     }
 

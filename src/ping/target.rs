@@ -115,7 +115,7 @@ impl Target {
         match self.trips_us().max() {
             Some(slowest_us) => slowest_us + (slowest_us / 2).max(LEEWAY_US),
             None if self.method == PingMethod::Tcp => self.config.deadline_us(),
-            None => self.config.patience_us(),
+            None => self.config.first_reply_timeout_us(),
         }
     }
 

@@ -17,7 +17,7 @@ pub(super) struct Clock {
     /// Zero unless the callers' clock has jumped.
     offset_us: u64,
     /// The first of a run of far-off times, and our own time then.
-    stranger: Option<(u64, u64)>,
+    other_clock: Option<(u64, u64)>,
 }
 
 impl Clock {
@@ -35,12 +35,12 @@ impl Clock {
     pub fn follow(&mut self, own_us: u64, caller_us: u64, trust: bool) -> u64 {
         let time_us = self.to_own(caller_us);
         if (own_us.saturating_sub(FAR_BEHIND_US)..own_us + FAR_AHEAD_US).contains(&time_us) {
-            self.stranger = None;
+            self.other_clock = None;
             return time_us.clamp(own_us, MAX_TIME_US);
         }
         let is_same_run = |&(first_us, then_us): &(u64, u64)| then_us == own_us && first_us <= caller_us;
         let (first_us, _) =
-            *self.stranger.insert(self.stranger.filter(is_same_run).unwrap_or((caller_us, own_us)));
+            *self.other_clock.insert(self.other_clock.filter(is_same_run).unwrap_or((caller_us, own_us)));
         if !trust && caller_us - first_us < PROOF_US {
             return own_us;
         }

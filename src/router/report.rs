@@ -51,7 +51,7 @@ pub struct Stats {
     pub probes_sent: u64,
     /// Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     pub over_rate_limit: u64,
-    /// Datagrams from strangers.
+    /// Datagrams that came from no relay of ours.
     pub foreign_received: u64,
     /// Events lost because nobody polled them.
     pub events_dropped: u64,

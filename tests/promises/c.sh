@@ -11,6 +11,8 @@ install_relaykit
 cp -R "$release/c-tests" .
 # How many sockets a forwarder opens is no promise.
 sed -i '/open_descriptors(), descriptors + 2)/d' c-tests/forwarder.c
+# These two take the bytes after a struct for unknown fields, and a later release may know them.
+sed -i -E 's/RUN\((.*unknown_fields?)\)/(void)\1/' c-tests/structs.c
 
 cat >Makefile <<EOT
 new = $scratch/prefix/include

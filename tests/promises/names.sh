@@ -14,7 +14,8 @@ flags() {
 keys_of() {
     local table
     for table in '' $2; do
-        printf 'version = 1\n%s\nunknown = 1\n' "$table" >"$1"
+        # A comma stands for a line break, so that a list's table can follow its parent's.
+        printf 'version = 1\n%s\nunknown = 1\n' "${table//,/$'\n'}" >"$1"
         ("${@:3}" 2>&1 || true) | sed -n 's/.*unknown field .unknown., expected//p' | grep -Eo '.[a-z_]+.' |
             sed -n "s/^.\([a-z_]*\)\`$/$1 $table \1/p" | grep . || give_up "$1 has no table $table"
     done
@@ -25,9 +26,10 @@ config_keys() {
     set -f
     keys_of relays.toml '[runtime] [sessions] [admission] [admission.per_ip] [player] [native] [shedding] [beacon]
         [[classes]] [[egresses]]' "$server" gateway --check --config relays.toml --key-file key --listen 127.0.0.1:0
-    keys_of backend.toml '[auth] [http] [queue] [tokens] [[locations]] [[locations.edges]] [[locations.servers]]
-        [locations.beacon]' "$server" backend --check --config backend.toml
-    keys_of scenario.toml '[client] [[client.then]] [[relay]] [relay.burst] [[fault]] [fault.flap]' \
+    keys_of backend.toml '[auth] [http] [queue] [tokens] [[locations]] [[locations]],[[locations.edges]]
+        [[locations]],[[locations.servers]] [[locations]],[locations.beacon]' "$server" backend --check --config backend.toml
+    keys_of scenario.toml '[client] [[client.then]] [[relay]] [[relay]],[relay.burst] [[fault]]
+        [[fault]],[fault.flap]' \
         "$cli" simulate scenario.toml
 }
 

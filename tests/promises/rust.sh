@@ -13,7 +13,8 @@ fi
 describe() {
     (cd "$1" && RUSTC_BOOTSTRAP=1 cargo rustdoc --quiet --locked --package relaykit --lib \
         --target-dir "$target_dir/promises" -- -Z unstable-options --output-format json)
-    "$tool/bin/cargo-public-api" public-api --simplified --rustdoc-json "$target_dir/promises/doc/relaykit.json"
+    "$tool/bin/cargo-public-api" public-api --simplified --rustdoc-json "$target_dir/promises/doc/relaykit.json" |
+        sed 's/(_)$//' # Whether private fields have names is no promise.
     rm "$target_dir/promises/doc/relaykit.json"
 }
 describe "$release" >old

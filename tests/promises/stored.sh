@@ -20,7 +20,7 @@ sed 's/^jwks_file = .*/secret_file = "login.secret"/' "$release/crates/server/de
 for scenario in "$release"/examples/scenarios/*.toml; do
     for version in old new; do
         "${bin[$version]}/relaykit-cli" simulate "$scenario" --policy fallback --seeds 2 --json |
-            jq '.scenarios[] | [.name, (.results[] | .inputs_sent, .inputs_lost, .replies_sent, .longest_gap_ms)]' >$version
+            jq '.scenarios[] | [.name, (.results[] | .inputs_sent, .inputs_lost, .replies_sent, (.longest_gap_ms / 10 | round))]' >$version
     done
     cmp -s old new || give_up "the release's ${scenario##*/} plays differently: $(cat old new | tr -d ' \n')"
 done

@@ -21,6 +21,9 @@ namespace Relaykit
         
 
         internal const uint RELAYKIT_ADDR_TEXT_CAPACITY = 64;
+        internal const uint RELAYKIT_POLICY_ADAPTIVE = 0;
+        internal const uint RELAYKIT_POLICY_FALLBACK = 1;
+        internal const uint RELAYKIT_POLICY_ROTATION = 2;
         internal const uint RELAYKIT_MAX_LOCATIONS = 512;
         internal const uint RELAYKIT_PING_MEASURED = 1;
         internal const uint RELAYKIT_PING_PENDING = 2;
@@ -33,9 +36,6 @@ namespace Relaykit
         internal const uint RELAYKIT_PING_METHOD_TCP = 2;
         internal const uint RELAYKIT_NO_LATENCY = 4294967295;
         internal const uint RELAYKIT_LOCATION_NAME_CAPACITY = 68;
-        internal const uint RELAYKIT_POLICY_ADAPTIVE = 0;
-        internal const uint RELAYKIT_POLICY_FALLBACK = 1;
-        internal const uint RELAYKIT_POLICY_ROTATION = 2;
         internal const uint RELAYKIT_EVENT_RELAY_DOWN = 1;
         internal const uint RELAYKIT_EVENT_RELAY_UP = 2;
         internal const uint RELAYKIT_EVENT_ALL_SILENT = 3;
@@ -78,6 +78,12 @@ namespace Relaykit
 
         [DllImport(__DllName, EntryPoint = "relaykit_forwarder_local_addr", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_forwarder_local_addr(SafeHandle forwarder, relaykit_addr* addr);
+
+        [DllImport(__DllName, EntryPoint = "relaykit_last_error", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern byte* relaykit_last_error();
+
+        [DllImport(__DllName, EntryPoint = "relaykit_last_error_copy", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern System.UIntPtr relaykit_last_error_copy(byte* @out, System.UIntPtr capacity);
 
         [DllImport(__DllName, EntryPoint = "relaykit_locations_new", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_locations_new(System.IntPtr* @out);
@@ -253,12 +259,6 @@ namespace Relaykit
         [DllImport(__DllName, EntryPoint = "relaykit_status_name", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern byte* relaykit_status_name(int status);
 
-        [DllImport(__DllName, EntryPoint = "relaykit_last_error", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
-        internal static extern byte* relaykit_last_error();
-
-        [DllImport(__DllName, EntryPoint = "relaykit_last_error_copy", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
-        internal static extern System.UIntPtr relaykit_last_error_copy(byte* @out, System.UIntPtr capacity);
-
         [DllImport(__DllName, EntryPoint = "relaykit_now_us", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern ulong relaykit_now_us();
 
@@ -272,6 +272,28 @@ namespace Relaykit
         public ushort port;
         public ushort reserved;
         public uint scope_id;
+    }
+
+    [StructLayout(LayoutKind.Sequential)]
+    internal unsafe partial struct relaykit_router_config
+    {
+        public uint size;
+        public uint policy;
+        public uint allow_duplicates;
+        public uint refuse_direct;
+        public uint mtu;
+        public uint rate_limit;
+        public uint refresh_interval_ms;
+        public uint keepalive_interval_ms;
+        public uint silence_timeout_ms;
+        public uint removed_grace_ms;
+        public uint fallback_timeout_ms;
+        public uint rotation_period_ms;
+        public uint rotation_threshold_percent;
+        public relaykit_addr server;
+        public uint redundant;
+        public uint allow_reordering;
+        public uint thin_excess;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -420,28 +442,6 @@ namespace Relaykit
         public uint jitter_us;
         public float loss;
         public fixed uint reserved[12];
-    }
-
-    [StructLayout(LayoutKind.Sequential)]
-    internal unsafe partial struct relaykit_router_config
-    {
-        public uint size;
-        public uint policy;
-        public uint allow_duplicates;
-        public uint refuse_direct;
-        public uint mtu;
-        public uint rate_limit;
-        public uint refresh_interval_ms;
-        public uint keepalive_interval_ms;
-        public uint silence_timeout_ms;
-        public uint removed_grace_ms;
-        public uint fallback_timeout_ms;
-        public uint rotation_period_ms;
-        public uint rotation_threshold_percent;
-        public relaykit_addr server;
-        public uint redundant;
-        public uint allow_reordering;
-        public uint thin_excess;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -15,12 +15,12 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A folder with a key file called `key`, and the processes that run in it.
-struct Host {
+struct Machine {
     folder: TempDir,
     children: Vec<Child>,
 }
 
-impl Host {
+impl Machine {
     fn new() -> Self {
         let host = Self { folder: TempDir::new().unwrap(), children: Vec::new() };
         assert_eq!(host.run("keygen --out key"), (0, String::new()));
@@ -73,7 +73,7 @@ impl Host {
     }
 }
 
-impl Drop for Host {
+impl Drop for Machine {
     fn drop(&mut self) {
         for child in &mut self.children {
             _ = child.kill();
@@ -112,7 +112,7 @@ fn round_trip(
 
 #[test]
 fn keygen_writes_a_private_file_and_never_overwrites() {
-    let host = Host::new();
+    let host = Machine::new();
     let path = host.folder.path().join("key");
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
     let key = fs::read(&path).unwrap();
@@ -125,7 +125,7 @@ fn keygen_writes_a_private_file_and_never_overwrites() {
 #[test]
 fn token_prints_the_shape_of_aws_without_the_server() {
     let flags = "--server 10.0.0.5:7777 --endpoint 127.0.0.1:1 --endpoint [::1]:2 --player a --player \"b\"";
-    let (_, text) = Host::new().run(&format!("token --key-file key {flags}"));
+    let (_, text) = Machine::new().run(&format!("token --key-file key {flags}"));
     assert!(!text.contains("10.0.0.5"));
     let details = &serde_json::from_str::<Value>(&text).unwrap()["PlayerConnectionDetails"][1];
     assert_eq!(details["PlayerId"], "\"b\"");
@@ -138,7 +138,7 @@ fn token_prints_the_shape_of_aws_without_the_server() {
 
 #[test]
 fn token_warns_on_stderr_of_a_short_life_and_an_open_key_file() {
-    let host = Host::new();
+    let host = Machine::new();
     let warnings = |ttl: u32, key_mode| {
         fs::set_permissions(host.folder.path().join("key"), fs::Permissions::from_mode(key_mode)).unwrap();
         let flags = "--key-file key --server 127.0.0.1:1 --endpoint 127.0.0.1:2 --player a";
@@ -154,7 +154,7 @@ fn token_warns_on_stderr_of_a_short_life_and_an_open_key_file() {
 
 #[test]
 fn bad_usage_exits_2_and_a_failure_1() {
-    let mut host = Host::new();
+    let mut host = Machine::new();
     fs::write(host.folder.path().join("bad"), "version = 1\n\nworkres = 2").unwrap();
     let taken = host.start("beacon --listen 127.0.0.1:0")[0];
     let (token, edge) = ("token --key-file key --endpoint 127.0.0.1:1 --player a", "edge --key-file key");
@@ -182,7 +182,7 @@ fn bad_usage_exits_2_and_a_failure_1() {
 
 #[test]
 fn a_check_warns_of_risky_files_and_opens_no_socket() {
-    let (host, taken) = (Host::new(), socket("127.0.0.1:0"));
+    let (host, taken) = (Machine::new(), socket("127.0.0.1:0"));
     let line =
         format!("gateway --key-file key --config config --listen {} --check", taken.local_addr().unwrap());
     let warnings = |config: &str, key_mode| {
@@ -199,7 +199,7 @@ fn a_check_warns_of_risky_files_and_opens_no_socket() {
 
 #[test]
 fn a_wildcard_replies_from_the_address_sent_to_and_the_session_stays_one() {
-    let mut host = Host::new();
+    let mut host = Machine::new();
     for listeners in host.every_kind("--listen 0.0.0.0:0 --listen 127.0.0.9:0") {
         let server = socket("127.0.0.1:0");
         let token = host.token(&server);
@@ -219,7 +219,7 @@ fn players_and_servers_may_use_either_family() {
     if UdpSocket::bind("[::1]:0").is_err() {
         return eprintln!("skipped: this host has no IPv6");
     }
-    let mut host = Host::new();
+    let mut host = Machine::new();
     for listeners in host.every_kind("--listen [::]:0 --listen 127.0.0.1:0") {
         let by_ipv6 = format!("[::1]:{}", listeners[0].port()).parse().unwrap();
         for server in ["[::1]:0", "127.0.0.1:0"].map(socket) {
@@ -232,7 +232,7 @@ fn players_and_servers_may_use_either_family() {
 
 #[test]
 fn every_size_up_to_the_limit_passes_and_nothing_else_does() {
-    let mut host = Host::new();
+    let mut host = Machine::new();
     for listeners in host.every_kind("--listen 127.0.0.1:0") {
         let [client, server, stranger] = ["127.0.0.1:0"; 3].map(socket);
         let (token, relay) = (host.token(&server), listeners[0]);
@@ -253,7 +253,7 @@ fn every_size_up_to_the_limit_passes_and_nothing_else_does() {
 
 #[test]
 fn a_beacon_echoes_and_http_outlasts_a_silent_client() {
-    let mut host = Host::new();
+    let mut host = Machine::new();
     let [beacon, http] = host.start("beacon --listen 127.0.0.1:0 --metrics 127.0.0.1:0")[..] else {
         panic!()
     };

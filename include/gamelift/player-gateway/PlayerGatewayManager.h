@@ -92,7 +92,7 @@ public:
         GetRouter().incoming(relaykit::from_sockaddr(source), &reply, 1);
     }
 
-    /// One address for all relays, of the same type and family as `source`. A stranger's comes back unchanged.
+    /// One address for all relays, of the same type and family as `source`. Any other address comes back unchanged.
     template <class Native>
     static Native GetCanonicalServerAddress(const Native& source) {
         const auto canonical = GetRouter().canonical(relaykit::from_sockaddr(source));

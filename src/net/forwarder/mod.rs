@@ -7,8 +7,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
-use super::link::Link;
 use super::now_us;
+use super::relayed::RelayedSocket;
 use super::udp::{BUFFER_LEN, Facing, RealSystem, System, Udp};
 use super::worker::{Stop, Worker};
 use crate::error::{Result, error};
@@ -43,7 +43,7 @@ struct Sides {
     game: Udp,
     /// The same port on the other loopback address.
     twin: Option<Udp>,
-    relays: Link,
+    relays: RelayedSocket,
 }
 
 impl Forwarder {
@@ -66,7 +66,7 @@ impl Forwarder {
             let other = SocketAddr::new(LOOPBACKS[1 - index], local.port());
             Udp::open(system.clone(), router, Facing::Game, Some(other.into())).ok()
         });
-        let sides = Arc::new(Sides { game, twin, relays: Link::open(system, router, None)? });
+        let sides = Arc::new(Sides { game, twin, relays: RelayedSocket::open(system, router, None)? });
         let its_sides = sides.clone();
         let worker = Worker::start("relaykit-forward", router, move |_, stop| {
             let _ends_early_only_after_a_panic = its_sides.serve(stop);

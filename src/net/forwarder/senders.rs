@@ -34,7 +34,7 @@ impl Senders {
             return self.add(Sender { addr, first_us: now_us, last_us: now_us });
         };
         sender.last_us = now_us;
-        // Only one that keeps sending ends the others, so a quiet game outlasts any passer-by.
+        // Only one that keeps sending ends the others, so a quiet game outlasts any query.
         if sender.active_us() >= QUIET_US.0 {
             self.0.retain(|other| now_us < other.expires_us());
         }

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::net::UdpSocket;
 use std::os::fd::AsRawFd;
 
-use crate::net::udp::Fault;
+use super::Fault;
 
 // Linux stops CLOCK_MONOTONIC during sleep. Apple's systems do not.
 #[cfg(any(target_os = "linux", target_os = "android"))]

@@ -12,7 +12,7 @@ use windows_sys::Win32::System::LibraryLoader::{
 };
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 
-use crate::net::udp::Fault;
+use super::Fault;
 
 /// The performance counter includes time spent in standby and hibernation.
 pub fn now_us() -> u64 {

@@ -8,7 +8,7 @@ use mio::net::{TcpStream, UdpSocket};
 use mio::{Events, Interest, Registry, Token};
 
 use crate::net::now_us;
-use crate::net::udp::Fault;
+use crate::net::os::Fault;
 use crate::ping::ProbeId;
 
 pub(super) const WAKER: Token = Token(0);

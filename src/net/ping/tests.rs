@@ -130,7 +130,11 @@ fn a_host_is_reached_by_whichever_family_answers() {
         Some([UdpSocket::bind(("::1", ipv4.local_addr().unwrap().port())).ok()?, ipv4])
     };
     for answering in 0..2 {
-        let Some(sockets) = (0..10).find_map(pair) else { return };
+        let Some(sockets) = (0..10).find_map(pair) else {
+            // The test runner would hide `eprintln!`.
+            return std::io::Write::write_all(&mut std::io::stderr(), b"skipped a ping test: no IPv6\n")
+                .unwrap();
+        };
         let port = beacon(sockets[answering].try_clone().unwrap(), Duration::ZERO, |probe| probe);
         let locations = list([Location::new("a", "dual", port)]);
         let ping = Ping::start_with(&locations, PATIENT, Arc::new(|_| ips("::1 127.0.0.1"))).unwrap();

@@ -4,7 +4,8 @@ mod nat64;
 mod port;
 mod system;
 
-pub(crate) use system::{Fault, RealSystem, System};
+use super::os::Fault;
+pub(crate) use system::{RealSystem, System};
 
 use std::io;
 use std::net::{SocketAddr, UdpSocket};

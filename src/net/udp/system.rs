@@ -38,31 +38,3 @@ pub(crate) trait System: Send + Sync {
 pub(crate) struct RealSystem;
 
 impl System for RealSystem {}
-
-/// What an error from a send or a receive means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fault {
-    /// Nothing to receive, or no room to send.
-    Busy,
-    /// It concerns an earlier packet, or none: try again.
-    Stale,
-    /// There is no route just now.
-    Unreachable,
-    /// The system took the socket away, as phones do behind a locked screen.
-    Broken,
-    /// This packet was refused.
-    Refused,
-}
-
-impl Fault {
-    pub fn of(error: &io::Error) -> Self {
-        use io::ErrorKind::*;
-        match error.kind() {
-            WouldBlock | OutOfMemory => Self::Busy,
-            Interrupted | ConnectionReset | ConnectionRefused => Self::Stale,
-            NetworkUnreachable | HostUnreachable | NetworkDown | AddrNotAvailable => Self::Unreachable,
-            NotConnected | BrokenPipe | ConnectionAborted => Self::Broken,
-            _ => error.raw_os_error().and_then(crate::net::os::fault_of).unwrap_or(Self::Refused),
-        }
-    }
-}

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::edges::EdgeHealth;
 pub(crate) use self::self_hosted::SelfHosted;
+pub use crate::config::Beacon;
 
 /// It is built again on every reload. Each call is cancelled after [`CALL_LIMIT`].
 #[async_trait]
@@ -82,13 +83,6 @@ pub struct Server {
 pub struct Location {
     pub name: String,
     pub beacon: Option<Beacon>,
-}
-
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(deny_unknown_fields, expecting = "a table such as { host = \"ping.example.com\", port = 7770 }")]
-pub struct Beacon {
-    pub host: String,
-    pub port: u16,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]

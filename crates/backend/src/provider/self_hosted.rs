@@ -25,7 +25,7 @@ pub struct SelfHosted {
 
 /// It is all in the ticket, so a match goes on when its server is taken out of the config.
 #[derive(Deserialize, Serialize)]
-struct Session {
+struct GameSession {
     location: String,
     server: SocketAddr,
     egress: EgressId,
@@ -63,7 +63,7 @@ impl Provider for SelfHosted {
         for (name, location) in &self.locations {
             for server in location.servers.iter().map(|server| server.get_ref()) {
                 let session =
-                    Session { location: name.clone(), server: server.address.0, egress: server.egress };
+                    GameSession { location: name.clone(), server: server.address.0, egress: server.egress };
                 let (location, session) = (name.clone(), json!(session).to_string());
                 servers.push(Server { name: server.name(), location, seats: server.seats.0, session });
             }
@@ -90,7 +90,7 @@ impl Provider for SelfHosted {
     }
 
     async fn details(&self, now: Now, keys: &Keys, session: &str, player: &str) -> Result<Value, Error> {
-        let session: Session = serde_json::from_str(session)
+        let session: GameSession = serde_json::from_str(session)
             .context("the seat is another provider's")
             .map_err(Error::Refused)?;
         let location = self.locations.get(&session.location).ok_or_else(|| {

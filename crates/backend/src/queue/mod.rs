@@ -17,8 +17,9 @@ use relaykit_keys::random;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::redis::{Redis, RedisUrl};
+pub use self::redis::Redis;
 use super::provider::{Failure, Placement, Server};
+pub use crate::config::RedisUrl;
 use memory::Memory;
 
 /// Declares numbers that the scripts know by the same names.

@@ -1,6 +1,5 @@
 //! The queue that several backends share: one script a step, on one Redis or a cluster.
 
-use std::fmt;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -9,14 +8,13 @@ use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
-use redis::{
-    AsyncConnectionConfig, Client, Cmd, ErrorKind, IntoConnectionInfo, RedisResult, ServerErrorKind,
-};
+use redis::{AsyncConnectionConfig, Client, Cmd, ErrorKind, RedisResult, ServerErrorKind};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::{CONSTANTS, Rules, Tick};
+use crate::config::RedisUrl;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 const VERSION: u32 = 1;
@@ -46,27 +44,6 @@ pub static POLL: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("l
 pub static REPORT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/report.lua")));
 pub static SETTLE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/settle.lua")));
 static TICK: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/tick.lua")));
-
-/// It may hold a password, so neither `Debug` nor an error shows it.
-#[derive(Clone, PartialEq)]
-pub struct RedisUrl(String);
-
-impl RedisUrl {
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
-        match text.into_connection_info() {
-            Ok(_) => Ok(Self(text.to_owned())),
-            Err(_) => {
-                Err("expected a Redis URL such as redis://:PASSWORD@10.0.0.7:6379, or rediss:// for TLS")
-            }
-        }
-    }
-}
-
-impl fmt::Debug for RedisUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("RedisUrl")
-    }
-}
 
 pub struct Redis {
     urls: Vec<RedisUrl>,

@@ -34,9 +34,9 @@ pub fn run(args: Args) -> Result<()> {
     })?;
     let mut schedule = schedule(&args, &network)?.into_iter().peekable();
     let _beacons = args.beacons.start()?;
-    let session = Session { lab, file: args.details, started: Instant::now() };
-    let details = session.lab.details_json();
-    session.save(&details)?;
+    let console = Console { lab, file: args.details, started: Instant::now() };
+    let details = console.lab.details_json();
+    console.save(&details)?;
     print(&details);
 
     // This sender outlives the reader's, so the end of stdin is only silence.
@@ -45,10 +45,10 @@ pub fn run(args: Args) -> Result<()> {
     let refresh_period = Duration::from_micros(network.token_lifetime_us / 3);
     let mut next_refresh = refresh_period;
     loop {
-        let now = session.started.elapsed();
+        let now = console.started.elapsed();
         if now >= next_refresh {
             next_refresh = now + refresh_period;
-            if let Err(error) = session.perform(Action::Refresh) {
+            if let Err(error) = console.perform(Action::Refresh) {
                 let _ = writeln!(io::stderr(), "warning: {error:#}");
             }
         }
@@ -63,7 +63,7 @@ pub fn run(args: Args) -> Result<()> {
             }
         };
         let quit = matches!(action, Ok(Action::Quit));
-        session.answer(&line, action);
+        console.answer(&line, action);
         if quit {
             return Ok(());
         }
@@ -87,13 +87,13 @@ fn schedule(args: &Args, network: &NetworkConfig) -> Result<Vec<Scheduled>, Usag
     Ok(schedule)
 }
 
-struct Session {
+struct Console {
     lab: Lab,
     file: Option<PathBuf>,
     started: Instant,
 }
 
-impl Session {
+impl Console {
     fn answer(&self, line: &str, action: Result<Action>) {
         let at_ms = self.started.elapsed().as_millis() as u64;
         let result = action.and_then(|action| self.perform(action));

@@ -33,7 +33,7 @@ struct Bound {
     rules: BeaconRules,
 }
 
-struct Host {
+struct BeaconDriver {
     beacons: Vec<Bound>,
     /// Each labelled with its beacon and where it goes.
     echoes: DelayQueue<(usize, SocketAddr)>,
@@ -43,7 +43,7 @@ struct Host {
 
 /// Running beacons that echo after a set delay, within AWS's limits. Dropping them closes their sockets.
 pub struct Beacons {
-    host: Arc<Mutex<Host>>,
+    driver: Arc<Mutex<BeaconDriver>>,
     addresses: Vec<SocketAddr>,
     locations: Locations,
     waker: Waker,
@@ -67,13 +67,17 @@ impl Beacons {
             addresses.push(address);
             bound.push(Bound { beacon, socket, rules: BeaconRules::default() });
         }
-        let host =
-            Host { beacons: bound, echoes: DelayQueue::new(), started: Instant::now(), stopping: false };
-        let host = Arc::new(Mutex::new(host));
-        let shared = Arc::clone(&host);
+        let driver = BeaconDriver {
+            beacons: bound,
+            echoes: DelayQueue::new(),
+            started: Instant::now(),
+            stopping: false,
+        };
+        let driver = Arc::new(Mutex::new(driver));
+        let shared = Arc::clone(&driver);
         let thread =
             thread::Builder::new().name("relaykit-beacons".into()).spawn(move || serve(poll, &shared))?;
-        Ok(Self { host, addresses, locations, waker, thread: Some(thread) })
+        Ok(Self { driver, addresses, locations, waker, thread: Some(thread) })
     }
 
     /// In the order given.
@@ -96,20 +100,20 @@ impl Beacons {
 
     /// In the order given.
     pub fn stats(&self) -> Vec<BeaconStats> {
-        self.host.lock().beacons.iter().map(|bound| bound.rules.stats).collect()
+        self.driver.lock().beacons.iter().map(|bound| bound.rules.stats).collect()
     }
 }
 
 impl Drop for Beacons {
     fn drop(&mut self) {
-        self.host.lock().stopping = true;
+        self.driver.lock().stopping = true;
         if let (Ok(()), Some(thread)) = (self.waker.wake(), self.thread.take()) {
             let _ = thread.join(); // a panic there has been printed already
         }
     }
 }
 
-impl Host {
+impl BeaconDriver {
     fn now_us(&self) -> u64 {
         self.started.elapsed().as_micros() as u64
     }
@@ -137,19 +141,19 @@ impl Host {
     }
 }
 
-fn serve(mut poll: Poll, host: &Mutex<Host>) {
+fn serve(mut poll: Poll, driver: &Mutex<BeaconDriver>) {
     let mut events = Events::with_capacity(256);
     let mut buffer = vec![0; 1 << 16];
     let mut readable = std::collections::BTreeSet::new();
     loop {
-        let mut host = host.lock();
-        if host.stopping {
+        let mut driver = driver.lock();
+        if driver.stopping {
             return;
         }
         readable.extend(events.iter().map(|event| event.token().0));
-        readable.retain(|&index| host.receive(index, &mut buffer));
-        let next_echo = host.send_echoes();
-        drop(host);
+        readable.retain(|&index| driver.receive(index, &mut buffer));
+        let next_echo = driver.send_echoes();
+        drop(driver);
         let deadline = if readable.is_empty() { next_echo } else { Some(Instant::now()) };
         wait::until(&mut poll, &mut events, deadline).expect("the beacons cannot wait on their sockets");
     }

@@ -1,7 +1,7 @@
 //! The model on loopback sockets, served by one thread.
 
 mod beacons;
-mod host;
+mod driver;
 mod sockets;
 mod wait;
 
@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::{Change, Direction, Error, NetworkConfig, Stats};
 pub use beacons::{Beacon, Beacons};
-use host::Host;
+use driver::Driver;
 
 /// What stands behind the relays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Default for LabConfig {
 ///
 /// Relays are numbered from 0, in the order of the current connection details.
 pub struct Lab {
-    host: Arc<Mutex<Host>>,
+    driver: Arc<Mutex<Driver>>,
     waker: Waker,
     thread: Option<JoinHandle<()>>,
 }
@@ -60,29 +60,29 @@ impl Lab {
     pub fn start(config: LabConfig) -> Result<Self, Error> {
         let poll = Poll::new()?;
         let waker = Waker::new(poll.registry(), sockets::WAKER)?;
-        let host = Arc::new(Mutex::new(Host::new(config, poll.registry().try_clone()?)?));
-        let shared = Arc::clone(&host);
+        let driver = Arc::new(Mutex::new(Driver::new(config, poll.registry().try_clone()?)?));
+        let shared = Arc::clone(&driver);
         let thread =
             thread::Builder::new().name("relaykit-lab".into()).spawn(move || serve(poll, &shared))?;
-        Ok(Self { host, waker, thread: Some(thread) })
+        Ok(Self { driver, waker, thread: Some(thread) })
     }
 
     /// One line in the shape of `GetPlayerConnectionDetails`, for the players `player-1`, `player-2`, ...
     pub fn details_json(&self) -> String {
-        self.host.lock().details_json()
+        self.driver.lock().details_json()
     }
 
     pub fn endpoints(&self) -> Vec<SocketAddr> {
-        self.host.lock().endpoints()
+        self.driver.lock().endpoints()
     }
 
     /// The newest token of a player, counted from 0. Empty in direct mode, or if there is no such player.
     pub fn token(&self, player: usize) -> Vec<u8> {
-        self.host.lock().network.grant(player).map(|grant| grant.token).unwrap_or_default()
+        self.driver.lock().network.grant(player).map(|grant| grant.token).unwrap_or_default()
     }
 
     pub fn stats(&self) -> Stats {
-        self.host.lock().network.stats()
+        self.driver.lock().network.stats()
     }
 
     pub fn kill(&self, relay: usize) -> Result<(), Error> {
@@ -94,49 +94,49 @@ impl Lab {
     }
 
     pub fn change(&self, relay: usize, direction: Direction, change: Change) -> Result<(), Error> {
-        self.host.lock().network.change(relay, direction, change)
+        self.driver.lock().network.change(relay, direction, change)
     }
 
     /// Gives every player a new token, and returns the new details. Older tokens work until they expire.
     pub fn refresh(&self) -> String {
-        let mut host = self.host.lock();
-        let now_us = host.now_us();
-        host.network.refresh(now_us);
-        host.details_json()
+        let mut driver = self.driver.lock();
+        let now_us = driver.now_us();
+        driver.network.refresh(now_us);
+        driver.details_json()
     }
 
     /// Lists healthy relays on new ports in place of these, then refreshes. The old ones serve on
     /// until [`retire`](Self::retire), or until their successors are replaced.
     pub fn replace(&self, relays: impl IntoIterator<Item = usize>) -> Result<String, Error> {
-        self.host.lock().replace(relays)?;
+        self.driver.lock().replace(relays)?;
         Ok(self.refresh())
     }
 
     /// Ends every endpoint and token that the details no longer list.
     pub fn retire(&self) {
-        self.host.lock().retire();
+        self.driver.lock().retire();
     }
 }
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        self.host.lock().stopping = true;
+        self.driver.lock().stopping = true;
         if let (Ok(()), Some(thread)) = (self.waker.wake(), self.thread.take()) {
             let _ = thread.join(); // a panic there has been printed already
         }
     }
 }
 
-fn serve(mut poll: Poll, host: &Mutex<Host>) {
+fn serve(mut poll: Poll, driver: &Mutex<Driver>) {
     let mut events = Events::with_capacity(256);
     let mut buffer = vec![0; 1 << 16];
     loop {
         let deadline = {
-            let mut host = host.lock();
-            if host.stopping {
+            let mut driver = driver.lock();
+            if driver.stopping {
                 return;
             }
-            host.turn(&events, &mut buffer)
+            driver.turn(&events, &mut buffer)
         };
         wait::until(&mut poll, &mut events, deadline).expect("the lab cannot wait on its sockets");
     }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use relaykit_gateway::config::Config as GatewayConfig;
 
 use super::delay_queue::DelayQueue;
-use super::gateway::{Context, Gateway, Native, Path, Plain};
+use super::gateway::{Context, Destination, Gateway, Native, Path, Plain, RelayId};
 use super::link::{Link, Lot};
 use super::player_link::{PlayerLink, Queue};
 use super::token::Tokens;
@@ -51,13 +51,6 @@ impl Default for NetworkConfig {
     }
 }
 
-/// One endpoint: its place in the connection details, and how many held that place before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RelayId {
-    pub number: usize,
-    pub generation: u64,
-}
-
 /// A packet at the end of its way.
 pub struct Arrival {
     /// When it was due, which may be before the time given to [`Network::poll`].
@@ -67,16 +60,6 @@ pub struct Arrival {
     pub relay: RelayId,
     pub to: Destination,
     pub payload: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Destination {
-    Server {
-        player: usize,
-    },
-    Client(SocketAddr),
-    /// A native packet. If the gateway passes its payload on, that arrives next, under the same number.
-    Gateway,
 }
 
 /// A packet as it was put on a link.
@@ -160,7 +143,8 @@ impl Network {
             .map(|number| Relay::new(RelayId { number, generation: 0 }, &config, draw))
             .map(|listed| Slot { listed, former: None, stats: RelayStats::default() })
             .collect();
-        let tokens = (!config.direct).then(|| Tokens::new(&config));
+        let tokens = (!config.direct)
+            .then(|| Tokens::new(config.players, config.token_lifetime_us, config.native, config.seed));
         let context = Context {
             tokens,
             stats: GatewayStats::default(),

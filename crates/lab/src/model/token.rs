@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::NetworkConfig;
 use super::rate_limit::RateLimit;
 
 pub const TOKEN_LEN: usize = 28;
@@ -48,12 +47,12 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    pub fn new(config: &NetworkConfig) -> Self {
+    pub fn new(players: usize, lifetime_us: u64, native: bool, seed: u64) -> Self {
         let mut tokens = Self {
-            issued: (0..config.players).map(|_| VecDeque::new()).collect(),
-            lifetime_us: config.token_lifetime_us,
-            native: config.native,
-            chance: fastrand::Rng::with_seed(config.seed),
+            issued: (0..players).map(|_| VecDeque::new()).collect(),
+            lifetime_us,
+            native,
+            chance: fastrand::Rng::with_seed(seed),
         };
         tokens.refresh(0);
         tokens

@@ -29,7 +29,7 @@ pub(super) struct Single {
     unanswered: (u32, u64),
     moved_us: u64,
     /// Until then, missing replies may be another relay's fault, or the effect of the game's own pause.
-    excused_until_us: u64,
+    grace_until_us: u64,
     search: Option<Search>,
     trial: Trial,
     replies_go_in_turn: bool,
@@ -87,14 +87,14 @@ impl Single {
     /// The relay for the next tick.
     #[inline]
     pub fn pick(&mut self, now_us: u64) -> usize {
-        if now_us - self.ticks.last_us > (self.ticks.interval_us * 5 / 2).max(self.replies.patience_us / 2) {
+        if now_us - self.ticks.last_us > (self.ticks.interval_us * 5 / 2).max(self.replies.timeout_us / 2) {
             // A server that only answers leaves the same hole, one round trip later.
-            self.excuse(
-                now_us + self.relays[self.current].expected_round_trip_us() + self.replies.patience_us,
+            self.extend_grace(
+                now_us + self.relays[self.current].expected_round_trip_us() + self.replies.timeout_us,
             );
         }
         self.ticks.tick(now_us);
-        if now_us < self.excused_until_us {
+        if now_us < self.grace_until_us {
             self.replies.catch_up();
         } else if self.search.is_none() && self.replies.are_behind(now_us) {
             self.leave(now_us);
@@ -155,8 +155,8 @@ impl Single {
         }
     }
 
-    fn excuse(&mut self, until_us: u64) {
-        self.excused_until_us = self.excused_until_us.max(until_us);
+    fn extend_grace(&mut self, until_us: u64) {
+        self.grace_until_us = self.grace_until_us.max(until_us);
     }
 
     fn is_worth_a_move(&self, now_us: u64, index: usize) -> bool {
@@ -177,12 +177,12 @@ impl Single {
         }
         self.start_trial(now_us, self.current, 0);
         (self.unanswered.0, self.trial.answered_us) = (0, now_us);
-        self.excuse(now_us + SHARING_US + self.relays[self.current].expected_round_trip_us());
+        self.extend_grace(now_us + SHARING_US + self.relays[self.current].expected_round_trip_us());
     }
 
     fn move_to(&mut self, now_us: u64, index: usize) {
         self.relays[self.current].last_sent_us = Some(now_us);
-        self.excuse_losses_by(now_us, self.current);
+        self.allow_losses_by(now_us, self.current);
         if self.relays[index].last_heard_us < now_us {
             self.relays[index].send(now_us);
         }

@@ -3,9 +3,9 @@
 /// The usual is learned again after this long, and this many replies.
 const EPOCH: (u64, u64) = (500_000, 4);
 /// A shorter silence is common on Wi-Fi, and no other relay would end it.
-const SHORTEST_PATIENCE_US: u64 = 80_000;
+const SHORTEST_TIMEOUT_US: u64 = 80_000;
 /// Until there is a usual.
-const FIRST_PATIENCE_US: u64 = 400_000;
+const FIRST_TIMEOUT_US: u64 = 400_000;
 const LONGEST_GAP_US: u64 = 4_000_000;
 /// Epochs at the usual rate count up to the second figure, and others down. From the first, the rate is steady.
 const STEADY: (u32, u32) = (2, 6);
@@ -14,7 +14,7 @@ const STEADY: (u32, u32) = (2, 6);
 pub(super) struct Replies {
     pub last_us: u64,
     /// How long a silence may last: two and a half of the usual longest gaps.
-    pub patience_us: u64,
+    pub timeout_us: u64,
     /// The usual longest gap, which is the server's tick. Zero until it is known.
     pub tick_us: u64,
     /// The usual mean gap.
@@ -22,7 +22,7 @@ pub(super) struct Replies {
     steadiness: u32,
     /// The time that the missing replies stand for. A sixteenth of them may be missing for free.
     lag_us: u64,
-    /// The patience as it was when the rate was last the usual, so that a lossy relay does not raise its own bar.
+    /// The timeout as it was when the rate was last the usual, so that a lossy relay does not raise its own bar.
     longest_lag_us: u64,
     epoch: Epoch,
 }
@@ -38,12 +38,12 @@ impl Default for Replies {
     fn default() -> Self {
         Self {
             last_us: 0,
-            patience_us: FIRST_PATIENCE_US,
+            timeout_us: FIRST_TIMEOUT_US,
             tick_us: 0,
             interval_us: 0,
             steadiness: 0,
             lag_us: 0,
-            longest_lag_us: FIRST_PATIENCE_US,
+            longest_lag_us: FIRST_TIMEOUT_US,
             epoch: Epoch::default(),
         }
     }
@@ -75,12 +75,12 @@ impl Replies {
             usual_us if longest_gap_us > usual_us => longest_gap_us.min(2 * usual_us),
             usual_us => usual_us - (usual_us - longest_gap_us) / 4,
         };
-        self.patience_us = (self.tick_us * 5 / 2).max(SHORTEST_PATIENCE_US);
+        self.timeout_us = (self.tick_us * 5 / 2).max(SHORTEST_TIMEOUT_US);
 
         let mean_us = length_us / replies;
         if mean_us.abs_diff(self.interval_us) <= self.interval_us / 16 {
             self.steadiness = (self.steadiness + 1).min(STEADY.1);
-            self.longest_lag_us = self.patience_us;
+            self.longest_lag_us = self.timeout_us;
             self.interval_us = (3 * self.interval_us + mean_us) / 4;
         } else {
             self.steadiness = self.steadiness.saturating_sub(1);

@@ -35,7 +35,7 @@ impl Single {
     /// The game can't know yet whether the last move has helped, so calls soon after one do nothing.
     pub fn on_acks_stalled(&mut self, now_us: u64) {
         let round_trip_us = self.relays[self.current].expected_round_trip_us();
-        if now_us >= self.moved_us + 2 * round_trip_us + self.replies.patience_us + SETTLING_US {
+        if now_us >= self.moved_us + 2 * round_trip_us + self.replies.timeout_us + SETTLING_US {
             self.leave(now_us);
             self.search.iter_mut().for_each(|search| search.may_return = false);
         }
@@ -45,25 +45,25 @@ impl Single {
     #[inline]
     pub(super) fn is_silent(&self, now_us: u64) -> bool {
         let waited_us = now_us - self.unanswered.1;
-        waited_us > self.replies.patience_us && waited_us > self.longest_silence_us(now_us)
+        waited_us > self.replies.timeout_us && waited_us > self.longest_silence_us(now_us)
     }
 
     #[inline(never)]
     fn longest_silence_us(&self, now_us: u64) -> u64 {
         let others = self.relays.iter().enumerate().filter(|&(index, _)| index != self.current);
         let sharing = others.filter(|(_, relay)| now_us < relay.shares_until_us()).count() as u64;
-        let patience_us = match &self.search {
-            Some(search) => (self.replies.patience_us << search.rounds.min(4))
-                .min(LONGEST_SEARCH_STEP_US.max(self.replies.patience_us)),
-            None => self.replies.patience_us,
+        let timeout_us = match &self.search {
+            Some(search) => (self.replies.timeout_us << search.rounds.min(4))
+                .min(LONGEST_SEARCH_STEP_US.max(self.replies.timeout_us)),
+            None => self.replies.timeout_us,
         };
-        self.relays[self.current].expected_round_trip_us() + patience_us + sharing * self.replies.tick_us
+        self.relays[self.current].expected_round_trip_us() + timeout_us + sharing * self.replies.tick_us
     }
 
     #[cold]
     pub(super) fn leave(&mut self, now_us: u64) {
         let (current, relay) = (self.current, &mut self.relays[self.current]);
-        let is_silence = now_us - self.replies.last_us >= self.replies.patience_us;
+        let is_silence = now_us - self.replies.last_us >= self.replies.timeout_us;
         let may_return = is_silence && relay.recent_failures(now_us) == 0;
         let fresh =
             Search { home: current, started_us: now_us, left: EndpointSet::default(), rounds: 0, may_return };

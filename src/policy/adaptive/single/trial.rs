@@ -51,13 +51,13 @@ impl Single {
         self.relays[index].send(now_us);
         // Where replies follow the latest packet, the relay in use falls silent for as long as this goes on.
         self.unanswered.0 = 0;
-        self.excuse_losses_by(now_us, index);
+        self.allow_losses_by(now_us, index);
     }
 
     /// A relay that had a packet just now goes on drawing replies, and may lose them.
-    pub(super) fn excuse_losses_by(&mut self, now_us: u64, index: usize) {
+    pub(super) fn allow_losses_by(&mut self, now_us: u64, index: usize) {
         let lasts_us = if self.replies_go_in_turn { SHARING_US } else { LONGEST_TRIAL_US };
-        self.excuse(now_us + lasts_us + self.relays[index].expected_round_trip_us());
+        self.extend_grace(now_us + lasts_us + self.relays[index].expected_round_trip_us());
     }
 
     pub(super) fn start_trial(&mut self, now_us: u64, relay: usize, length_us: u64) {
@@ -75,11 +75,11 @@ impl Single {
         if let Some(index) = self.relays.iter().position(|relay| relay.is_new) {
             self.trial.answered_us = now_us;
             self.start_trial(now_us, index, 0);
-            self.excuse(now_us + SHARING_US + self.relays[index].expected_round_trip_us());
+            self.extend_grace(now_us + SHARING_US + self.relays[index].expected_round_trip_us());
             return Some(index);
         }
         self.next_review_us = now_us + REVIEW_INTERVAL_US;
-        let is_flowing = self.search.is_none() && now_us - self.replies.last_us < self.replies.patience_us;
+        let is_flowing = self.search.is_none() && now_us - self.replies.last_us < self.replies.timeout_us;
         if !is_flowing || !self.judge(now_us) {
             return None;
         }
@@ -101,7 +101,7 @@ impl Single {
         let sharing = self.relays.iter().filter(|relay| now_us < relay.shares_until_us()).count() as u64;
         for (_, relay) in self.relays.iter_mut().enumerate().filter(|&(index, _)| index != self.current) {
             let Some(sent_us) = relay.asked.and(relay.last_sent_us) else { continue };
-            let waited_us = relay.expected_round_trip_us() + replies.patience_us + sharing * replies.tick_us;
+            let waited_us = relay.expected_round_trip_us() + replies.timeout_us + sharing * replies.tick_us;
             if replies.last_us > sent_us + waited_us {
                 relay.miss(now_us, chance);
             } else {

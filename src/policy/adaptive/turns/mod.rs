@@ -1,13 +1,13 @@
-//! Relays take turns, and each owes one reply per lap.
+//! Relays take turns, and each should carry one reply in every lap.
 
-mod roster;
+mod relays;
 mod suspicion;
 
 use super::SPARE_WAIT_US;
 use super::pace::Pace;
 use crate::Addr;
 use crate::policy::{EndpointSet, Policy};
-use roster::Roster;
+use relays::Relays;
 
 /// A longer turn would make one dead relay a gap that players feel.
 const LONGEST_TURN_US: u64 = 120_000;
@@ -19,12 +19,12 @@ const SKIP_ONE_IN: u32 = 4;
 const SPARSE_US: u64 = 60_000;
 /// With fewer packets unanswered, a silence is the game's own.
 const SILENT_PACKETS: u64 = 3;
-const SHORTEST_LOOK_INTERVAL_US: u64 = 200_000;
+const SHORTEST_PROBE_INTERVAL_US: u64 = 200_000;
 
 /// Sends to all relays in turn, benches one that misses its share of the replies, and probes it some seconds later.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Turns {
-    roster: Roster,
+    relays: Relays,
     turn: Turn,
     lap: Lap,
     sends: Pace,
@@ -51,7 +51,7 @@ struct Lap {
 #[derive(Clone, Debug, Default)]
 struct Silence {
     packets: u64,
-    next_look_us: u64,
+    next_probe_us: u64,
 }
 
 impl Turns {
@@ -67,19 +67,19 @@ impl Turns {
     }
 
     fn lap_us(&self) -> u64 {
-        u64::from(self.roster.players) * self.sends.interval_us.max(self.replies.interval_us)
+        u64::from(self.relays.in_use_count) * self.sends.interval_us.max(self.replies.interval_us)
     }
 
     #[inline]
-    fn next_player(&mut self) -> usize {
-        let relay = self.roster.playing.first_from(self.turn.next);
+    fn next_in_use(&mut self) -> usize {
+        let relay = self.relays.in_use.first_from(self.turn.next);
         self.turn.next = relay + 1;
         relay
     }
 
     #[inline]
     fn start_turn(&mut self, now_us: u64) -> usize {
-        if self.roster.next_probe_us.is_some()
+        if self.relays.next_probe_us.is_some()
             && let Some(relay) = self.probe_with_this_turn(now_us)
         {
             self.turn.packets_left = self.packets_per_reply() - 1;
@@ -89,7 +89,7 @@ impl Turns {
             self.stretch_turn(now_us);
         }
         self.lap.turns += 1;
-        self.next_player()
+        self.next_in_use()
     }
 
     /// A strict rotation could fall in step with a slow server, whose replies would then never meet some relays.
@@ -98,45 +98,46 @@ impl Turns {
         if self.replies.interval_us <= LONGEST_TURN_US {
             self.turn.packets_left = self.packets_per_reply() - 1;
         } else if fastrand::Rng::with_seed(now_us).u32(..SKIP_ONE_IN) == 0 {
-            self.next_player();
+            self.next_in_use();
         }
     }
 
-    /// Silence condemns nobody, but the way out may be on the bench: look at once, then less and less often.
+    /// If no relay replies, the server is quiet or we are offline, so none is benched. But a benched one may be the
+    /// only one that works, so those are probed at once, and then less and less often.
     #[inline(never)]
     fn probe_with_this_turn(&mut self, now_us: u64) -> Option<usize> {
         let quiet_us = now_us.saturating_sub(self.replies.last_us);
         let is_silent = self.silence.packets >= SILENT_PACKETS && quiet_us > self.replies.interval_us * 5 / 2;
-        if is_silent && now_us >= self.silence.next_look_us {
-            self.silence.next_look_us = now_us + quiet_us.max(SHORTEST_LOOK_INTERVAL_US);
-            self.roster.hasten_probes(|_| now_us.saturating_sub(SPARE_WAIT_US));
+        if is_silent && now_us >= self.silence.next_probe_us {
+            self.silence.next_probe_us = now_us + quiet_us.max(SHORTEST_PROBE_INTERVAL_US);
+            self.relays.advance_probes(|_| now_us.saturating_sub(SPARE_WAIT_US));
         }
-        if now_us < self.roster.next_probe_us? + SPARE_WAIT_US {
+        if now_us < self.relays.next_probe_us? + SPARE_WAIT_US {
             None
         } else {
-            self.roster.probe(now_us, 1, 0)
+            self.relays.probe(now_us, 1, 0)
         }
     }
 
     #[inline]
     fn end_lap(&mut self, now_us: u64, just_heard: usize) {
         let Lap { heard, extra_replies, .. } = std::mem::take(&mut self.lap);
-        if heard == self.roster.playing && extra_replies == 0 {
-            return self.roster.count_clean_lap();
+        if heard == self.relays.in_use && extra_replies == 0 {
+            return self.relays.count_clean_lap();
         }
         // A sparse exchange can fall in step with the rotation, so that every resend meets the dead relay.
         // One packet out of turn breaks the step.
         let is_sparse = self.sends.interval_us.min(self.replies.interval_us) > SPARSE_US;
-        if heard != self.roster.playing && is_sparse && self.turn.packets_left == 0 {
+        if heard != self.relays.in_use && is_sparse && self.turn.packets_left == 0 {
             (self.turn.relay, self.turn.packets_left) = (just_heard, 1);
         }
-        self.roster.judge_lap(now_us, heard, extra_replies, self.lap_us());
+        self.relays.judge_lap(now_us, heard, extra_replies, self.lap_us());
     }
 }
 
 impl Policy for Turns {
     fn set_endpoints(&mut self, _now_us: u64, endpoints: &[Addr]) {
-        self.roster.set_endpoints(endpoints);
+        self.relays.set_endpoints(endpoints);
         (self.lap, self.turn.packets_left) = (Lap::default(), 0);
     }
 
@@ -156,48 +157,48 @@ impl Policy for Turns {
     fn on_reply(&mut self, now_us: u64, endpoint: usize) {
         self.replies.tick(now_us);
         self.silence = Silence::default();
-        if !self.roster.playing.contains(endpoint) && !self.roster.readmit(now_us, endpoint, self.lap_us()) {
+        if !self.relays.in_use.contains(endpoint) && !self.relays.readmit(now_us, endpoint, self.lap_us()) {
             return;
         }
         if self.lap.heard.contains(endpoint) {
-            if self.lap.turns >= self.roster.players.into() {
+            if self.lap.turns >= self.relays.in_use_count.into() {
                 self.end_lap(now_us, endpoint);
             } else {
                 self.lap.extra_replies += 1;
-                self.roster.count_extra_reply(endpoint);
+                self.relays.count_extra_reply(endpoint);
             }
         }
         self.lap.heard.insert(endpoint);
     }
 
     fn on_send_failed(&mut self, now_us: u64, endpoint: usize) {
-        self.roster.bench_unroutable(now_us, endpoint);
+        self.relays.bench_unroutable(now_us, endpoint);
         (self.lap, self.turn.packets_left) = (Lap::default(), 0);
     }
 
-    /// The relays in use have shown each other to work, unless there is only one. So the way out is on the bench.
+    /// The relays in use have shown each other to work, unless there is only one. So the benched ones are probed.
     fn on_acks_stalled(&mut self, now_us: u64) {
-        self.roster.hasten_probes(|tried_us| {
-            (tried_us + SHORTEST_LOOK_INTERVAL_US).max(now_us).saturating_sub(SPARE_WAIT_US)
+        self.relays.advance_probes(|tried_us| {
+            (tried_us + SHORTEST_PROBE_INTERVAL_US).max(now_us).saturating_sub(SPARE_WAIT_US)
         });
         self.turn.packets_left = 0;
     }
 
     fn reset(&mut self, _now_us: u64) {
-        *self = Self { roster: std::mem::take(&mut self.roster), ..Self::default() };
-        self.roster.forgive_all();
+        *self = Self { relays: std::mem::take(&mut self.relays), ..Self::default() };
+        self.relays.reset_all();
     }
 
     fn benched(&self) -> EndpointSet {
-        self.roster.benched
+        self.relays.benched
     }
 
     fn next_probe_us(&self) -> Option<u64> {
-        self.roster.next_probe_us
+        self.relays.next_probe_us
     }
 
     /// Spare packets too go on until one has had the chance to draw a reply.
     fn probe(&mut self, now_us: u64) -> Option<usize> {
-        self.roster.probe(now_us, self.packets_per_reply(), self.sends.interval_us * 3 / 4)
+        self.relays.probe(now_us, self.packets_per_reply(), self.sends.interval_us * 3 / 4)
     }
 }

@@ -1,4 +1,4 @@
-//! The case against one relay: a CUSUM test on the laps that it misses.
+//! The evidence that one relay is faulty: a CUSUM test on the laps that it misses.
 
 /// The test is tuned to a relay that loses this share of what its peers would deliver.
 const FAULTY_LOSS: f32 = 0.6;
@@ -41,7 +41,7 @@ impl Suspicion {
         self.remember(laps as f32);
     }
 
-    /// A miss weighs more the less often the peers miss. Returns whether the case is proven.
+    /// A miss weighs more the less often the peers miss. Returns whether the threshold is passed.
     pub fn missed(&mut self, peers_miss_rate: f32, lap_us: u64) -> bool {
         let if_good = peers_miss_rate.max(LOWEST_MISS_RATE);
         let if_faulty = if_good + (1.0 - if_good) * FAULTY_LOSS;

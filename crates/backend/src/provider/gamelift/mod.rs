@@ -1,7 +1,6 @@
 //! Amazon GameLift Servers, through four of its calls. Each placement is a new game session.
 
 mod client;
-mod config;
 mod details;
 mod placement;
 mod roster;
@@ -19,8 +18,8 @@ use relaykit_keys::Keys;
 use tokio::sync::OnceCell;
 
 use super::{Beacon, Capacity, Error, Location, Placement, Progress, Provider};
+use crate::config::gamelift::Config;
 use client::classify;
-pub use config::Config;
 use roster::Rosters;
 
 const LOCATIONS_PER_PAGE: i32 = 200;

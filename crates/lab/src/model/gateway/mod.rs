@@ -6,11 +6,28 @@ mod plain;
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 
+use super::GatewayStats;
 use super::token::{Issued, Refusal, Tokens};
-use super::{Destination, GatewayStats, RelayId};
 pub(super) use native::Native;
 pub use plain::ReplyRule;
 pub(super) use plain::{IDLE_US, Plain};
+
+/// One endpoint: its place in the connection details, and how many held that place before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RelayId {
+    pub number: usize,
+    pub generation: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Server {
+        player: usize,
+    },
+    Client(SocketAddr),
+    /// A native packet. If the gateway passes its payload on, that arrives next, under the same number.
+    Gateway,
+}
 
 /// A client's address, and the relay that it came by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

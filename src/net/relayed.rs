@@ -10,16 +10,16 @@ use crate::{Addr, Delivery, Incoming, Result, Route, Router};
 
 /// No wait lasts longer: another thread may move the router's deadline, and waits stand still during sleep.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
-/// A flood of strangers' datagrams must not hold the caller's thread.
+/// A flood of foreign datagrams must not hold the caller's thread.
 const MAX_SKIPPED: usize = 256;
 
-pub(super) struct Link {
+pub(super) struct RelayedSocket {
     pub router: Router,
     pub udp: Udp,
     outgoing: Mutex<Box<[u8]>>,
 }
 
-impl Link {
+impl RelayedSocket {
     pub fn open(system: Arc<dyn System>, router: &Router, local: Option<Addr>) -> Result<Self> {
         let udp = Udp::open(system, router, Facing::Relays, local)?;
         Ok(Self { router: router.clone(), udp, outgoing: Mutex::new(vec![0; BUFFER_LEN].into()) })

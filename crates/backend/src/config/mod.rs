@@ -1,5 +1,9 @@
 //! The backend's TOML file. The server's deploy/backend.toml explains every key.
 
+#[cfg(feature = "gamelift")]
+pub mod gamelift;
+mod redis_url;
+
 use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -14,8 +18,7 @@ use relaykit_keys::{EgressId, MOST_PACKETS_PER_SECOND};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::provider::Beacon;
-use super::queue::RedisUrl;
+pub use redis_url::RedisUrl;
 
 const MAX_LOCATIONS: usize = 512;
 const MAX_EDGES: usize = 256;
@@ -38,7 +41,7 @@ table!(Config {
 });
 
 #[cfg(feature = "gamelift")]
-type GameLift = super::provider::gamelift::Config;
+type GameLift = gamelift::Config;
 #[cfg(not(feature = "gamelift"))]
 type GameLift = serde::de::IgnoredAny;
 
@@ -102,6 +105,13 @@ pub struct Server {
     pub name: Option<Name>,
     #[serde(default)]
     pub egress: EgressId,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields, expecting = "a table such as { host = \"ping.example.com\", port = 7770 }")]
+pub struct Beacon {
+    pub host: String,
+    pub port: u16,
 }
 
 impl Server {
@@ -232,7 +242,7 @@ impl Config {
 mod tests {
     use super::*;
 
-    const EXAMPLE: &str = include_str!("../../server/deploy/backend.toml");
+    const EXAMPLE: &str = include_str!("../../../server/deploy/backend.toml");
 
     #[test]
     fn the_example_states_the_defaults() {
@@ -246,7 +256,7 @@ mod tests {
     #[test]
     fn swapped_files_are_told_apart() {
         let relays =
-            Config::parse(include_str!("../../server/deploy/relaykit.toml")).unwrap_err().to_string();
+            Config::parse(include_str!("../../../server/deploy/relaykit.toml")).unwrap_err().to_string();
         assert!(
             relays.contains("of the relays' config") && relays.contains("two separate files"),
             "{relays}"

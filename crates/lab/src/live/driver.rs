@@ -15,7 +15,7 @@ use crate::model::{Arrival, Destination, Draw, GameServer, Network, details_json
 /// Keeps a flood from holding up deliveries and commands.
 const READS_PER_TURN: usize = 64;
 
-pub(super) struct Host {
+pub(super) struct Driver {
     pub network: Network,
     pub stopping: bool,
     started_at: SystemTime,
@@ -27,7 +27,7 @@ pub(super) struct Host {
     next_tick_us: u64,
 }
 
-impl Host {
+impl Driver {
     pub fn new(config: LabConfig, registry: Registry) -> Result<Self, Error> {
         let LabConfig { network, server, listen } = config;
         let network = Network::new(network, Draw::ByCount)?;
@@ -42,7 +42,7 @@ impl Host {
             let bound = sockets.bind((listen.ip(), port).into())?;
             sockets.assign(Role::Relay(relay), bound);
         }
-        let mut host = Self {
+        let mut driver = Self {
             network,
             started_at: SystemTime::now(),
             stopping: false,
@@ -53,8 +53,8 @@ impl Host {
             game: GameServer::default(),
             next_tick_us: 0,
         };
-        host.prepare_server()?;
-        Ok(host)
+        driver.prepare_server()?;
+        Ok(driver)
     }
 
     fn prepare_server(&mut self) -> Result<(), Error> {

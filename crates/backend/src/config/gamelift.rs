@@ -9,15 +9,15 @@ const MAX_LOCATIONS: usize = 512;
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub struct Config {
-    pub(super) region: Place,
-    pub(super) queue: Queue,
+    pub region: Place,
+    pub queue: Queue,
     locations: Locations,
-    pub(super) players_per_match: Number<1, 200>,
+    pub players_per_match: Number<1, 200>,
     #[serde(default = "five_seconds")]
-    pub(super) gather_seconds: Number<0, 60>,
+    pub gather_seconds: Number<0, 60>,
     #[serde(default)]
-    pub(super) allow_direct: bool,
-    pub(super) endpoint: Option<Endpoint>,
+    pub allow_direct: bool,
+    pub endpoint: Option<Endpoint>,
 }
 
 fn five_seconds() -> Number<0, 60> {
@@ -25,11 +25,11 @@ fn five_seconds() -> Number<0, 60> {
 }
 
 impl Config {
-    pub(super) fn locations(&self) -> impl Iterator<Item = &str> {
+    pub fn locations(&self) -> impl Iterator<Item = &str> {
         self.locations.0.iter().map(|place| place.0.as_str())
     }
 
-    pub(super) fn has_location(&self, name: &str) -> bool {
+    pub fn has_location(&self, name: &str) -> bool {
         self.locations().any(|ours| ours == name)
     }
 }
@@ -42,7 +42,7 @@ fn is_name(text: &str, longest: usize, punctuation: &str) -> bool {
 /// A region, a Local Zone or a custom location.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
-pub(super) struct Place(pub String);
+pub struct Place(pub String);
 
 impl TryFrom<String> for Place {
     type Error = &'static str;
@@ -70,7 +70,7 @@ impl TryFrom<Vec<Place>> for Locations {
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
-pub(super) struct Queue(pub String);
+pub struct Queue(pub String);
 
 impl TryFrom<String> for Queue {
     type Error = &'static str;
@@ -82,7 +82,7 @@ impl TryFrom<String> for Queue {
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(try_from = "String")]
-pub(super) struct Endpoint(pub String);
+pub struct Endpoint(pub String);
 
 impl TryFrom<String> for Endpoint {
     type Error = &'static str;

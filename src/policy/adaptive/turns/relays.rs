@@ -1,4 +1,4 @@
-//! Who plays, who is on the bench, and when each benched relay is probed.
+//! Which relays are in use, which are benched, and when each of those is probed.
 
 use super::suspicion::Suspicion;
 use crate::policy::adaptive::SPARE_WAIT_US;
@@ -8,14 +8,14 @@ use crate::{Addr, MAX_ENDPOINTS};
 /// Benching a good relay costs little, and probing a bad one costs a lot.
 const BENCH_US: u64 = 7_000_000;
 const BENCH_JITTER_US: u64 = 500_000;
-/// A relay that plays alone has no peers to show it up, so those on the bench are probed sooner.
+/// With one relay in use there is none to compare it with, so the benched ones are probed sooner.
 const SHORT_BENCH_US: u64 = 1_500_000;
-/// Where a lap has many replies, a relay owes this much of an even share, less one reply.
-const OWED_SHARE: f32 = 0.92;
+/// Where a lap has many replies, a relay should carry this much of an even share, less one reply.
+const EXPECTED_SHARE: f32 = 0.92;
 /// A larger shortfall counts as further misses, one for this many replies.
 const REPLIES_PER_MISS: f32 = 1.5;
 const MOST_MISSES_PER_LAP: u32 = 4;
-/// A relay owes nothing until its first packet can have been answered.
+/// A relay's misses don't count until its first packet can have been answered.
 const GRACE_US: u64 = 300_000;
 
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ struct Relay {
     addr: Addr,
     suspicion: Suspicion,
     /// Unset until its first lap is judged.
-    owes_from_us: Option<u64>,
+    counts_from_us: Option<u64>,
     /// In this lap, beyond its first.
     extra_replies: u64,
     bench: Option<Bench>,
@@ -31,12 +31,12 @@ struct Relay {
 
 impl Relay {
     fn new(addr: Addr) -> Self {
-        Self { addr, suspicion: Suspicion::none(), owes_from_us: None, extra_replies: 0, bench: None }
+        Self { addr, suspicion: Suspicion::none(), counts_from_us: None, extra_replies: 0, bench: None }
     }
 
     fn credit(&mut self, laps: u64) {
         if laps > 0 {
-            self.owes_from_us.get_or_insert(0);
+            self.counts_from_us.get_or_insert(0);
             self.suspicion.replied(laps);
         }
     }
@@ -51,37 +51,37 @@ struct Bench {
     is_probed: bool,
     /// How much of the current probe has gone out.
     packets: u32,
-    /// The system refused to send to it, so it is no way out of a silence.
+    /// The system refused to send to it, so a silence does not bring its probe forward.
     is_unroutable: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Roster {
+pub(super) struct Relays {
     relays: Vec<Relay>,
     clean_laps: u64,
     /// Never empty once there are relays.
-    pub playing: EndpointSet,
-    pub players: u32,
+    pub in_use: EndpointSet,
+    pub in_use_count: u32,
     pub benched: EndpointSet,
     pub next_probe_us: Option<u64>,
 }
 
-impl Roster {
+impl Relays {
     pub fn set_endpoints(&mut self, endpoints: &[Addr]) {
         self.credit_clean_laps();
         let endpoints = &endpoints[..endpoints.len().min(MAX_ENDPOINTS)];
         self.relays = carry_over(&self.relays, |relay| relay.addr, endpoints, Relay::new);
         self.relays.iter_mut().for_each(|relay| relay.extra_replies = 0);
-        self.take_stock();
-        if self.players == 0 {
-            self.forgive_all();
+        self.update_sets();
+        if self.in_use_count == 0 {
+            self.reset_all();
         }
     }
 
-    pub fn forgive_all(&mut self) {
+    pub fn reset_all(&mut self) {
         self.clean_laps = 0;
         self.relays.iter_mut().for_each(|relay| *relay = Relay::new(relay.addr));
-        self.take_stock();
+        self.update_sets();
     }
 
     /// A lap in which every relay was heard. This is the usual case, so the credit is given out later.
@@ -92,7 +92,7 @@ impl Roster {
 
     fn credit_clean_laps(&mut self) {
         let laps = std::mem::take(&mut self.clean_laps);
-        self.playing.iter().for_each(|index| self.relays[index].credit(laps));
+        self.in_use.iter().for_each(|index| self.relays[index].credit(laps));
     }
 
     pub fn count_extra_reply(&mut self, index: usize) {
@@ -104,31 +104,31 @@ impl Roster {
     pub fn judge_lap(&mut self, now_us: u64, heard: EndpointSet, extra_replies: u64, lap_us: u64) {
         self.credit_clean_laps();
         let share = 1.0 + extra_replies as f32 / heard.len() as f32;
-        let owed = (share * OWED_SHARE - 1.0).max(1.0);
-        for index in self.playing.iter() {
+        let expected = (share * EXPECTED_SHARE - 1.0).max(1.0);
+        for index in self.in_use.iter() {
             let extra_replies = std::mem::take(&mut self.relays[index].extra_replies);
             let got = (u64::from(heard.contains(index)) + extra_replies) as f32;
-            if got >= owed {
+            if got >= expected {
                 self.relays[index].credit(1);
             } else {
-                let misses = 1 + ((owed - got) / REPLIES_PER_MISS) as u32;
+                let misses = 1 + ((expected - got) / REPLIES_PER_MISS) as u32;
                 self.charge(now_us, index, misses.min(MOST_MISSES_PER_LAP), lap_us);
             }
         }
     }
 
     fn charge(&mut self, now_us: u64, index: usize, misses: u32, lap_us: u64) {
-        if now_us < *self.relays[index].owes_from_us.get_or_insert(now_us + GRACE_US) {
+        if now_us < *self.relays[index].counts_from_us.get_or_insert(now_us + GRACE_US) {
             return;
         }
-        let peers = self.playing.iter().filter(|&peer| peer != index);
+        let peers = self.in_use.iter().filter(|&peer| peer != index);
         let peers_miss_rate = peers.map(|peer| self.relays[peer].suspicion.miss_rate()).sum::<f32>()
-            / (self.players - 1) as f32;
+            / (self.in_use_count - 1) as f32;
         if (0..misses).any(|_| self.relays[index].suspicion.missed(peers_miss_rate, lap_us)) {
-            if self.players == 2 {
+            if self.in_use_count == 2 {
                 // A spare packet gets one lap to do it.
                 let soonest_us = (now_us + lap_us).saturating_sub(SPARE_WAIT_US);
-                self.hasten_probes(|since_us| soonest_us.max(since_us + SHORT_BENCH_US));
+                self.advance_probes(|since_us| soonest_us.max(since_us + SHORT_BENCH_US));
             }
             self.bench(now_us, index, false);
         }
@@ -136,8 +136,8 @@ impl Roster {
 
     /// If it is the last in use, the fault is our own network's, and the others get another chance.
     pub fn bench_unroutable(&mut self, now_us: u64, index: usize) {
-        if self.players == 1 && self.playing.contains(index) {
-            return self.forgive_all();
+        if self.in_use_count == 1 && self.in_use.contains(index) {
+            return self.reset_all();
         }
         if index < self.relays.len() {
             self.credit_clean_laps();
@@ -151,7 +151,7 @@ impl Roster {
         let probe_at_us = now_us + BENCH_US + fastrand::Rng::with_seed(now_us).u64(..BENCH_JITTER_US);
         self.relays[index].bench =
             Some(Bench { since_us: now_us, probe_at_us, is_probed, packets: 0, is_unroutable: false });
-        self.take_stock();
+        self.update_sets();
     }
 
     /// Takes a benched relay back, on probation, if its reply answers a probe.
@@ -160,20 +160,20 @@ impl Roster {
         self.credit_clean_laps();
         let answers_probe = |relay: &&mut Relay| relay.bench.as_ref().is_some_and(|bench| bench.is_probed);
         let Some(relay) = self.relays.get_mut(index).filter(answers_probe) else { return false };
-        (relay.bench, relay.owes_from_us) = (None, Some(now_us + GRACE_US));
+        (relay.bench, relay.counts_from_us) = (None, Some(now_us + GRACE_US));
         relay.suspicion = Suspicion::on_probation(lap_us);
-        self.take_stock();
+        self.update_sets();
         true
     }
 
     /// Brings each probe forward to a time that `latest_us` makes of when its relay was last tried.
     #[cold]
-    pub fn hasten_probes(&mut self, latest_us: impl Fn(u64) -> u64) {
+    pub fn advance_probes(&mut self, latest_us: impl Fn(u64) -> u64) {
         let benches = self.relays.iter_mut().filter_map(|relay| relay.bench.as_mut());
         for bench in benches.filter(|bench| !bench.is_unroutable) {
             bench.probe_at_us = bench.probe_at_us.min(latest_us(bench.since_us));
         }
-        self.take_stock();
+        self.update_sets();
     }
 
     /// The relay for one packet of the probe that is due first, which has `packets`, `spacing_us` apart.
@@ -188,7 +188,7 @@ impl Roster {
         bench.packets += 1;
         if bench.packets < packets {
             (bench.is_probed, bench.probe_at_us) = (true, now_us + spacing_us);
-            self.take_stock();
+            self.update_sets();
         } else {
             self.bench(now_us, index, true);
         }
@@ -196,11 +196,11 @@ impl Roster {
     }
 
     /// Works out again what the hot path reads.
-    fn take_stock(&mut self) {
+    fn update_sets(&mut self) {
         let indices = 0..self.relays.len();
-        self.playing = indices.clone().filter(|&index| self.relays[index].bench.is_none()).collect();
-        self.benched = indices.filter(|&index| !self.playing.contains(index)).collect();
-        self.players = self.playing.len();
+        self.in_use = indices.clone().filter(|&index| self.relays[index].bench.is_none()).collect();
+        self.benched = indices.filter(|&index| !self.in_use.contains(index)).collect();
+        self.in_use_count = self.in_use.len();
         self.next_probe_us =
             self.relays.iter().filter_map(|relay| Some(relay.bench.as_ref()?.probe_at_us)).min();
     }
