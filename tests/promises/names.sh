@@ -64,7 +64,7 @@ auth.report_secret_file = "report.secret"
 name = "home"
 beacon = { host = "127.0.0.1", port = 9 }
 edges = [{ address = "$(jq -r '.listen[0]' gateway)" }]
-servers = [{ address = "127.0.0.1:9", seats = 1, name = "one" }]
+servers = [{ address = "127.0.0.1:13", seats = 1, name = "one" }]
 EOT
     start backend "$server" backend --dev --native --config backend.toml --key-file key "${listen[@]}"
     ask ann GET /v1/locations

@@ -14,7 +14,7 @@ describe() {
     (cd "$1" && RUSTC_BOOTSTRAP=1 cargo rustdoc --quiet --locked --package relaykit --lib \
         --target-dir "$target_dir/promises" -- -Z unstable-options --output-format json)
     "$tool/bin/cargo-public-api" public-api --simplified --rustdoc-json "$target_dir/promises/doc/relaykit.json" |
-        sed 's/(_)$//' # Whether private fields have names is no promise.
+        sed 's/(_)$//; /^impl !/d' # No promise: whether private fields have names, and a trait that is missing.
     rm "$target_dir/promises/doc/relaykit.json"
 }
 describe "$release" >old
@@ -26,6 +26,7 @@ cat >Cargo.toml <<EOT
 package = { name = "released", edition = "2024" }
 test = [{ name = "router", path = "router/main.rs" }]
 dependencies = { relaykit.path = "$root", fastrand = { version = "2", default-features = false } }
+features = { default = ["net"], net = [] }
 lints.rust.warnings = "deny"
 [workspace]
 EOT

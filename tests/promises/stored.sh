@@ -33,7 +33,7 @@ queue = { redis = "redis+unix://$PWD/redis.socket", patience_seconds = 120 }
 [[locations]]
 name = "home"
 edges = [{ address = "127.0.0.1:9" }]
-servers = [{ address = "127.0.0.1:9", seats = 2 }]
+servers = [{ address = "127.0.0.1:13", seats = 2 }]
 EOT
 serve() { start "$1" "${bin[$1]}/relaykit-server" backend --dev --config queue.toml --key-file key --listen 127.0.0.1:0; }
 # ask VERSION PLAYER ROUTE CURL_ARGUMENT...
