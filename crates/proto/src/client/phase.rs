@@ -1,4 +1,4 @@
-//! A session's phases: the handshake, disconnection, resumption and the end. docs/native-protocol.md draws them.
+//! A session's phases: the handshake, disconnection, resumption and the end. docs/native.md draws them.
 
 use super::numbers::Numbers;
 use super::{Client, Event};

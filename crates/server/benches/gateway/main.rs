@@ -1,4 +1,4 @@
-//! The gateway under load, on real processes and loopback sockets. docs/gateway-performance.md has the method.
+//! The gateway under load, on real processes and loopback sockets. docs/performance.md has the method.
 
 mod cost;
 mod load;

@@ -1,4 +1,4 @@
-//! A launch-day rush on two backend processes that share one Redis. docs/backend-performance.md has the method.
+//! A launch-day rush on two backend processes that share one Redis. docs/performance.md has the method.
 
 mod admission;
 mod cost;
