@@ -30,7 +30,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: Rust tests
-        run: cargo test --locked --package relaykit --package relaykit-lab --package relaykit-cli
+        run: cargo test --locked --package relaykit --package relaykit-lab --package relaykit-cli --package relaykit-proto
       - name: C and C++ tests
         env:
           CLI: ${{ github.workspace }}/target/debug/relaykit-cli${{ matrix.exe }}
