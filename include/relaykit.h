@@ -85,8 +85,8 @@
 // Room for any formatted address and its terminator.
 #define RELAYKIT_ADDR_TEXT_CAPACITY 64
 
-// The default policy, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays
-// in turn while they are equally fast. It needs no tuning.
+// The default policy, which keeps nearly all packets in order: the fastest relay, left after a few missed replies,
+// or all relays in turn while they are equally fast. It needs no tuning.
 #define RELAYKIT_POLICY_ADAPTIVE 0
 
 // A policy that uses one relay until it goes quiet, then the next.
@@ -126,8 +126,8 @@
 // A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
 #define RELAYKIT_EVENT_DISCONNECTED 8
 
-// A native session is back, and the server's packets follow in order, but for `missed`. It also comes after a
-// shorter break, if that cost any.
+// A native session is back, and the server's packets follow in order. The event's `missed` counts those that
+// were lost. It also comes after a break of under 10 s, if that lost any.
 #define RELAYKIT_EVENT_RESUMED 9
 
 // A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
@@ -139,7 +139,8 @@
 // The gateway has forgotten its sessions. The server will see a new address.
 #define RELAYKIT_CLOSE_GATEWAY_RESTARTED 2
 
-// A critical packet could not be kept, so ask the server for its whole state. It sees the same address.
+// The native session closed because a critical packet could not be kept, so ask the server for its whole state.
+// The server sees the same address.
 #define RELAYKIT_CLOSE_RESYNCHRONISE 3
 
 // The same player has connected from elsewhere. Nothing is sent until `relaykit_router_reset`.
@@ -181,13 +182,13 @@
 // The measurement was cancelled before a reply came.
 #define RELAYKIT_PING_CANCELLED 7
 
-// Datagrams to the beacon were timed.
+// A ping method: datagrams to the beacon were timed.
 #define RELAYKIT_PING_METHOD_UDP 1
 
-// Connects to the fallback host were timed. A proxy on the way can make them look too fast.
+// A ping method: TCP connections to the fallback host were timed. A proxy on the way can make them look too fast.
 #define RELAYKIT_PING_METHOD_TCP 2
 
-// Every time of a location that has no latency, so that it can't pass for the nearest.
+// Each `_us` field of a ping result that has no latency, so that it can't pass for the nearest.
 #define RELAYKIT_NO_LATENCY 4294967295
 
 // Room for any location's name and its terminator.
@@ -238,19 +239,19 @@ typedef struct relaykit_router_config {
     // The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
     // state, as those of relaykit's own gateway do, or else GameLift's 100.
     uint32_t rate_limit;
-    // From an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
+    // The time from an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
     uint32_t refresh_interval_ms;
-    // From your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
+    // The time from your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
     uint32_t keepalive_interval_ms;
-    // Without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
+    // The time without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
     uint32_t silence_timeout_ms;
     // How long an endpoint that an update removed is still heard; `RELAYKIT_OFF`: not at all. Default 30000.
     uint32_t removed_grace_ms;
-    // Fallback: without a reply until it moves on, or `RELAYKIT_OFF`. Default 2000.
+    // How long the Fallback policy waits for a reply before it moves on, or `RELAYKIT_OFF`. Default 2000.
     uint32_t fallback_timeout_ms;
-    // Rotation: the period over which replies are counted, or `RELAYKIT_OFF`. Default 500.
+    // The period over which the Rotation policy counts replies, or `RELAYKIT_OFF`. Default 500.
     uint32_t rotation_period_ms;
-    // Rotation: a relay under this share of the best count sits out. Up to 100; default 50.
+    // The Rotation policy leaves out a relay under this share of the best one's replies. Up to 100; default 50.
     uint32_t rotation_threshold_percent;
     // The canonical server address. Default: the first endpoint of the first update.
     struct relaykit_addr server;
@@ -264,7 +265,7 @@ typedef struct relaykit_router_config {
     uint32_t thin_excess;
 } relaykit_router_config;
 
-// Send `length` bytes to each of the first `count` addresses, which may be none.
+// Where a framed datagram goes: send its `length` bytes to each of the first `count` addresses, which may be none.
 typedef struct relaykit_route {
     uint32_t length;
     uint32_t count;
@@ -338,7 +339,7 @@ typedef struct relaykit_stats {
     uint64_t packets_received;
     uint64_t bytes_received;
     uint64_t keepalives_sent;
-    // Duplicates and keepalives that tested a benched relay, or a native session's measurements.
+    // Duplicates and keepalives that tested a relay that was out of use, or a native session's measurements.
     uint64_t probes_sent;
     // Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     uint64_t over_rate_limit;
@@ -367,14 +368,14 @@ typedef struct relaykit_endpoint_stats {
     uint32_t measured;
     // To the gateway and back, the wait for you to read your socket included: the median of the last 8 probes.
     uint32_t round_trip_us;
-    // The last 8 round trips' mean distance from their median.
+    // The mean distance of this relay's last 8 round trips from their median.
     uint32_t jitter_us;
     // The share of the last 32 probes that got no answer, from 0 to 1.
     float loss;
     uint32_t reserved[12];
 } relaykit_endpoint_stats;
 
-// Takes one line, valid during the call, and a `RELAYKIT_LOG_*`.
+// Takes one line of the log, valid during the call, and a `RELAYKIT_LOG_*`.
 typedef void (*relaykit_log_fn)(void *user, uint32_t level, const char *line);
 
 // A policy of your own. Only `pick` is required. Endpoints are named by their index in the latest list.
@@ -390,7 +391,7 @@ typedef struct relaykit_policy {
     // Returns the endpoint for the next packet, below `count`. Bit i of `healthy` is clear while endpoint i
     // is down.
     uint32_t (*pick)(void *user, uint64_t now_us, uint32_t count, uint64_t healthy);
-    // Gives the list, valid during the call: before the first pick and after every update.
+    // Gives the list of endpoints, valid during the call: before the first pick and after every update.
     void (*set_endpoints)(void *user, uint64_t now_us, const struct relaykit_addr *endpoints, uint32_t count);
     // A datagram came from this endpoint.
     void (*on_reply)(void *user, uint64_t now_us, uint32_t endpoint);
@@ -442,7 +443,7 @@ typedef struct relaykit_location {
 typedef struct relaykit_ping_config {
     // `sizeof(relaykit_ping_config)`.
     uint32_t size;
-    // The replies wanted from each location: up to 10. Default 3.
+    // The replies wanted from each location: 1 to 10. Default 3.
     uint32_t samples;
     // The longest that the whole measurement takes, lookups included: 10 to 60000. Default 1000.
     uint32_t deadline_ms;
@@ -617,7 +618,7 @@ relaykit_status relaykit_router_incoming(struct relaykit_router *router,
                                          struct relaykit_delivery *delivery);
 
 // Gives the canonical server address if `from` is one of our relays, and otherwise `RELAYKIT_FOREIGN`. Unlike
-// `relaykit_router_incoming` it credits and counts nothing.
+// `relaykit_router_incoming` it changes no relay's health and no counter.
 relaykit_status relaykit_router_canonical(struct relaykit_router *router,
                                           uint64_t now_us,
                                           const struct relaykit_addr *from,
@@ -632,7 +633,7 @@ relaykit_status relaykit_router_poll_transmit(struct relaykit_router *router,
                                               struct relaykit_route *route);
 
 // When to poll again if no packet comes or goes before then, for loops that sleep: at least `now_us`, and
-// UINT64_MAX while no timer runs. Drain both polls before you sleep.
+// UINT64_MAX while no timer runs. Drain `relaykit_router_poll_transmit` and `relaykit_router_poll_event` first.
 relaykit_status relaykit_router_next_deadline(struct relaykit_router *router,
                                               uint64_t now_us,
                                               uint64_t *deadline_us);
@@ -726,9 +727,9 @@ relaykit_status relaykit_socket_local_addr(struct relaykit_socket *socket, struc
 // it again after `RELAYKIT_EVENT_SOCKET_REOPENED`. Errors: SYSTEM while it is broken.
 relaykit_status relaykit_socket_native_handle(struct relaykit_socket *socket, uint64_t *handle);
 
-// Opens the port, and starts a thread that carries one local game's packets through `router`, past its MTU
-// too. Go on using the router for updates, events and statistics, with times from `relaykit_now_us`. Free
-// the two in either order. `config` may be NULL. Errors: SYSTEM.
+// Makes a forwarder: a loopback port, and a thread that carries one local game's packets through `router`, even
+// those over its MTU. Go on using the router for updates, events and statistics, with times from
+// `relaykit_now_us`. Free the forwarder and the router in either order. `config` may be NULL. Errors: SYSTEM.
 relaykit_status relaykit_forwarder_new(struct relaykit_router *router,
                                        const struct relaykit_forwarder_config *config,
                                        struct relaykit_forwarder **out);
@@ -751,8 +752,8 @@ relaykit_status relaykit_locations_add(struct relaykit_locations *locations,
                                        size_t count);
 
 // Adds a ListLocations answer of up to 1 MiB, or one page of it, as your backend sent or wrapped it.
-// Locations without a beacon are left out. So are those that can't be used, unless that is all of them:
-// `relaykit_locations_skipped` tells of those. Errors: INVALID_INPUT.
+// Locations without a beacon are left out. So are faulty ones, which `relaykit_locations_skipped` describes.
+// It fails if all are faulty. Errors: INVALID_INPUT.
 relaykit_status relaykit_locations_add_json(struct relaykit_locations *locations, const uint8_t *json, size_t len);
 
 // Writes what is wrong with an entry that `relaykit_locations_add_json` could not use, as terminated text, cut to
@@ -780,8 +781,8 @@ relaykit_status relaykit_locations_set_tcp_fallback(struct relaykit_locations *l
 // How many locations the list holds, and so how many results a measurement gives.
 relaykit_status relaykit_locations_count(struct relaykit_locations *locations, size_t *count);
 
-// Measures every location, blocking for the deadline at most, and gives what `relaykit_ping_results` would.
-// `config` may be NULL. It uses threads as `relaykit_ping_start` does.
+// Measures every location, blocking for the deadline at most, and writes one result for each, best first.
+// `config` may be NULL. It uses one thread, and up to 32 more for name lookups.
 // Errors: INVALID_INPUT, SYSTEM; BUFFER_TOO_SMALL, before anything is sent.
 relaykit_status relaykit_ping_measure(struct relaykit_locations *locations,
                                       const struct relaykit_ping_config *config,

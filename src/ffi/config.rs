@@ -26,19 +26,19 @@ pub struct relaykit_router_config {
     /// The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
     /// state, as those of relaykit's own gateway do, or else GameLift's 100.
     pub rate_limit: u32,
-    /// From an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
+    /// The time from an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
     pub refresh_interval_ms: u32,
-    /// From your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
+    /// The time from your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
     pub keepalive_interval_ms: u32,
-    /// Without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
+    /// The time without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
     pub silence_timeout_ms: u32,
     /// How long an endpoint that an update removed is still heard; `RELAYKIT_OFF`: not at all. Default 30000.
     pub removed_grace_ms: u32,
-    /// Fallback: without a reply until it moves on, or `RELAYKIT_OFF`. Default 2000.
+    /// How long the Fallback policy waits for a reply before it moves on, or `RELAYKIT_OFF`. Default 2000.
     pub fallback_timeout_ms: u32,
-    /// Rotation: the period over which replies are counted, or `RELAYKIT_OFF`. Default 500.
+    /// The period over which the Rotation policy counts replies, or `RELAYKIT_OFF`. Default 500.
     pub rotation_period_ms: u32,
-    /// Rotation: a relay under this share of the best count sits out. Up to 100; default 50.
+    /// The Rotation policy leaves out a relay under this share of the best one's replies. Up to 100; default 50.
     pub rotation_threshold_percent: u32,
     /// The canonical server address. Default: the first endpoint of the first update.
     pub server: relaykit_addr,
@@ -90,8 +90,8 @@ pub(super) fn router_config(config: &relaykit_router_config) -> RouterConfig {
     }
 }
 
-/// The default policy, which keeps packets in order: the fastest relay, left after a few missed replies, or all relays
-/// in turn while they are equally fast. It needs no tuning.
+/// The default policy, which keeps nearly all packets in order: the fastest relay, left after a few missed replies,
+/// or all relays in turn while they are equally fast. It needs no tuning.
 pub const RELAYKIT_POLICY_ADAPTIVE: u32 = 0;
 /// A policy that uses one relay until it goes quiet, then the next.
 pub const RELAYKIT_POLICY_FALLBACK: u32 = 1;

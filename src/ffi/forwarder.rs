@@ -35,9 +35,9 @@ unsafe impl Growable for relaykit_forwarder_config {
     const FIRST_SIZE: usize = 28;
 }
 
-/// Opens the port, and starts a thread that carries one local game's packets through `router`, past its MTU
-/// too. Go on using the router for updates, events and statistics, with times from `relaykit_now_us`. Free
-/// the two in either order. `config` may be NULL. Errors: SYSTEM.
+/// Makes a forwarder: a loopback port, and a thread that carries one local game's packets through `router`, even
+/// those over its MTU. Go on using the router for updates, events and statistics, with times from
+/// `relaykit_now_us`. Free the forwarder and the router in either order. `config` may be NULL. Errors: SYSTEM.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_forwarder_new(
     router: *mut relaykit_router,

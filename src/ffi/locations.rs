@@ -102,8 +102,8 @@ pub unsafe extern "C" fn relaykit_locations_add(
 }
 
 /// Adds a ListLocations answer of up to 1 MiB, or one page of it, as your backend sent or wrapped it.
-/// Locations without a beacon are left out. So are those that can't be used, unless that is all of them:
-/// `relaykit_locations_skipped` tells of those. Errors: INVALID_INPUT.
+/// Locations without a beacon are left out. So are faulty ones, which `relaykit_locations_skipped` describes.
+/// It fails if all are faulty. Errors: INVALID_INPUT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_locations_add_json(
     locations: *mut relaykit_locations,

@@ -14,7 +14,7 @@ const MAX_SLICES: usize = 1024;
 /// Tells a filled pick from uninitialised memory.
 const PICK_MARK: u32 = 0x7069_636b;
 
-/// Send `length` bytes to each of the first `count` addresses, which may be none.
+/// Where a framed datagram goes: send its `length` bytes to each of the first `count` addresses, which may be none.
 #[repr(C)]
 pub struct relaykit_route {
     pub length: u32,
@@ -260,7 +260,7 @@ pub unsafe extern "C" fn relaykit_router_incoming(
 }
 
 /// Gives the canonical server address if `from` is one of our relays, and otherwise `RELAYKIT_FOREIGN`. Unlike
-/// `relaykit_router_incoming` it credits and counts nothing.
+/// `relaykit_router_incoming` it changes no relay's health and no counter.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_canonical(
     router: *mut relaykit_router,
@@ -308,7 +308,7 @@ pub unsafe extern "C" fn relaykit_router_poll_transmit(
 }
 
 /// When to poll again if no packet comes or goes before then, for loops that sleep: at least `now_us`, and
-/// UINT64_MAX while no timer runs. Drain both polls before you sleep.
+/// UINT64_MAX while no timer runs. Drain `relaykit_router_poll_transmit` and `relaykit_router_poll_event` first.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_next_deadline(
     router: *mut relaykit_router,

@@ -27,12 +27,12 @@ pub const RELAYKIT_PING_CANNOT_SEND: u32 = 6;
 /// The measurement was cancelled before a reply came.
 pub const RELAYKIT_PING_CANCELLED: u32 = 7;
 
-/// Datagrams to the beacon were timed.
+/// A ping method: datagrams to the beacon were timed.
 pub const RELAYKIT_PING_METHOD_UDP: u32 = 1;
-/// Connects to the fallback host were timed. A proxy on the way can make them look too fast.
+/// A ping method: TCP connections to the fallback host were timed. A proxy on the way can make them look too fast.
 pub const RELAYKIT_PING_METHOD_TCP: u32 = 2;
 
-/// Every time of a location that has no latency, so that it can't pass for the nearest.
+/// Each `_us` field of a ping result that has no latency, so that it can't pass for the nearest.
 pub const RELAYKIT_NO_LATENCY: u32 = 0xFFFF_FFFF;
 /// Room for any location's name and its terminator.
 pub const RELAYKIT_LOCATION_NAME_CAPACITY: usize = 68;
@@ -57,7 +57,7 @@ impl Handle for relaykit_ping {
 pub struct relaykit_ping_config {
     /// `sizeof(relaykit_ping_config)`.
     pub size: u32,
-    /// The replies wanted from each location: up to 10. Default 3.
+    /// The replies wanted from each location: 1 to 10. Default 3.
     pub samples: u32,
     /// The longest that the whole measurement takes, lookups included: 10 to 60000. Default 1000.
     pub deadline_ms: u32,
@@ -170,8 +170,8 @@ unsafe fn write_json(json: &str, out: *mut c_char, capacity: usize, length: *mut
     }
 }
 
-/// Measures every location, blocking for the deadline at most, and gives what `relaykit_ping_results` would.
-/// `config` may be NULL. It uses threads as `relaykit_ping_start` does.
+/// Measures every location, blocking for the deadline at most, and writes one result for each, best first.
+/// `config` may be NULL. It uses one thread, and up to 32 more for name lookups.
 /// Errors: INVALID_INPUT, SYSTEM; BUFFER_TOO_SMALL, before anything is sent.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_ping_measure(

@@ -26,7 +26,7 @@ pub struct relaykit_policy {
     /// Returns the endpoint for the next packet, below `count`. Bit i of `healthy` is clear while endpoint i
     /// is down.
     pub pick: Option<unsafe extern "C" fn(user: *mut c_void, now_us: u64, count: u32, healthy: u64) -> u32>,
-    /// Gives the list, valid during the call: before the first pick and after every update.
+    /// Gives the list of endpoints, valid during the call: before the first pick and after every update.
     pub set_endpoints: Option<
         unsafe extern "C" fn(user: *mut c_void, now_us: u64, endpoints: *const relaykit_addr, count: u32),
     >,

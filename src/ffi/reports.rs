@@ -25,8 +25,8 @@ pub const RELAYKIT_EVENT_OVER_RATE_LIMIT: u32 = 6;
 pub const RELAYKIT_EVENT_SOCKET_REOPENED: u32 = 7;
 /// A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
 pub const RELAYKIT_EVENT_DISCONNECTED: u32 = 8;
-/// A native session is back, and the server's packets follow in order, but for `missed`. It also comes after a
-/// shorter break, if that cost any.
+/// A native session is back, and the server's packets follow in order. The event's `missed` counts those that
+/// were lost. It also comes after a break of under 10 s, if that lost any.
 pub const RELAYKIT_EVENT_RESUMED: u32 = 9;
 /// A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
 pub const RELAYKIT_EVENT_CLOSED: u32 = 10;
@@ -35,7 +35,8 @@ pub const RELAYKIT_EVENT_CLOSED: u32 = 10;
 pub const RELAYKIT_CLOSE_TIMED_OUT: u32 = 1;
 /// The gateway has forgotten its sessions. The server will see a new address.
 pub const RELAYKIT_CLOSE_GATEWAY_RESTARTED: u32 = 2;
-/// A critical packet could not be kept, so ask the server for its whole state. It sees the same address.
+/// The native session closed because a critical packet could not be kept, so ask the server for its whole state.
+/// The server sees the same address.
 pub const RELAYKIT_CLOSE_RESYNCHRONISE: u32 = 3;
 /// The same player has connected from elsewhere. Nothing is sent until `relaykit_router_reset`.
 pub const RELAYKIT_CLOSE_REPLACED: u32 = 4;
@@ -132,7 +133,7 @@ pub struct relaykit_stats {
     pub packets_received: u64,
     pub bytes_received: u64,
     pub keepalives_sent: u64,
-    /// Duplicates and keepalives that tested a benched relay, or a native session's measurements.
+    /// Duplicates and keepalives that tested a relay that was out of use, or a native session's measurements.
     pub probes_sent: u64,
     /// Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
     pub over_rate_limit: u64,
@@ -168,7 +169,7 @@ pub struct relaykit_endpoint_stats {
     pub measured: u32,
     /// To the gateway and back, the wait for you to read your socket included: the median of the last 8 probes.
     pub round_trip_us: u32,
-    /// The last 8 round trips' mean distance from their median.
+    /// The mean distance of this relay's last 8 round trips from their median.
     pub jitter_us: u32,
     /// The share of the last 32 probes that got no answer, from 0 to 1.
     pub loss: f32,
@@ -194,7 +195,7 @@ impl From<EndpointStats> for relaykit_endpoint_stats {
     }
 }
 
-/// Takes one line, valid during the call, and a `RELAYKIT_LOG_*`.
+/// Takes one line of the log, valid during the call, and a `RELAYKIT_LOG_*`.
 pub type relaykit_log_fn = Option<unsafe extern "C" fn(user: *mut c_void, level: u32, line: *const c_char)>;
 
 /// Call each tick while it returns `RELAYKIT_OK`. The queue holds 256 events, and drops the oldest beyond that.

@@ -50,7 +50,8 @@ pub struct Location {
 }
 
 impl Location {
-    /// `name` has 1 to 64 bytes, and `host` is a host name or an IP address. [`Locations::add`](crate::Locations::add) checks them.
+    /// `name` has 1 to 64 bytes, and `host` is a host name or an IP address.
+    /// [`Locations::add`](crate::Locations::add) checks them.
     pub fn new(name: impl AsRef<str>, host: impl AsRef<str>, port: u16) -> Self {
         Self { name: name.as_ref().trim().into(), beacon: Endpoint::new(host.as_ref(), port), fallback: None }
     }

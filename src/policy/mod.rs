@@ -1,4 +1,4 @@
-//! Policies choose the relay for each packet. Their one signal is which relay each reply came from.
+//! Policies choose the relay for each packet. Their main signal is which relay each reply came from.
 
 mod adaptive;
 mod fallback;

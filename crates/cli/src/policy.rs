@@ -6,7 +6,8 @@ use relaykit::{Router, RouterConfig};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum PolicyName {
-    /// Keeps order: the fastest relay, left after a few missed replies, or all in turn while they are equally fast
+    /// Keeps nearly all packets in order: the fastest relay, left after a few missed replies, or all in turn while
+    /// they are equally fast
     Adaptive,
     /// One relay until it has been quiet for 2 s
     Fallback,

@@ -64,7 +64,7 @@ impl Beacon {
         sender.bucket.take(now, per_sender);
         source.take(now, per_ip);
 
-        // One drop ends a loop with a beacon on any other port. The rate limit sees to that unless it is far away.
+        // This breaks an echo loop with another beacon that is too slow for the rate limit to break.
         let ping = self.hasher.hash_one(ping);
         let repeated = ping == sender.last_ping && now < sender.last_at + LOOP_TIME;
         sender.repeats = if repeated { (sender.repeats + 1) % (MAX_REPEATS + 1) } else { 0 };

@@ -27,7 +27,7 @@ pub const NONCE_LIFETIME_US: u64 = 5_000_000;
 pub const STALL_US: u64 = 1_500_000;
 /// Between two bursts of a replay: longer than a path's usual jitter, and shorter than a tick. Spec.
 pub const REPLAY_INTERVAL_US: u64 = 4_000;
-/// One burst of a replay makes up for this much of the game server's time, on top of one packet.
+/// Each burst of a replay sends this much of the backlog, and one packet more.
 pub const REPLAY_GAIN_US: u64 = 10_000;
 /// Probes, acknowledgements and copies may come at 400 a second. Spec.
 pub const CONTROL_INTERVAL_US: u64 = 2_500;

@@ -35,7 +35,7 @@ impl Evenness {
         Self { relays, handovers_needed: relays, ..Self::default() }
     }
 
-    /// Turns had to stop, so the next proof must be longer. Otherwise a borderline network would never settle.
+    /// Turns had to stop, so more replies are needed before they start again. Otherwise a borderline network would never settle.
     pub fn raise_the_bar(&mut self) {
         self.handovers_needed = self.handovers_needed.saturating_mul(4);
         self.forget_proof();

@@ -159,7 +159,8 @@ impl<S> Shard<S> {
         Some(result)
     }
 
-    /// Several threads may send parts of a replay. So each sends its part before it unlocks, or the order would be lost.
+    /// Several threads may send parts of a replay. So each sends its part before it unlocks, or the order would be
+    /// lost.
     fn flush_in_order(&mut self, outbox: &mut impl Outbox) {
         if std::mem::take(&mut self.must_flush) {
             outbox.flush();

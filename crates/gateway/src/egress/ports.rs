@@ -1,4 +1,5 @@
-//! Freed ports rest, so that a game server never takes a newcomer for the player who had the port before.
+//! A freed port is not reused for a while, as in TCP's TIME_WAIT, so that a game server never takes a newcomer for
+//! the player who had it before.
 
 use std::collections::{HashSet, VecDeque};
 use std::net::SocketAddr;

@@ -35,8 +35,8 @@ impl Credit {
         }
     }
 
-    /// A native session has opened or left a relay, and sends what has waited. That gets room for twice the silence
-    /// seen here, which is half of a handshake, as far as the player has stayed under the limit before.
+    /// A native session has opened or left a relay, and sends what has waited. It gets credit for twice the time since
+    /// its last packet, at the steady rate, but only as much of that rate as it has left unused.
     pub fn make_up_for_silence(&mut self, now: Duration, config: &Player) {
         let silence = now.saturating_sub(self.last_passed);
         let unused = (2 * silence).min(now.saturating_sub(self.carried_by)).min(SECOND);

@@ -79,7 +79,7 @@ impl Inbox {
         Self(Batch::new())
     }
 
-    /// Takes up to `most` waiting datagrams, and returns how many. An error, such as a refusal by ICMP, is none.
+    /// Takes up to `most` waiting datagrams, and returns how many. After an error, such as an ICMP refusal, that is 0.
     pub fn receive(&mut self, socket: &UdpSocket, most: usize) -> usize {
         for (header, envelope) in self.0.headers[..most].iter_mut().zip(self.0.envelopes.iter_mut()) {
             header.msg_hdr.msg_namelen = size_of::<Name>() as _;

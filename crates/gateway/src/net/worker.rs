@@ -20,8 +20,8 @@ use crate::class::Direction;
 use crate::egress::Handle;
 use crate::tally::Reason;
 
-/// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries as much as all
-/// the sessions together, and has far less buffer than they do.
+/// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries
+/// as much as all the sessions together, and has far less buffer than they do.
 const BATCHES_PER_PASS: usize = 4;
 /// Marks an event as a port's, with its index. Any other holds a session's handle.
 const PORT: u64 = 1 << 63;

@@ -112,7 +112,7 @@ pub enum Draw {
     ByCount,
 }
 
-/// What a packet's chances are drawn from. Copies that leave together by two relays have the same.
+/// The input to the random draws for one packet. Copies that leave together by two relays have the same.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lot {
     instant: u64,

@@ -32,9 +32,10 @@ pub struct GatewayStats {
     pub expired: u64,
     /// Dropped for going over the rate limit.
     pub throttled: u64,
-    /// Native packets that were malformed, altered, without a session or past the limit on probes.
+    /// Native packets that were malformed, altered, without a session, or past the limit on probes or new sessions.
     pub refused: u64,
-    /// Replies that a native session gave up by their class: droppable ones for a player who is away, or any under load.
+    /// Replies that a native session gave up by their class: droppable ones for a player who is away, or any under
+    /// load.
     pub shed: u64,
     /// Replies dropped because the player had sent nothing for 60 s, or had no native session.
     pub no_path: u64,

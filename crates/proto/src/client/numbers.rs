@@ -72,7 +72,7 @@ impl Numbers {
     /// Takes an authentic packet's header. Returns false for a replay.
     #[inline]
     pub fn receive(&mut self, now_us: u64, header: &Down) -> bool {
-        if !self.received.is_new(header.number) {
+        if !self.received.insert(header.number) {
             return false;
         }
         let missed = self.messages_seen[Class::Normal as usize].give_up(header.gap.start..header.gap.end);
@@ -89,8 +89,9 @@ impl Numbers {
         header.number == self.received.acks.latest
     }
 
+    /// Returns false for a repeat.
     #[inline]
-    pub fn is_new(&mut self, class: Class, message: u32) -> bool {
+    pub fn insert_message(&mut self, class: Class, message: u32) -> bool {
         self.messages_seen[class as usize].insert(message)
     }
 }

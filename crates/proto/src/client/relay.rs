@@ -24,7 +24,7 @@ pub struct Relay<A> {
     pub round_trip: RoundTrip,
     pub(super) slot: Slot,
     pub(super) cookie: Cookie,
-    /// The egress knows the way back by it, and nothing is overdue.
+    /// Its path is validated, and nothing is overdue.
     pub(super) works: bool,
     pub(super) wants_probe: bool,
     pub(super) last_sent_us: u64,
@@ -128,7 +128,7 @@ impl<A> Relay<A> {
         self.set_cookie(pong.cookie);
     }
 
-    /// A new cookie means a new path, which the egress uses only once a probe has brought the cookie back.
+    /// A new cookie means a new path. As with QUIC's PATH_CHALLENGE, the egress uses it once a probe has echoed that.
     pub(super) fn set_cookie(&mut self, cookie: Cookie) {
         self.wants_probe |= cookie != self.cookie;
         self.cookie = cookie;

@@ -91,7 +91,7 @@ impl<A: Copy + Eq> Client<A> {
         self.relays.heard();
         self.inputs.acknowledge(now_us, header.acks, !self.relays.no_path);
         match (header.body, relay) {
-            (DownBody::Game { class, message }, _) if self.numbers.is_new(class, message) => {
+            (DownBody::Game { class, message }, _) if self.numbers.insert_message(class, message) => {
                 return Some(Arrival::Game(datagram.len() - payload.len()..datagram.len()));
             }
             (DownBody::Pong(pong), Some(relay)) => {

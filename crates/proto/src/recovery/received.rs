@@ -23,7 +23,7 @@ impl Default for Received {
 impl Received {
     /// Records a packet's number. Returns false for a replay.
     #[inline]
-    pub fn is_new(&mut self, number: u32) -> bool {
+    pub fn insert(&mut self, number: u32) -> bool {
         self.seen.insert(number)
     }
 

@@ -1,6 +1,7 @@
 //! One end's messages, from when they are queued until they are acknowledged or given up.
 //!
-//! What a working path loses is the game's business, as with any UDP. Only must-deliver messages are sent again.
+//! What a working path loses is the game's business, as with any UDP. Only must-deliver messages are sent again,
+//! and a change of path makes all that are in flight so.
 
 use std::collections::VecDeque;
 
@@ -121,7 +122,7 @@ impl<T> Unacknowledged<T> {
         }
     }
 
-    /// The paths have changed, so what is in flight may be on a dead one, though the new one will overtake it.
+    /// Marks what is in flight to be sent again if it is lost, since it may be on a dead path.
     pub fn path_changed(&mut self) {
         self.in_flight.iter_mut().for_each(|message| message.must_deliver = true);
     }

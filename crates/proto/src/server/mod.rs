@@ -30,7 +30,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Well within what a client tells apart, though a ring may hold twice its size while it drains.
+    /// Well within the client's duplicate window, though a ring may hold twice its size while it drains.
     pub const MAX_STORED: usize = crate::wire::MESSAGE_WINDOW / 4;
     pub const DEFAULT: Self = Self {
         ring_packets: 1024,

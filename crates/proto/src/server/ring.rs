@@ -91,7 +91,7 @@ impl Ring {
     ) -> Result<bool, Overflow> {
         let Limits { ring_packets, ring_bytes, critical_packets, memory_bytes, .. } = *at.limits;
         let is_critical = class == Class::Critical;
-        // What is in flight gets room of its own, so that the gap stops growing once a replay starts.
+        // While sending, the limit is doubled for what is in flight, so that the gap stops growing once a replay starts.
         let stretch = if at.holding { 1 } else { 2 };
         if is_critical
             && (self.usage.critical_packets >= stretch * critical_packets || payload.len() > MAX_PAYLOAD)

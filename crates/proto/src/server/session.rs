@@ -122,7 +122,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
         if !packet.is_from(&self.keys.up) || acks.latest >= self.next_packet {
             return Err(Refusal::Forged);
         }
-        if !self.received.is_new(number) {
+        if !self.received.insert(number) {
             return Err(Refusal::Replayed);
         }
         let is_new = matches!(body, UpBody::Game { message } if self.messages_seen.insert(message));
@@ -240,7 +240,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
         let count = ring.burst_length(now_us).min(allowance);
         if count > 0 {
             self.next_burst_us = now_us + REPLAY_INTERVAL_US;
-            // Packets that only waited out the last burst hold up no others, or a fast server's would always wait.
+            // A wait for the pacing alone does not queue new packets, or a fast server's would always be queued.
             if ring.waited_us(now_us) > REPLAY_INTERVAL_US + TICK_US {
                 self.clear_us = self.next_burst_us;
             }

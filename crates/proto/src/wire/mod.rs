@@ -20,7 +20,7 @@ pub use up::{Probe, Slot, Steering, Up, UpBody};
 pub const UP_OVERHEAD: usize = 38;
 /// What a game packet gains on its way down.
 pub const DOWN_OVERHEAD: usize = 43;
-/// How many normal messages, and how many critical ones, a client tells apart.
+/// The size of the client's duplicate window, for each class of message.
 pub const MESSAGE_WINDOW: usize = 32_768;
 /// A session ends here, well before any number could wrap.
 pub const LAST_NUMBER: u32 = u32::MAX - (1 << 16);

@@ -110,7 +110,7 @@ impl Relay {
     }
 
     pub fn miss(&mut self, now_us: u64, chance: Chance) {
-        // A sure chance is still missed when a packet is lost, but hardly twice.
+        // An expected reply may be lost once, but rarely twice.
         let is_sure = chance == Chance::Sure && (self.misses > 0 || now_us < self.distrusted_until_us);
         let at_least = if is_sure || self.is_unroutable { MISSES_TO_REST } else { 0 };
         self.misses = self.misses.saturating_add(1).max(at_least);

@@ -4,7 +4,7 @@
 const EPOCH: (u64, u64) = (500_000, 4);
 /// A shorter silence is common on Wi-Fi, and no other relay would end it.
 const SHORTEST_TIMEOUT_US: u64 = 80_000;
-/// Until there is a usual.
+/// Until the server's tick is known.
 const FIRST_TIMEOUT_US: u64 = 400_000;
 const LONGEST_GAP_US: u64 = 4_000_000;
 /// Epochs at the usual rate count up to the second figure, and others down. From the first, the rate is steady.
@@ -69,7 +69,7 @@ impl Replies {
     #[inline(never)]
     fn learn(&mut self) {
         let Epoch { length_us, replies, longest_gap_us } = std::mem::take(&mut self.epoch);
-        // One outage is no new habit, so this at most doubles. It falls by a quarter of the way.
+        // One outage must not set a new tick, so this at most doubles. It falls by a quarter of the way.
         self.tick_us = match self.tick_us {
             0 => longest_gap_us,
             usual_us if longest_gap_us > usual_us => longest_gap_us.min(2 * usual_us),

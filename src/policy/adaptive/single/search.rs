@@ -17,7 +17,7 @@ pub(super) struct Search {
     left: EndpointSet,
     /// How often every relay has been left.
     rounds: u32,
-    /// If home is heard first, it was a stall and no fault.
+    /// If the original relay is heard first, it was a stall and no fault.
     may_return: bool,
 }
 
