@@ -34,7 +34,7 @@ fn main() -> ExitCode {
     );
     println!("scenario        policy        lost  overtaken    added  longest gap   at worst");
     let named =
-        Scenario::BUILT_IN.map(|name| (name, BUILT_IN_SEEDS)).into_iter().chain([(RANDOM, RANDOM_SEEDS)]);
+        Scenario::for_policies().iter().map(|&name| (name, BUILT_IN_SEEDS)).chain([(RANDOM, RANDOM_SEEDS)]);
     let missed: Vec<_> = named
         .filter(|&(name, seeds)| !are_met(name, &compare(name, seeds, |seed| scenario(name, seed))))
         .map(|(name, _)| name)

@@ -97,6 +97,39 @@ static void packets_wait_for_the_handshake(void) {
     }
 }
 
+static void polling_for_packets_lifts_the_mtu_of_a_native_session_alone(void) {
+    static const uint8_t payload[RELAYKIT_MAX_NATIVE_PAYLOAD + 1];
+    uint8_t datagram[1500];
+    relaykit_route route;
+    relaykit_delivery delivery;
+    relaykit_router *router = new_router(NULL);
+    CHECK_STATUS(relaykit_router_poll_receive(router, datagram, sizeof datagram, &delivery), RELAYKIT_NONE);
+    CHECK_INVALID(relaykit_router_poll_receive(router, datagram, sizeof datagram, NULL), "delivery");
+    CHECK_INVALID(relaykit_router_set_poll_receive(NULL, 1), "router");
+    for (uint32_t on = 0; on <= 1; on++) {
+        CHECK_OK(relaykit_router_set_poll_receive(router, on));
+        CHECK_OK(relaykit_router_reset(router));
+        CHECK_OK(update(router, KEY));
+        CHECK_STATUS(relaykit_router_outgoing(router, 0, payload, sizeof payload - 1, datagram, sizeof datagram, &route),
+                     on ? RELAYKIT_OK : RELAYKIT_ERROR_PAYLOAD_TOO_LARGE);
+        CHECK_STATUS(relaykit_router_outgoing(router, 0, payload, sizeof payload, datagram, sizeof datagram, &route),
+                     RELAYKIT_ERROR_PAYLOAD_TOO_LARGE);
+        CHECK_OK(update(router, NULL));
+        CHECK_STATUS(relaykit_router_outgoing(router, 0, payload, 1450, datagram, sizeof datagram, &route),
+                     RELAYKIT_ERROR_PAYLOAD_TOO_LARGE);
+    }
+    relaykit_router_free(router);
+}
+
+static void requiring_encryption_refuses_plain_details(void) {
+    const relaykit_router_config config = {.size = sizeof config, .require_encryption = 1};
+    relaykit_router *router = new_router(&config);
+    CHECK_OK(update(router, KEY));
+    check_refused(update(router, NULL), "requires encryption");
+    CHECK(info_of(router).is_native == 1 && info_of(router).native_version == 0);
+    relaykit_router_free(router);
+}
+
 static void a_plain_session_ignores_redundant(void) {
     const relaykit_router_config config = {.size = sizeof config, .redundant = 1};
     relaykit_router *router = relayed_router(&config);
@@ -109,6 +142,8 @@ int main(void) {
     RUN(a_bad_key_is_refused_and_changes_nothing);
     RUN(json_may_hold_a_key);
     RUN(packets_wait_for_the_handshake);
+    RUN(polling_for_packets_lifts_the_mtu_of_a_native_session_alone);
+    RUN(requiring_encryption_refuses_plain_details);
     RUN(a_plain_session_ignores_redundant);
     return 0;
 }

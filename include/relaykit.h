@@ -102,6 +102,9 @@
 // The most bytes that a router ever adds to a payload: the longest token.
 #define RELAYKIT_MAX_OVERHEAD 768
 
+// The longest packet of yours or your server's that a native session carries.
+#define RELAYKIT_MAX_NATIVE_PAYLOAD 4096
+
 // The event's `endpoint` is failing while other relays work.
 #define RELAYKIT_EVENT_RELAY_DOWN 1
 
@@ -133,6 +136,10 @@
 // A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
 #define RELAYKIT_EVENT_CLOSED 10
 
+// A native session has lost a packet of `length` bytes, yours or the server's, that may be too large for the path or
+// your receive buffer. With `relaykit_router_set_poll_receive` it would be split. It comes at most once in 5 s.
+#define RELAYKIT_EVENT_TOO_LARGE 11
+
 // The native session was disconnected for longer than the gateway waits. The server will see a new address.
 #define RELAYKIT_CLOSE_TIMED_OUT 1
 
@@ -145,6 +152,12 @@
 
 // The same player has connected from elsewhere. Nothing is sent until `relaykit_router_reset`.
 #define RELAYKIT_CLOSE_REPLACED 4
+
+// The native session closed because an update brought details for another game server.
+#define RELAYKIT_CLOSE_SERVER_CHANGED 5
+
+// The gateway is too old to encrypt, and `require_encryption` is set. No session opens until it is upgraded.
+#define RELAYKIT_CLOSE_UNENCRYPTED 6
 
 // Packets go through relays, with a token.
 #define RELAYKIT_MODE_RELAYED 1
@@ -263,6 +276,12 @@ typedef struct relaykit_router_config {
     // Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
     // all sent, and the relays may drop the end of every second.
     uint32_t thin_excess;
+    // Nonzero: a native session never carries a copy of an earlier packet along, in either direction. That saves
+    // bytes on a lossy link, and leaves the loss to your game.
+    uint32_t no_repair;
+    // Nonzero: refuse whatever would leave your packets readable. An update without a `SessionKey` fails, and a
+    // gateway that is too old to encrypt gives `RELAYKIT_CLOSE_UNENCRYPTED`.
+    uint32_t require_encryption;
 } relaykit_router_config;
 
 // Where a framed datagram goes: send its `length` bytes to each of the first `count` addresses, which may be none.
@@ -305,7 +324,9 @@ typedef struct relaykit_event {
     uint32_t missed;
     // For `RELAYKIT_EVENT_CLOSED`: a `RELAYKIT_CLOSE_*`.
     uint32_t reason;
-    uint32_t reserved[7];
+    // For `RELAYKIT_EVENT_TOO_LARGE`: the packet's bytes.
+    uint32_t length;
+    uint32_t reserved[6];
 } relaykit_event;
 
 // What you need to know before you connect.
@@ -326,6 +347,8 @@ typedef struct relaykit_info {
     uint32_t rate_limit;
     // 1 if the details held a `SessionKey`, which makes this a native session; otherwise 0.
     uint32_t is_native;
+    // The version of the protocol while a native session is open, and otherwise 0. Version 2 encrypts.
+    uint32_t native_version;
 } relaykit_info;
 
 // Totals since the router was made or reset. Bytes are whole datagrams, token included.
@@ -351,6 +374,14 @@ typedef struct relaykit_stats {
     uint64_t packets_resent;
     // The sum of `missed` over every `RELAYKIT_EVENT_RESUMED`.
     uint64_t packets_missed;
+    // The server's packets that were lost on the way, and that a native session repaired from a copy.
+    uint64_t packets_repaired;
+    // Packets that a native session dropped: yours that had waited too long to be sent, and the server's that lacked
+    // a piece or were not polled for.
+    uint64_t packets_given_up;
+    // Datagrams from your relays that a native session refused: malformed, forged or seen before. With `redundant`,
+    // each second copy is among them.
+    uint64_t packets_refused;
 } relaykit_stats;
 
 // One endpoint's record since it was first listed.
@@ -585,7 +616,9 @@ relaykit_status relaykit_router_outgoing_slices(struct relaykit_router *router,
 
 // Chooses a relay, and writes the token in front of your payload, which is the `len` bytes at `buffer + headroom`
 // and is not copied. The datagram to send starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is
-// always enough. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+// always enough. After `relaykit_router_set_poll_receive`, a native session encrypts over your payload. Without that
+// it leaves the payload alone: the datagram lies in the headroom, or else comes from `relaykit_router_poll_transmit`.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 relaykit_status relaykit_router_outgoing_in_place(struct relaykit_router *router,
                                                   uint64_t now_us,
                                                   uint8_t *buffer,
@@ -610,12 +643,29 @@ relaykit_status relaykit_router_frame(struct relaykit_router *router,
 
 // Call after each receive. `RELAYKIT_OK`: `delivery` says where your packet lies. `RELAYKIT_NONE`: it was
 // the library's own. `RELAYKIT_FOREIGN`: it came from no relay of ours, so the socket can be shared.
+// A native session decrypts `datagram` where it lies.
 relaykit_status relaykit_router_incoming(struct relaykit_router *router,
                                          uint64_t now_us,
                                          const struct relaykit_addr *from,
                                          uint8_t *datagram,
                                          size_t len,
                                          struct relaykit_delivery *delivery);
+
+// Nonzero `on` promises that you drain `relaykit_router_poll_receive` after each `relaykit_router_incoming`, and
+// `relaykit_router_poll_transmit` after each tick's sends. A native session then repairs loss, and splits packets of
+// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit any path. It lasts through a reset. Sockets and forwarders need
+// no such call.
+relaykit_status relaykit_router_set_poll_receive(struct relaykit_router *router,
+                                                 uint32_t on);
+
+// After `relaykit_router_set_poll_receive`, call it after each `relaykit_router_incoming`, whatever that returned,
+// while it returns `RELAYKIT_OK`. Each call writes a further packet from the game server to the start of `buffer`:
+// one that shared a datagram, or came in pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256
+// packets and 64 KiB can wait. Errors: BUFFER_TOO_SMALL, and the packet stays.
+relaykit_status relaykit_router_poll_receive(struct relaykit_router *router,
+                                             uint8_t *buffer,
+                                             size_t capacity,
+                                             struct relaykit_delivery *delivery);
 
 // Gives the canonical server address if `from` is one of our relays, and otherwise `RELAYKIT_FOREIGN`. Unlike
 // `relaykit_router_incoming` it changes no relay's health and no counter.

@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
-use relaykit_keys::Keys;
-use relaykit_keys::link::{OVERHEAD, Receiver, ReturnPath, Sender, Way};
 use relaykit_common::clock::Now;
 use relaykit_keys::Flow;
+use relaykit_keys::Keys;
+use relaykit_keys::link::{OVERHEAD, Receiver, ReturnPath, Sender, Way};
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::parse(&Keys::generate()).unwrap());
 

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
+use relaykit_common::clock::Now;
 use relaykit_keys::Keys;
 use relaykit_keys::Refusal;
 use relaykit_keys::{Claims, token};
-use relaykit_common::clock::Now;
 use relaykit_proto::wire::MAX_PAYLOAD;
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::parse(&Keys::generate()).unwrap());

@@ -2,20 +2,22 @@
 
 #![no_main]
 
+use std::collections::HashSet;
+
 use arbitrary::Arbitrary;
-use relaykit::{Addr, Details, Incoming, Route, Router, RouterConfig};
-use relaykit_fuzz::native::{Number, Pause};
+use relaykit::{Addr, Details, ErrorKind, Incoming, Route, Router, RouterConfig};
+use relaykit_fuzz::native::*;
 use relaykit_proto::wire::*;
 
-const KEY: Key = Key([0; 16]);
 const TOKEN: &[u8] = b"token";
 const RELAYS: usize = 4;
-/// Every input that is kept, a probe for each relay, and room to spare.
-const LONGEST_BURST: usize = 400;
+/// Every input that is kept, in pieces, a probe for each relay, and room to spare.
+const LONGEST_BURST: usize = 600;
 
 #[derive(Arbitrary, Debug)]
 struct Script {
     redundant: bool,
+    require_encryption: bool,
     steps: Vec<Step>,
 }
 
@@ -26,13 +28,14 @@ enum Step {
         number: Number,
         acks: (Number, u64),
         holding: bool,
+        options: u8,
         gap: [Number; 2],
         body: Body,
     },
     /// An honest answer to this relay's latest probe.
     Answer(u8),
     Send {
-        len: u8,
+        len: Len,
         count: u8,
     },
     Wait(Pause),
@@ -43,12 +46,14 @@ enum Step {
     SendFailed(u8),
     NetworkChanged,
     SetKeepalive(u8),
+    SetPollReceive(bool),
+    Receive,
 }
 
 #[derive(Arbitrary, Debug)]
 enum Body {
-    Game { class: u8, message: Number },
-    Ack,
+    Cargo(Vec<Cargo>),
+    TooLarge(u16),
     Pong { probe: Number, cookie: u8 },
     Challenge { verdict: u8, nonce: u8, grace_seconds: u16 },
 }
@@ -61,6 +66,9 @@ struct Match {
     heard: u32,
     probes: [u32; RELAYS],
     sent: u32,
+    /// Of all that the client has encrypted: its nonce, and the packet number.
+    encrypted: HashSet<(Nonce, u32)>,
+    require_encryption: bool,
 }
 
 fn addr(relay: usize) -> Addr {
@@ -69,54 +77,52 @@ fn addr(relay: usize) -> Addr {
 
 impl Match {
     fn take(&mut self, step: Step) {
-        use Verdict::*;
         match step {
-            Step::Egress { relay, number, acks, holding, gap, body } => {
+            Step::Egress { relay, number, acks, holding, options: bits, gap, body } => {
                 let relay = usize::from(relay) % RELAYS;
-                let body = match body {
-                    Body::Game { class, message } => DownBody::Game {
-                        class: [Class::Normal, Class::Critical, Class::Droppable][usize::from(class % 3)],
-                        message: message.given(self.sent),
-                    },
-                    Body::Ack => DownBody::Ack,
-                    Body::Pong { probe, cookie } => {
-                        DownBody::Pong(Pong { probe: probe.given(self.probes[relay]), cookie: [cookie; 8] })
+                let frames = match body {
+                    Body::Cargo(cargo) => {
+                        cargo.iter().take(MAX_FRAMES + 1).map(|it| it.frame(self.sent)).collect()
                     }
-                    Body::Challenge { verdict, nonce, grace_seconds } => DownBody::Challenge(Challenge {
-                        verdict: [NotYet, TimedOut, Restarted, Replaced, Overflowed]
-                            [usize::from(verdict % 5)],
-                        nonce: [nonce; 16],
-                        cookie: [0; 8],
-                        grace_seconds,
-                    }),
+                    Body::TooLarge(len) => vec![Frame::TooLarge(len)],
+                    Body::Pong { probe, cookie } => {
+                        vec![Frame::Pong(Pong {
+                            probe: probe.given(self.probes[relay]),
+                            cookie: [cookie; 8],
+                        })]
+                    }
+                    Body::Challenge { verdict, nonce, grace_seconds } => {
+                        let verdict = Verdict::ALL[usize::from(verdict) % Verdict::ALL.len()];
+                        // An even byte chooses version 2.
+                        let nonce =
+                            std::array::from_fn(|index| if index == 0 { 2 - nonce % 2 } else { nonce });
+                        return self
+                            .challenge(relay, Challenge { verdict, nonce, cookie: [0; 8], grace_seconds });
+                    }
                 };
                 let [start, end] = gap.map(|edge| edge.given(self.sent));
-                let acks = Acks { latest: acks.0.given(self.heard), bits: acks.1 };
+                let (acks, state) = (
+                    Acks { latest: acks.0.given(self.heard), bits: acks.1 },
+                    Supply { holding, gap: Gap { start, end } },
+                );
                 self.reply(
                     relay,
-                    Down {
-                        number: number.given(self.sent + 1),
-                        acks,
-                        holding,
-                        gap: Gap { start, end },
-                        body,
-                    },
+                    Down { number: number.given(self.sent + 1), acks, options: options(bits), state },
+                    &frames,
                 );
             }
             Step::Answer(relay) => {
                 let relay = usize::from(relay) % RELAYS;
-                let body = DownBody::Pong(Pong { probe: self.probes[relay], cookie: [0; 8] });
+                let pong = Frame::Pong(Pong { probe: self.probes[relay], cookie: [0; 8] });
                 let acks = Acks { latest: self.probes[relay], bits: 1 };
-                self.reply(
-                    relay,
-                    Down { number: self.sent + 1, acks, holding: false, gap: Gap::default(), body },
-                );
+                self.reply(relay, Down { number: self.sent + 1, acks, ..Down::default() }, &[pong]);
             }
             Step::Send { len, count } => (0..=count % 64).for_each(|_| {
-                let (payload, mut datagram) = (&[1; 1275][..5 * usize::from(len)], [0; 1500]);
-                let route = self.router.outgoing(self.now_us, payload, &mut datagram).unwrap();
-                assert!(datagram[..route.length].ends_with(payload));
-                self.overhear(route, &datagram);
+                let mut datagram = [0; 1500];
+                match self.router.outgoing(self.now_us, len.payload(), &mut datagram) {
+                    Ok(route) => self.overhear(route, &datagram),
+                    Err(error) => assert_eq!(error.kind(), ErrorKind::PayloadTooLarge),
+                }
             }),
             Step::Wait(pause) => self.now_us += pause.micros(),
             Step::Poll => self.poll(),
@@ -133,20 +139,42 @@ impl Match {
                 self.router.update(self.now_us, details.unwrap()).unwrap();
             }
             Step::SendFailed(relay) => self.router.send_failed(self.now_us, addr(relay.into())).unwrap(),
+            Step::SetPollReceive(is_on) => self.router.set_poll_receive(is_on).unwrap(),
+            Step::Receive => {
+                let mut buffer = [0; MAX_PAYLOAD];
+                let mut next =
+                    || self.router.poll_receive(&mut buffer).unwrap().map(|it| buffer[it.range()].to_vec());
+                let packets: Vec<_> = std::iter::from_fn(&mut next).take(1_000).collect();
+                assert!(packets.len() <= 256 && packets.concat().iter().all(|&byte| byte == FILL));
+            }
             Step::NetworkChanged => self.router.network_changed(self.now_us).unwrap(),
-            Step::SetKeepalive(len) => self.router.set_keepalive_payload(&[2; 255][..len.into()]).unwrap(),
+            Step::SetKeepalive(len) => self.router.set_keepalive_payload(&[FILL; 255][..len.into()]).unwrap(),
         }
     }
 
-    fn reply(&mut self, relay: usize, header: Down) {
+    fn challenge(&mut self, relay: usize, challenge: Challenge) {
+        let mut packet = [0; 66];
+        KEY.signing_keys(&self.nonces)[1].sign(
+            &Down::default(),
+            Some(Frame::Challenge(challenge)),
+            &mut packet,
+        );
+        assert_eq!(self.router.incoming(self.now_us, addr(relay), &mut packet).unwrap(), Incoming::Consumed);
+    }
+
+    fn reply(&mut self, relay: usize, header: Down, frames: &[Frame]) {
         self.sent += 1;
-        let payload: &[u8] = if header.is_game() { b"state" } else { b"" };
-        let mut datagram = [&header.seal(&KEY.traffic_keys(&self.nonces).down, [payload]), payload].concat();
-        let mut receive = || self.router.incoming(self.now_us, addr(relay), &mut datagram).unwrap();
-        if let [Incoming::Game(delivery), again] = [receive(), receive()] {
-            assert!(header.is_game() && datagram[delivery.range()] == *payload);
-            assert!(matches!(again, Incoming::Consumed));
-        }
+        let sealed = seal(&KEY.traffic_keys(&self.nonces).down, &header, frames);
+        let receive = |mut datagram: Vec<u8>| match self
+            .router
+            .incoming(self.now_us, addr(relay), &mut datagram)
+            .unwrap()
+        {
+            Incoming::Game(delivery) => Some(datagram[delivery.range()].to_vec()),
+            _ => None,
+        };
+        let [first, again] = [sealed.clone(), sealed].map(receive);
+        assert!(first.iter().flatten().all(|&byte| byte == FILL) && again.is_none());
     }
 
     fn poll(&mut self) {
@@ -161,22 +189,33 @@ impl Match {
     }
 
     fn overhear(&mut self, route: Route, datagram: &[u8]) {
-        let header = Packet::<Up>::parse(&datagram[TOKEN.len()..route.length]).unwrap().header;
+        if route.to().is_empty() {
+            return;
+        }
         assert!(!matches!(route.to(), [first, second] if first == second));
+        let packet = &datagram[TOKEN.len()..route.length];
+        let Some(Packet { header, mut frames, .. }) = Packet::<Steering>::peek(packet) else {
+            self.heard = u32::from_be_bytes(packet[13..17].try_into().unwrap());
+            return assert!(self.encrypted.insert((self.nonces.client, self.heard)), "a nonce came twice");
+        };
         self.heard = header.number;
-        if let UpBody::Probe(probe) = header.body {
-            let relay = (0..RELAYS).find(|&relay| route.to() == [addr(relay)]).unwrap();
-            (self.nonces, self.probes[relay]) = (probe.nonces, header.number);
+        match frames.next() {
+            Some(Frame::Probe(probe)) => {
+                let relay = (0..RELAYS).find(|&relay| route.to() == [addr(relay)]).unwrap();
+                (self.nonces, self.probes[relay]) = (probe.nonces, header.number);
+            }
+            _ => assert!(!self.require_encryption, "a packet went in the clear"),
         }
     }
 }
 
 libfuzzer_sys::fuzz_target!(|script: Script| {
+    let Script { redundant, require_encryption, steps } = script;
     let mut config = RouterConfig::default();
-    config.redundant = script.redundant;
+    (config.redundant, config.require_encryption) = (redundant, require_encryption);
     let router = Router::new(config).unwrap();
-    let mut game =
-        Match { router, now_us: 0, nonces: Nonces::default(), heard: 0, probes: [0; RELAYS], sent: 0 };
-    [Step::Update(0), Step::Poll].into_iter().chain(script.steps).for_each(|step| game.take(step));
+    let (now_us, nonces, heard, probes, sent, encrypted) = Default::default();
+    let mut game = Match { router, now_us, nonces, heard, probes, sent, encrypted, require_encryption };
+    [Step::Update(0), Step::Poll].into_iter().chain(steps).for_each(|step| game.take(step));
     game.poll();
 });

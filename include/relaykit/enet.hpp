@@ -58,7 +58,11 @@ public:
         if (!info) return fail(last_error());
 
         const uint32_t slack = (std::min)(kTokenSlack, info.max_payload - info.guaranteed_payload);
-        const uint32_t mtu = (std::min)(host_->mtu, info.max_payload - slack);
+        uint32_t mtu = (std::min)(host_->mtu, info.max_payload - slack);
+        // A native session would split what ENet has just split.
+        if (info.is_native && info.overhead + ENET_PROTOCOL_MINIMUM_MTU <= kSafeDatagram) {
+            mtu = (std::min)(mtu, kSafeDatagram - info.overhead);
+        }
         if (mtu < ENET_PROTOCOL_MINIMUM_MTU) return fail("the router's MTU leaves ENet fewer than its 576 bytes");
         host_->mtu = mtu;
         // A peer takes the host's MTU only when it is reset.
@@ -86,6 +90,9 @@ private:
 
     // ENet fixes its MTU when it connects, and a later token may be longer.
     static constexpr uint32_t kTokenSlack = 64;
+
+    // The longest that a native session sends on any path, less ENet's checksum.
+    static constexpr uint32_t kSafeDatagram = 1232 - sizeof(enet_uint32);
 
     static constexpr enet_uint32 kShortestStallMs = 200;
 

@@ -124,10 +124,18 @@ public:
     /// After recvfrom: true if the datagram holds a packet for the game. Any other sender's is RELAYKIT_FOREIGN.
     ResultOf<Packet> incoming(const Address& from, void* datagram, size_t len, uint64_t now = now_us()) {
         relaykit_delivery c;
-        ResultOf<Packet> packet;
-        packet.status = relaykit_router_incoming(handle_, now, &from, bytes(datagram), len, &c);
-        if (packet) static_cast<Packet&>(packet) = {bytes(datagram) + c.offset, c.length, c.server};
-        return packet;
+        return packet(relaykit_router_incoming(handle_, now, &from, bytes(datagram), len, &c), datagram, c);
+    }
+
+    /// Promises to drain `poll_receive` after each `incoming`, and `poll_transmit` after each tick's sends. A native
+    /// session then repairs loss, and splits packets to fit any path.
+    Result set_poll_receive(bool on = true) { return {relaykit_router_set_poll_receive(handle_, on)}; }
+
+    /// After each `incoming`, while it is true: a further packet for the game, written to `buffer`.
+    /// RELAYKIT_MAX_NATIVE_PAYLOAD bytes are always enough.
+    ResultOf<Packet> poll_receive(void* buffer, size_t capacity) {
+        relaykit_delivery c;
+        return packet(relaykit_router_poll_receive(handle_, bytes(buffer), capacity, &c), buffer, c);
     }
 
     /// The server's address if `from` is one of our relays. It credits and counts nothing.
@@ -225,6 +233,13 @@ private:
         ResultOf<Route> result;
         result.status = status;
         if (result) static_cast<Route&>(result) = {bytes(data), c.length, {c.to[0], c.to[1]}, c.count};
+        return result;
+    }
+
+    static ResultOf<Packet> packet(relaykit_status status, void* data, relaykit_delivery& c) {
+        ResultOf<Packet> result;
+        result.status = status;
+        if (result) static_cast<Packet&>(result) = {bytes(data) + c.offset, c.length, c.server};
         return result;
     }
 

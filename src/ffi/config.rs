@@ -50,6 +50,12 @@ pub struct relaykit_router_config {
     /// Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
     /// all sent, and the relays may drop the end of every second.
     pub thin_excess: u32,
+    /// Nonzero: a native session never carries a copy of an earlier packet along, in either direction. That saves
+    /// bytes on a lossy link, and leaves the loss to your game.
+    pub no_repair: u32,
+    /// Nonzero: refuse whatever would leave your packets readable. An update without a `SessionKey` fails, and a
+    /// gateway that is too old to encrypt gives `RELAYKIT_CLOSE_UNENCRYPTED`.
+    pub require_encryption: u32,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
@@ -79,6 +85,8 @@ pub(super) fn router_config(config: &relaykit_router_config) -> RouterConfig {
         thin_excess: config.thin_excess != 0,
         fixed_rate_limit: config.rate_limit != 0,
         redundant: config.redundant != 0,
+        no_repair: config.no_repair != 0,
+        require_encryption: config.require_encryption != 0,
         refuse_direct: config.refuse_direct != 0,
         server: config.server.unless_zero(),
         mtu: setting(config.mtu, default.mtu, u32::from),

@@ -7,8 +7,8 @@ use super::router::{RELAYKIT_MAX_OVERHEAD, relaykit_router};
 use super::status::{RELAYKIT_FOREIGN, RELAYKIT_NONE, RELAYKIT_OFF, RELAYKIT_OK, relaykit_status};
 use crate::error::{Error, Result, error};
 use crate::router::NEVER;
-use crate::router::frame::{Gathered, Mtu};
-use crate::{Incoming, Pick, Route};
+use crate::router::frame::{Gathered, InPlace, Mtu};
+use crate::{Delivery, Incoming, Pick, Route};
 
 const MAX_SLICES: usize = 1024;
 /// Tells a filled pick from uninitialised memory.
@@ -43,6 +43,14 @@ pub struct relaykit_delivery {
     /// The canonical server address, whichever relay carried the packet.
     pub server: relaykit_addr,
     pub reserved: [u32; 4],
+}
+
+impl From<Delivery> for relaykit_delivery {
+    #[inline]
+    fn from(delivery: Delivery) -> Self {
+        let (offset, length) = (delivery.offset as u32, delivery.length as u32);
+        Self { offset, length, server: delivery.server.into(), reserved: [0; 4] }
+    }
 }
 
 /// One part of a payload.
@@ -131,7 +139,7 @@ pub unsafe extern "C" fn relaykit_router_outgoing_slices(
             let parts = parts.map(|slice| payload(slice.data, slice.len, datagram, capacity));
             parts.clone().try_for_each(|part| part.map(drop))?;
             let datagram = buffer(datagram, capacity, MAX_DATAGRAM, "datagram")?;
-            let frame = Gathered { parts: parts.flatten(), datagram };
+            let frame = &mut Gathered { parts: parts.flatten(), datagram };
             route.set(handle.router.outgoing_frame(now_us, frame, Mtu::Enforce)?.into());
             Ok(())
         })
@@ -140,7 +148,9 @@ pub unsafe extern "C" fn relaykit_router_outgoing_slices(
 
 /// Chooses a relay, and writes the token in front of your payload, which is the `len` bytes at `buffer + headroom`
 /// and is not copied. The datagram to send starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is
-/// always enough. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+/// always enough. After `relaykit_router_set_poll_receive`, a native session encrypts over your payload. Without that
+/// it leaves the payload alone: the datagram lies in the headroom, or else comes from `relaykit_router_poll_transmit`.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_outgoing_in_place(
     router: *mut relaykit_router,
@@ -162,12 +172,9 @@ pub unsafe extern "C" fn relaykit_router_outgoing_in_place(
                 return Err(too_long("the headroom", headroom, MAX_DATAGRAM));
             }
             let end = headroom + len;
-            let routed = handle.router.outgoing_in_place(
-                now_us,
-                self::buffer(buffer, end, end, "buffer")?,
-                headroom,
-            )?;
-            offset.set(end - routed.length);
+            let mut frame = InPlace::new(self::buffer(buffer, end, end, "buffer")?, headroom, true)?;
+            let routed = handle.router.outgoing_frame(now_us, &mut frame, Mtu::Enforce)?;
+            offset.set(frame.end - routed.length);
             route.set(routed.into());
             Ok(())
         })
@@ -225,6 +232,7 @@ pub unsafe extern "C" fn relaykit_router_frame(
 
 /// Call after each receive. `RELAYKIT_OK`: `delivery` says where your packet lies. `RELAYKIT_NONE`: it was
 /// the library's own. `RELAYKIT_FOREIGN`: it came from no relay of ours, so the socket can be shared.
+/// A native session decrypts `datagram` where it lies.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_incoming(
     router: *mut relaykit_router,
@@ -243,18 +251,50 @@ pub unsafe extern "C" fn relaykit_router_incoming(
             }
             Ok(match handle.router.incoming(now_us, from, buffer(datagram, len, len, "datagram")?)? {
                 Incoming::Game(delivery) => {
-                    let (offset, length) = (delivery.offset as u32, delivery.length as u32);
-                    out.set(relaykit_delivery {
-                        offset,
-                        length,
-                        server: delivery.server.into(),
-                        reserved: [0; 4],
-                    });
+                    out.set(delivery.into());
                     RELAYKIT_OK
                 }
                 Incoming::Consumed => RELAYKIT_NONE,
                 Incoming::Foreign => RELAYKIT_FOREIGN,
             })
+        })
+    }
+}
+
+/// Nonzero `on` promises that you drain `relaykit_router_poll_receive` after each `relaykit_router_incoming`, and
+/// `relaykit_router_poll_transmit` after each tick's sends. A native session then repairs loss, and splits packets of
+/// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit any path. It lasts through a reset. Sockets and forwarders need
+/// no such call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_router_set_poll_receive(
+    router: *mut relaykit_router,
+    on: u32,
+) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe { with(router, |handle| handle.router.set_poll_receive(on != 0)) }
+}
+
+/// After `relaykit_router_set_poll_receive`, call it after each `relaykit_router_incoming`, whatever that returned,
+/// while it returns `RELAYKIT_OK`. Each call writes a further packet from the game server to the start of `buffer`:
+/// one that shared a datagram, or came in pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256
+/// packets and 64 KiB can wait. Errors: BUFFER_TOO_SMALL, and the packet stays.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_router_poll_receive(
+    router: *mut relaykit_router,
+    buffer: *mut u8,
+    capacity: usize,
+    delivery: *mut relaykit_delivery,
+) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe {
+        with(router, |handle| {
+            let out = Out::new(delivery, "delivery")?;
+            let delivery =
+                handle.router.poll_receive(self::buffer(buffer, capacity, MAX_DATAGRAM, "buffer")?)?;
+            Ok(delivery.map_or(RELAYKIT_NONE, |delivery| {
+                out.set(delivery.into());
+                RELAYKIT_OK
+            }))
         })
     }
 }

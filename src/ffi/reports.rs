@@ -30,6 +30,9 @@ pub const RELAYKIT_EVENT_DISCONNECTED: u32 = 8;
 pub const RELAYKIT_EVENT_RESUMED: u32 = 9;
 /// A native session has ended, for `reason`. Unless it was replaced, your next packet goes out in a new one.
 pub const RELAYKIT_EVENT_CLOSED: u32 = 10;
+/// A native session has lost a packet of `length` bytes, yours or the server's, that may be too large for the path or
+/// your receive buffer. With `relaykit_router_set_poll_receive` it would be split. It comes at most once in 5 s.
+pub const RELAYKIT_EVENT_TOO_LARGE: u32 = 11;
 
 /// The native session was disconnected for longer than the gateway waits. The server will see a new address.
 pub const RELAYKIT_CLOSE_TIMED_OUT: u32 = 1;
@@ -40,6 +43,10 @@ pub const RELAYKIT_CLOSE_GATEWAY_RESTARTED: u32 = 2;
 pub const RELAYKIT_CLOSE_RESYNCHRONISE: u32 = 3;
 /// The same player has connected from elsewhere. Nothing is sent until `relaykit_router_reset`.
 pub const RELAYKIT_CLOSE_REPLACED: u32 = 4;
+/// The native session closed because an update brought details for another game server.
+pub const RELAYKIT_CLOSE_SERVER_CHANGED: u32 = 5;
+/// The gateway is too old to encrypt, and `require_encryption` is set. No session opens until it is upgraded.
+pub const RELAYKIT_CLOSE_UNENCRYPTED: u32 = 6;
 
 /// Packets go through relays, with a token.
 pub const RELAYKIT_MODE_RELAYED: u32 = 1;
@@ -63,7 +70,9 @@ pub struct relaykit_event {
     pub missed: u32,
     /// For `RELAYKIT_EVENT_CLOSED`: a `RELAYKIT_CLOSE_*`.
     pub reason: u32,
-    pub reserved: [u32; 7],
+    /// For `RELAYKIT_EVENT_TOO_LARGE`: the packet's bytes.
+    pub length: u32,
+    pub reserved: [u32; 6],
 }
 
 impl From<Event> for relaykit_event {
@@ -79,12 +88,15 @@ impl From<Event> for relaykit_event {
             Event::SocketReopened => plain(RELAYKIT_EVENT_SOCKET_REOPENED),
             Event::Disconnected => plain(RELAYKIT_EVENT_DISCONNECTED),
             Event::Resumed { missed } => Self { missed, ..plain(RELAYKIT_EVENT_RESUMED) },
+            Event::TooLarge { length } => Self { length, ..plain(RELAYKIT_EVENT_TOO_LARGE) },
             Event::Closed(reason) => {
                 let reason = match reason {
                     CloseReason::TimedOut => RELAYKIT_CLOSE_TIMED_OUT,
                     CloseReason::GatewayRestarted => RELAYKIT_CLOSE_GATEWAY_RESTARTED,
                     CloseReason::Resynchronise => RELAYKIT_CLOSE_RESYNCHRONISE,
                     CloseReason::Replaced => RELAYKIT_CLOSE_REPLACED,
+                    CloseReason::ServerChanged => RELAYKIT_CLOSE_SERVER_CHANGED,
+                    CloseReason::Unencrypted => RELAYKIT_CLOSE_UNENCRYPTED,
                 };
                 Self { reason, ..plain(RELAYKIT_EVENT_CLOSED) }
             }
@@ -112,6 +124,8 @@ pub struct relaykit_info {
     pub rate_limit: u32,
     /// 1 if the details held a `SessionKey`, which makes this a native session; otherwise 0.
     pub is_native: u32,
+    /// The version of the protocol while a native session is open, and otherwise 0. Version 2 encrypts.
+    pub native_version: u32,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
@@ -145,6 +159,14 @@ pub struct relaykit_stats {
     pub packets_resent: u64,
     /// The sum of `missed` over every `RELAYKIT_EVENT_RESUMED`.
     pub packets_missed: u64,
+    /// The server's packets that were lost on the way, and that a native session repaired from a copy.
+    pub packets_repaired: u64,
+    /// Packets that a native session dropped: yours that had waited too long to be sent, and the server's that lacked
+    /// a piece or were not polled for.
+    pub packets_given_up: u64,
+    /// Datagrams from your relays that a native session refused: malformed, forged or seen before. With `redundant`,
+    /// each second copy is among them.
+    pub packets_refused: u64,
 }
 
 // SAFETY: `repr(C)`, size first, and only integers, with `reserved` in place of padding.
@@ -232,6 +254,7 @@ pub unsafe extern "C" fn relaykit_router_info(
                 mode: if now.mode == Mode::Direct { RELAYKIT_MODE_DIRECT } else { RELAYKIT_MODE_RELAYED },
                 server: now.server.into(),
                 is_native: now.native.into(),
+                native_version: now.native_version.map_or(0, u32::from),
                 overhead: now.overhead as u32,
                 max_payload: now.max_payload as u32,
                 guaranteed_payload: now.guaranteed_payload as u32,
@@ -266,6 +289,9 @@ pub unsafe extern "C" fn relaykit_router_stats(
                 events_dropped: totals.events_dropped,
                 packets_resent: totals.packets_resent,
                 packets_missed: totals.packets_missed,
+                packets_repaired: totals.packets_repaired,
+                packets_given_up: totals.packets_given_up,
+                packets_refused: totals.packets_refused,
             };
             write_growable(stats, filled)
         })

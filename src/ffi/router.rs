@@ -13,6 +13,9 @@ use crate::{Details, Router};
 pub const RELAYKIT_MAX_ENDPOINTS: usize = 64;
 /// The most bytes that a router ever adds to a payload: the longest token.
 pub const RELAYKIT_MAX_OVERHEAD: usize = 768;
+/// The longest packet of yours or your server's that a native session carries.
+pub const RELAYKIT_MAX_NATIVE_PAYLOAD: usize = 4096;
+const _: () = assert!(RELAYKIT_MAX_NATIVE_PAYLOAD == crate::MAX_NATIVE_PAYLOAD);
 const _: () =
     assert!(RELAYKIT_MAX_ENDPOINTS == crate::MAX_ENDPOINTS && RELAYKIT_MAX_OVERHEAD == crate::MAX_OVERHEAD);
 

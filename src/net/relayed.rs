@@ -22,6 +22,7 @@ pub(super) struct RelayedSocket {
 impl RelayedSocket {
     pub fn open(system: Arc<dyn System>, router: &Router, local: Option<Addr>) -> Result<Self> {
         let udp = Udp::open(system, router, Facing::Relays, local)?;
+        router.count_socket(1)?;
         Ok(Self { router: router.clone(), udp, outgoing: Mutex::new(vec![0; BUFFER_LEN].into()) })
     }
 
@@ -31,12 +32,12 @@ impl RelayedSocket {
 
     pub fn send(&self, payload: &[u8], mtu: Mtu) -> Result<Route> {
         let (mut datagram, now_us) = (self.buffer(), now_us());
-        let frame = Gathered { parts: std::iter::once(payload), datagram: &mut datagram };
+        let frame = &mut Gathered { parts: std::iter::once(payload), datagram: &mut datagram };
         let route = self.router.outgoing_frame(now_us, frame, mtu)?;
         self.transmit(now_us, &datagram, route)?;
         drop(datagram);
-        // The packet waits for a native session's handshake, which should not wait for the thread.
-        if route.to().is_empty() {
+        // A native session's handshake, or the packet's further pieces, should not wait for the thread.
+        if route.to().is_empty() || route.length < payload.len() {
             self.flush()?;
         }
         Ok(route)
@@ -75,11 +76,31 @@ impl RelayedSocket {
     /// The next waiting packet from the game server, read into `buffer`. It never blocks.
     pub fn recv(&self, buffer: &mut [u8]) -> Result<Option<Delivery>> {
         for _skipped in 0..MAX_SKIPPED {
+            if let Some(delivery) = self.router.poll_receive(buffer)? {
+                return Ok(Some(delivery));
+            }
             let Some((len, from)) = self.udp.recv(buffer) else { break };
+            if len == 0 && from == self.udp.own_address() {
+                continue;
+            }
             if let Incoming::Game(delivery) = self.router.incoming(now_us(), from, &mut buffer[..len])? {
                 return Ok(Some(delivery));
             }
         }
         Ok(None)
+    }
+
+    /// Makes the socket readable if packets wait in the router, for a game that waits on the socket itself.
+    pub fn stay_readable(&self) -> Result<()> {
+        if self.router.has_waiting()? {
+            let _the_next_datagram_does_the_same = self.udp.send(&[], self.udp.own_address());
+        }
+        Ok(())
+    }
+}
+
+impl Drop for RelayedSocket {
+    fn drop(&mut self) {
+        let _fails_only_after_a_panic = self.router.count_socket(-1);
     }
 }

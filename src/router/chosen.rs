@@ -48,7 +48,7 @@ impl Chosen {
         match (&mut *self, key) {
             (Self::Plain(plain), None) => return plain.update(endpoints),
             #[cfg(feature = "native")]
-            (Self::Native(native), Some(key)) => return native.update(cx.now_us, key, endpoints),
+            (Self::Native(native), Some(key)) => return native.update(cx, key, endpoints),
             #[cfg(feature = "native")]
             (Self::Plain(_), Some(key)) => *self = Self::Native(Box::new(Native::new(cx, key))),
             _ => *self = Self::default(),

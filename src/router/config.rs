@@ -22,6 +22,12 @@ pub struct RouterConfig {
     pub allow_reordering: bool,
     /// In a native session, send every packet by two relays, both ways. A relay's death then leaves no gap at all.
     pub redundant: bool,
+    /// In a native session, never carry a copy of an earlier packet along, in either direction. That saves bytes on a
+    /// lossy link, and leaves the loss to the game.
+    pub no_repair: bool,
+    /// Refuse whatever would leave the game's packets readable: details without a `SessionKey`, and a gateway that
+    /// speaks only version 1 of the native protocol.
+    pub require_encryption: bool,
     /// Refuse details without a token, which would connect the player to the game server itself.
     pub refuse_direct: bool,
     /// The canonical server address. By default it is the first endpoint of the first update.
@@ -52,6 +58,8 @@ impl Default for RouterConfig {
             allow_duplicates: false,
             allow_reordering: false,
             redundant: false,
+            no_repair: false,
+            require_encryption: false,
             refuse_direct: false,
             server: None,
             mtu: Some(1500),

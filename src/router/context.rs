@@ -16,12 +16,22 @@ pub(super) struct Context {
     pub policy: Box<dyn Policy>,
     pub keepalive_payload: Vec<u8>,
     pub events: Events,
+    /// Whether the caller has promised to poll for received packets.
+    pub caller_polls_receive: bool,
+    /// The library's own sockets on this router. They always do.
+    pub sockets: usize,
     /// The latest time seen, on our own clock. Threads may hand in earlier ones.
     pub now_us: u64,
     pub game: Match,
 }
 
 impl Context {
+    #[cfg(feature = "native")]
+    #[inline]
+    pub fn polls_receive(&self) -> bool {
+        self.caller_polls_receive || self.sockets > 0
+    }
+
     /// Counts a packet against the rate limit.
     #[inline(always)]
     pub fn charge(&mut self) {

@@ -39,6 +39,13 @@ pub enum Event {
     },
     /// A native session has ended, and packets may have been lost in both directions.
     Closed(CloseReason),
+    /// A native session has lost a packet, the game's or the server's, that is longer than the path is known to carry
+    /// and could not be split. See [`Router::set_poll_receive`](crate::Router::set_poll_receive). It comes at most once
+    /// in 5 s.
+    TooLarge {
+        /// The packet's length in bytes.
+        length: u32,
+    },
 }
 
 /// Why a native session ended. Except after `Replaced`, the game's next packet goes out in a new one.
@@ -53,6 +60,10 @@ pub enum CloseReason {
     Resynchronise,
     /// The same player has connected from elsewhere. Nothing is sent until the router is reset.
     Replaced,
+    /// An update brought details for another game server, which has a session of its own.
+    ServerChanged,
+    /// The gateway can't encrypt, and `require_encryption` is set. No session opens until it is upgraded.
+    Unencrypted,
 }
 
 impl fmt::Display for CloseReason {
@@ -62,6 +73,8 @@ impl fmt::Display for CloseReason {
             Self::GatewayRestarted => "the gateway restarted",
             Self::Resynchronise => "a critical packet could not be kept, so the game must resynchronise",
             Self::Replaced => "the same player connected from elsewhere",
+            Self::ServerChanged => "the new details are for another server",
+            Self::Unencrypted => "the gateway is too old to encrypt, and encryption is required",
         })
     }
 }
@@ -74,6 +87,7 @@ impl Event {
             | Self::OverRateLimit
             | Self::SocketReopened
             | Self::Disconnected
+            | Self::TooLarge { .. }
             | Self::Closed(_) => LogLevel::Warning,
             Self::RelayUp(_) | Self::SilenceEnded | Self::RefreshDue | Self::Resumed { .. } => LogLevel::Info,
         }
@@ -91,6 +105,12 @@ impl fmt::Display for Event {
             Self::Disconnected => f.write_str("the session is disconnected"),
             Self::Resumed { missed } => write!(f, "the session resumed, and missed {missed} packets"),
             Self::Closed(reason) => write!(f, "the session closed: {reason}"),
+            Self::TooLarge { length } => {
+                write!(
+                    f,
+                    "a packet of {length} bytes was lost: it may be too large for the path or the receive buffer"
+                )
+            }
             Self::RefreshDue => f.write_str("fresh connection details are due"),
             Self::OverRateLimit => f.write_str("sending over the rate limit: the excess is dropped"),
         }

@@ -10,19 +10,26 @@ pub(crate) enum Mtu {
     Ignore,
 }
 
-/// A datagram under construction. Framing is the last step that can fail, and comes before the router
+/// A datagram under construction: a payload, and where the result goes. Whatever can fail comes before the router
 /// changes anything.
-pub(crate) trait Frame<'p> {
+pub(crate) trait Frame {
     /// The payload.
-    fn parts(&self) -> impl Iterator<Item = &'p [u8]> + Clone;
+    fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone;
 
     #[inline]
     fn payload_len(&self) -> usize {
         self.parts().fold(0, |sum, part| sum.saturating_add(part.len()))
     }
 
-    /// Writes `prefix` and the payload next to each other.
-    fn write(&mut self, prefix: &[u8]) -> Result<()>;
+    /// Fails unless there is room for a datagram of `length` bytes, of which `prefix_len` go before the payload.
+    fn require(&self, prefix_len: usize, length: usize) -> Result<()>;
+
+    /// Writes `prefix` and the payload next to each other, once there is known to be room.
+    fn write(&mut self, prefix: &[u8]);
+
+    /// Has `make` give the whole datagram, of at most so many bytes. With `keeps_payload`, that stays as it is.
+    #[cfg(feature = "native")]
+    fn replace<'d>(&mut self, keeps_payload: bool, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>);
 }
 
 /// Copies the payload's parts into a separate buffer.
@@ -31,50 +38,90 @@ pub(crate) struct Gathered<'a, Parts> {
     pub datagram: &'a mut [u8],
 }
 
-impl<'p, Parts: Iterator<Item = &'p [u8]> + Clone> Frame<'p> for Gathered<'_, Parts> {
+impl<'p: 'a, 'a, Parts: Iterator<Item = &'p [u8]> + Clone> Frame for Gathered<'a, Parts> {
     #[inline]
-    fn parts(&self) -> impl Iterator<Item = &'p [u8]> + Clone {
-        self.parts.clone()
+    fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.parts.clone().map(|part| &part[..])
     }
 
     #[inline]
-    fn write(&mut self, prefix: &[u8]) -> Result<()> {
-        let needed = prefix.len() + self.payload_len();
-        if needed > self.datagram.len() {
-            return Err(too_small("buffer", self.datagram.len(), needed));
-        }
+    fn require(&self, _: usize, length: usize) -> Result<()> {
+        let room = self.datagram.len();
+        if length > room { Err(too_small("buffer", room, length)) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn write(&mut self, prefix: &[u8]) {
         self.datagram[..prefix.len()].copy_from_slice(prefix);
         let mut end = prefix.len();
         for part in self.parts.clone() {
             self.datagram[end..][..part.len()].copy_from_slice(part);
             end += part.len();
         }
-        Ok(())
+    }
+
+    #[cfg(feature = "native")]
+    #[inline]
+    fn replace<'d>(&mut self, _: bool, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>) {
+        if let Some(datagram) = make(self, self.datagram.len()) {
+            self.datagram[..datagram.len()].copy_from_slice(datagram);
+        }
     }
 }
 
-/// Leaves the payload where it is, and writes into the end of the room before it.
+/// Leaves the payload where it is, at the end of the buffer, and writes into the room before it.
 pub(crate) struct InPlace<'a> {
-    pub headroom: &'a mut [u8],
-    pub payload: &'a [u8],
+    buffer: &'a mut [u8],
+    headroom: usize,
+    /// Where the datagram ends.
+    pub end: usize,
+    /// The caller is told where the datagram is, so it need not end with the buffer.
+    #[cfg_attr(not(feature = "native"), expect(dead_code))]
+    can_move: bool,
 }
 
-impl<'p> Frame<'p> for InPlace<'p> {
-    fn parts(&self) -> impl Iterator<Item = &'p [u8]> + Clone {
-        std::iter::once(self.payload)
+impl<'a> InPlace<'a> {
+    pub fn new(buffer: &'a mut [u8], headroom: usize, can_move: bool) -> Result<Self> {
+        if headroom > buffer.len() {
+            return Err(error!(InvalidArgument, "a headroom of {headroom} bytes is longer than the buffer"));
+        }
+        Ok(Self { end: buffer.len(), buffer, headroom, can_move })
+    }
+}
+
+impl Frame for InPlace<'_> {
+    fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        std::iter::once(&self.buffer[self.headroom..])
     }
 
-    fn write(&mut self, prefix: &[u8]) -> Result<()> {
-        let room = self.headroom.len();
-        let start =
-            room.checked_sub(prefix.len()).ok_or_else(|| too_small("headroom", room, prefix.len()))?;
-        self.headroom[start..].copy_from_slice(prefix);
-        Ok(())
+    fn require(&self, prefix_len: usize, _: usize) -> Result<()> {
+        if prefix_len > self.headroom {
+            Err(too_small("headroom", self.headroom, prefix_len))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn write(&mut self, prefix: &[u8]) {
+        self.buffer[self.headroom - prefix.len()..self.headroom].copy_from_slice(prefix);
+    }
+
+    #[cfg(feature = "native")]
+    fn replace<'d>(&mut self, keeps_payload: bool, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>) {
+        let end = match keeps_payload {
+            true if self.can_move => self.headroom,
+            true => 0,
+            false => self.buffer.len(),
+        };
+        if let Some(datagram) = make(self, end) {
+            self.buffer[end - datagram.len()..end].copy_from_slice(datagram);
+            self.end = end;
+        }
     }
 }
 
 #[cold]
-fn too_small(what: &str, has: usize, needed: usize) -> Error {
+pub(super) fn too_small(what: &str, has: usize, needed: usize) -> Error {
     error!(BufferTooSmall, "the {what} holds {has} bytes, and {needed} are needed")
 }
 
@@ -89,12 +136,13 @@ pub(crate) fn ip_and_udp_headers(is_ipv4: bool) -> usize {
 
 /// Frames the payload and returns the datagram's length.
 #[inline]
-pub(super) fn write<'p>(frame: &mut impl Frame<'p>, prefix: &[u8], max_datagram: usize) -> Result<usize> {
+pub(super) fn write(frame: &mut impl Frame, prefix: &[u8], max_datagram: usize) -> Result<usize> {
     let length = prefix.len().saturating_add(frame.payload_len());
     if length > max_datagram {
         return Err(too_large(frame.payload_len(), prefix.len(), max_datagram));
     }
-    frame.write(prefix)?;
+    frame.require(prefix.len(), length)?;
+    frame.write(prefix);
     Ok(length)
 }
 

@@ -22,14 +22,14 @@ mod transport;
 
 pub use config::RouterConfig;
 pub use events::{CloseReason, Event, LogLevel, Logger};
-pub use packet::{Delivery, Incoming, MAX_OVERHEAD, Pick, Route};
+pub use packet::{Delivery, Incoming, MAX_NATIVE_PAYLOAD, MAX_OVERHEAD, Pick, Route};
 pub use report::{EndpointStats, Info, Mode, Quality, Stats};
 
 use std::cell::Cell;
 use std::sync::Arc;
 use std::{fmt, iter, mem};
 
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::policy::{Adaptive, Policy};
 use crate::{Addr, Details};
 use frame::{Frame, Gathered, InPlace, Mtu};
@@ -83,21 +83,21 @@ impl Router {
     /// Chooses a relay, and writes the datagram for `payload` into `datagram`.
     #[inline(always)]
     pub fn outgoing(&self, now_us: u64, payload: &[u8], datagram: &mut [u8]) -> Result<Route> {
-        self.outgoing_frame(now_us, Gathered { parts: iter::once(payload), datagram }, Mtu::Enforce)
+        self.outgoing_frame(now_us, &mut Gathered { parts: iter::once(payload), datagram }, Mtu::Enforce)
     }
 
     /// Like [`outgoing`](Self::outgoing), for a payload in several parts.
     pub fn outgoing_slices(&self, now_us: u64, parts: &[&[u8]], datagram: &mut [u8]) -> Result<Route> {
-        self.outgoing_frame(now_us, Gathered { parts: parts.iter().copied(), datagram }, Mtu::Enforce)
+        self.outgoing_frame(now_us, &mut Gathered { parts: parts.iter().copied(), datagram }, Mtu::Enforce)
     }
 
     /// Like [`outgoing`](Self::outgoing), without copying the payload, which is `buffer[headroom..]`. The
     /// datagram is the last `length` bytes of `buffer`. A headroom of [`MAX_OVERHEAD`] is always enough.
+    ///
+    /// After [`set_poll_receive`](Self::set_poll_receive), a native session encrypts over the payload. Without that it
+    /// leaves the payload alone, and [`poll_transmit`](Self::poll_transmit) gives the encrypted datagram.
     pub fn outgoing_in_place(&self, now_us: u64, buffer: &mut [u8], headroom: usize) -> Result<Route> {
-        let (headroom, payload) = (buffer.split_at_mut_checked(headroom)).ok_or_else(|| {
-            error!(InvalidArgument, "a headroom of {headroom} bytes is longer than the buffer")
-        })?;
-        self.outgoing_frame(now_us, InPlace { headroom, payload }, Mtu::Enforce)
+        self.outgoing_frame(now_us, &mut InPlace::new(buffer, headroom, false)?, Mtu::Enforce)
     }
 
     /// Chooses a relay for a packet that [`frame`](Self::frame) builds later.
@@ -111,11 +111,27 @@ impl Router {
         self.at(now_us)?.frame(pick, &mut Gathered { parts: iter::once(payload), datagram })
     }
 
-    /// Credits the relay that a datagram came from, and finds the game's bytes in it.
+    /// Credits the relay that a datagram came from, and finds the game's bytes in it. A native session
+    /// decrypts the datagram where it lies.
     #[inline(always)]
     pub fn incoming(&self, now_us: u64, from: impl Into<Addr>, datagram: &mut [u8]) -> Result<Incoming> {
         let from = from.into();
         Ok(self.at(now_us)?.incoming(&from, datagram))
+    }
+
+    /// Promises to drain [`poll_receive`](Self::poll_receive) after each [`incoming`](Self::incoming), and
+    /// [`poll_transmit`](Self::poll_transmit) after each tick's sends. A native session then repairs loss, and splits
+    /// packets of up to [`MAX_NATIVE_PAYLOAD`] bytes to fit any path. It lasts through a reset.
+    pub fn set_poll_receive(&self, is_on: bool) -> Result<()> {
+        self.0.lock()?.change_receivers(|cx| cx.caller_polls_receive = is_on);
+        Ok(())
+    }
+
+    /// Moves the next packet from the game server into `buffer`, if one shared a datagram with another or came in
+    /// pieces. [`MAX_NATIVE_PAYLOAD`] bytes are always enough. Up to 256 packets and 64 KiB can wait.
+    #[inline]
+    pub fn poll_receive(&self, buffer: &mut [u8]) -> Result<Option<Delivery>> {
+        self.0.lock()?.poll_receive(buffer)
     }
 
     /// The canonical server address if `from` is one of our relays. It credits and counts nothing.
@@ -222,13 +238,8 @@ impl Router {
     }
 
     #[inline(always)]
-    pub(crate) fn outgoing_frame<'p>(
-        &self,
-        now_us: u64,
-        mut frame: impl Frame<'p>,
-        mtu: Mtu,
-    ) -> Result<Route> {
-        self.at(now_us)?.outgoing(&mut frame, mtu)
+    pub(crate) fn outgoing_frame(&self, now_us: u64, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
+        self.at(now_us)?.outgoing(frame, mtu)
     }
 
     /// Makes every later call fail, after a panic.
@@ -265,6 +276,16 @@ impl Router {
         config::check_timer("the refresh interval", interval.flatten())?;
         self.0.lock()?.start_refresh_timer(now_us, interval);
         Ok(())
+    }
+
+    /// Counts a socket of the library's in or out.
+    pub(crate) fn count_socket(&self, change: isize) -> Result<()> {
+        self.0.lock()?.change_receivers(|cx| cx.sockets = cx.sockets.saturating_add_signed(change));
+        Ok(())
+    }
+
+    pub(crate) fn has_waiting(&self) -> Result<bool> {
+        Ok(self.0.lock()?.waiting().is_some())
     }
 
     pub(crate) fn mtu(&self) -> Result<Option<u32>> {

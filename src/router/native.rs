@@ -5,21 +5,26 @@ use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::ops::Range;
 
-use relaykit_proto::client::{self, Arrival, Client, Outgoing, Purpose, Sent};
-use relaykit_proto::wire::{Key, MAX_PAYLOAD, UP_OVERHEAD, Verdict};
+use relaykit_proto::client::{self, Arrival, Client, Outgoing, Settings, Sizes};
+use relaykit_proto::recovery::NoRoom;
+use relaykit_proto::wire::{Key, MAX_PAYLOAD, UP_OVERHEAD, Verdict, Version};
 
 use super::NEVER;
 use super::context::Context;
+use super::events::Throttle;
 use super::frame::{self, Frame, Gathered, Mtu};
 use super::transport::Transport;
 use crate::details::SessionKey;
 use crate::error::{Result, error};
-use crate::{Addr, CloseReason, Event, MAX_OVERHEAD, Quality, Route};
+use crate::{Addr, CloseReason, Event, MAX_NATIVE_PAYLOAD, MAX_OVERHEAD, Quality, Route};
+
+const _: () = assert!(MAX_NATIVE_PAYLOAD == MAX_PAYLOAD);
 
 pub(super) struct Native {
     client: Client<Addr>,
-    /// The token, and the header of the datagram being framed.
-    prefix: Vec<u8>,
+    /// The token, and room for a packet.
+    datagram: Vec<u8>,
+    size_warnings: Throttle,
 }
 
 impl Native {
@@ -34,37 +39,61 @@ impl Native {
     pub fn new(cx: &Context, key: SessionKey) -> Self {
         let random = RandomState::new();
         let entropy = u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1));
-        let client = Client::new(cx.now_us, Key(key.0), entropy.to_be_bytes(), cx.config.redundant);
-        Self { client, prefix: Vec::with_capacity(2 * MAX_OVERHEAD) }
+        let settings = Settings {
+            redundant: cx.config.redundant,
+            no_repair: cx.config.no_repair,
+            require_encryption: cx.config.require_encryption,
+            joins: cx.polls_receive(),
+        };
+        let client = Client::new(cx.now_us, Key(key.0), entropy.to_be_bytes(), settings);
+        Self { client, datagram: vec![0; MAX_OVERHEAD + MAX_PAYLOAD], size_warnings: Throttle::default() }
     }
 
-    pub fn update(&mut self, now_us: u64, key: SessionKey, endpoints: &[Addr]) {
-        self.client.update(now_us, Key(key.0), endpoints);
+    pub fn update(&mut self, cx: &Context, key: SessionKey, endpoints: &[Addr]) {
+        let sizes = Sizes { token: cx.game.token.len(), max_datagram: cx.game.max_datagram };
+        self.datagram[..sizes.token].copy_from_slice(&cx.game.token);
+        self.client.update(cx.now_us, Key(key.0), endpoints, sizes);
     }
 
     /// Probes keep the session alive, so a keepalive is only for a server that expects the game's own.
     fn keepalive_at_us(&self, cx: &Context) -> u64 {
-        let is_wanted = !cx.keepalive_payload.is_empty() && self.client.is_established();
+        let is_wanted = !cx.keepalive_payload.is_empty() && self.client.version().is_some();
         cx.keepalive_at_us().filter(|_| is_wanted).unwrap_or(NEVER)
     }
 
+    /// Passes on the client's counts and events.
     #[inline]
-    fn pass_events(&mut self, cx: &mut Context) {
+    fn report(&mut self, cx: &mut Context) {
+        let (counts, stats) = (self.client.take_counts(), &mut cx.game.stats);
+        stats.probes_sent += counts.probes;
+        stats.packets_resent += counts.resent;
+        stats.packets_repaired += counts.repaired;
+        stats.packets_given_up += counts.given_up;
+        stats.packets_refused += counts.refused;
         while let Some(event) = self.client.poll_event() {
-            cx.events.push(match event {
-                client::Event::Disconnected => Event::Disconnected,
-                client::Event::Resumed { missed } => {
-                    cx.game.stats.packets_missed += u64::from(missed);
-                    Event::Resumed { missed }
-                }
-                client::Event::Closed(Verdict::Restarted) => Event::Closed(CloseReason::GatewayRestarted),
-                client::Event::Closed(Verdict::Replaced) => Event::Closed(CloseReason::Replaced),
-                client::Event::Closed(Verdict::Overflowed) => Event::Closed(CloseReason::Resynchronise),
-                client::Event::Closed(Verdict::TimedOut | Verdict::NotYet) => {
-                    Event::Closed(CloseReason::TimedOut)
-                }
-            });
+            self.pass_event(cx, event);
         }
+    }
+
+    #[cold]
+    fn pass_event(&mut self, cx: &mut Context, event: client::Event) {
+        cx.events.push(match event {
+            client::Event::Disconnected => Event::Disconnected,
+            client::Event::Resumed { missed } => {
+                cx.game.stats.packets_missed += u64::from(missed);
+                Event::Resumed { missed }
+            }
+            client::Event::Closed(verdict) => Event::Closed(match verdict {
+                Verdict::Restarted => CloseReason::GatewayRestarted,
+                Verdict::Replaced => CloseReason::Replaced,
+                Verdict::Overflowed => CloseReason::Resynchronise,
+                Verdict::OtherServer => CloseReason::ServerChanged,
+                Verdict::TimedOut | Verdict::NotYet => CloseReason::TimedOut,
+            }),
+            client::Event::Unencrypted => Event::Closed(CloseReason::Unencrypted),
+            client::Event::TooLarge { .. } if !self.size_warnings.allows(cx.now_us) => return,
+            client::Event::TooLarge { len } => Event::TooLarge { length: len.into() },
+        });
     }
 
     fn publish_quality(&self, cx: &mut Context, index: usize) {
@@ -78,7 +107,7 @@ impl Native {
 
 impl Transport for Native {
     #[inline(never)]
-    fn outgoing<'p>(&mut self, cx: &mut Context, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route> {
+    fn outgoing(&mut self, cx: &mut Context, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
         let (overhead, len) = (cx.game.overhead, frame.payload_len());
         if len > MAX_PAYLOAD {
             return Err(error!(
@@ -86,16 +115,27 @@ impl Transport for Native {
                 "the payload is {len} bytes: a native session carries {MAX_PAYLOAD}"
             ));
         }
-        if mtu == Mtu::Enforce && overhead + len > cx.game.max_datagram {
+        let (version, mut length) = (self.client.version(), overhead + len);
+        if cx.polls_receive() && version != Some(Version::One) {
+            length = length.min(cx.game.max_datagram);
+        } else if mtu == Mtu::Enforce && length > cx.game.max_datagram {
             return Err(frame::too_large(len, overhead, cx.game.max_datagram));
         }
-        let length = write(&mut self.prefix, cx, &self.client.header(frame.parts()), frame)?;
+        frame.require(overhead, length)?;
+        let mut routed = Route::nowhere(length);
         if cx.thins() {
-            return Ok(Route::nowhere(length));
+            return Ok(routed);
         }
         cx.charge();
-        let sent = self.client.send(cx.now_us, frame.parts());
-        Ok(route(cx, sent, length))
+        // Only a caller that knows of version 2 can expect its payload to be encrypted where it lies.
+        frame.replace(version == Some(Version::Two) && !cx.polls_receive(), |frame, room| {
+            let out = packet_room(&mut self.datagram, cx, room);
+            let sent = self.client.send(cx.now_us, frame.parts(), out)?;
+            routed = route(cx, sent);
+            Some(&self.datagram[..routed.length])
+        });
+        self.report(cx);
+        Ok(routed)
     }
 
     fn pick(&mut self, _: &mut Context) -> usize {
@@ -103,18 +143,44 @@ impl Transport for Native {
     }
 
     #[inline(never)]
-    fn incoming(&mut self, cx: &mut Context, relay: Option<usize>, datagram: &[u8]) -> Option<Range<usize>> {
-        let arrival = self.client.receive(cx.now_us, relay, datagram)?;
+    fn incoming(
+        &mut self,
+        cx: &mut Context,
+        relay: Option<usize>,
+        datagram: &mut [u8],
+    ) -> Option<Range<usize>> {
+        let Some(arrival) = self.client.receive(cx.now_us, relay, datagram) else {
+            self.report(cx);
+            return None;
+        };
         relay.inspect(|&index| cx.heard_from(index));
         if cx.game.all_silent && arrival != Arrival::Stale {
             cx.end_silence();
         }
-        self.pass_events(cx);
+        self.report(cx);
         if let Arrival::Game(range) = arrival {
             return Some(range);
         }
         relay.inspect(|&index| self.publish_quality(cx, index));
         None
+    }
+
+    #[inline]
+    fn waiting(&self) -> Option<usize> {
+        self.client.inbox.next_len()
+    }
+
+    fn receive(&mut self, buffer: &mut [u8]) {
+        self.client.inbox.pop(buffer);
+    }
+
+    fn receivers_changed(&mut self, cx: &mut Context) {
+        self.client.set_joins(cx.now_us, cx.polls_receive());
+        self.report(cx);
+    }
+
+    fn version(&self) -> Option<u8> {
+        self.client.version().map(|version| version as u8)
     }
 
     fn transmit_at_us(&self, cx: &Context) -> u64 {
@@ -128,13 +194,14 @@ impl Transport for Native {
         }
         // The last tenth is for the game's new packets.
         let budget = cx.game.rate.remaining(cx.now_us).map_or(usize::MAX, |left| left as usize * 9 / 10);
-        let own = self.client.poll_transmit(cx.now_us, budget, |header, parts| {
-            write(&mut self.prefix, cx, header, &mut Gathered { parts: parts.iter().copied(), datagram })
-        })?;
-        if let Some(Outgoing { written: length, sent, purpose }) = own {
-            cx.game.stats.packets_resent += u64::from(purpose == Purpose::Resend);
-            cx.game.stats.probes_sent += u64::from(purpose == Purpose::Probe);
-            return Ok(Some(route(cx, sent, length)));
+        let own =
+            self.client.poll_transmit(cx.now_us, budget, packet_room(&mut self.datagram, cx, datagram.len()));
+        self.report(cx);
+        let own =
+            own.map_err(|NoRoom(len)| frame::too_small("buffer", datagram.len(), cx.game.token.len() + len))?;
+        if let Some(route) = own.map(|own| route(cx, own)) {
+            datagram[..route.length].copy_from_slice(&self.datagram[..route.length]);
+            return Ok(Some(route));
         }
         if cx.now_us < self.keepalive_at_us(cx) {
             return Ok(None);
@@ -153,7 +220,7 @@ impl Transport for Native {
 
     fn review(&mut self, cx: &mut Context) {
         self.client.handle_timeout(cx.now_us);
-        self.pass_events(cx);
+        self.report(cx);
         let relays = self.client.relays();
         cx.set_healthy((0..relays.len()).filter(|&index| !relays[index].is_down).collect());
         (0..relays.len()).for_each(|index| self.publish_quality(cx, index));
@@ -177,18 +244,18 @@ impl Transport for Native {
     }
 }
 
-fn write<'p>(prefix: &mut Vec<u8>, cx: &Context, header: &[u8], frame: &mut impl Frame<'p>) -> Result<usize> {
-    prefix.clear();
-    prefix.extend_from_slice(&cx.game.token);
-    prefix.extend_from_slice(header);
-    frame::write(frame, prefix, usize::MAX)
+/// The part of `datagram` after the token, if the whole may have `room` bytes.
+#[inline]
+fn packet_room<'a>(datagram: &'a mut [u8], cx: &Context, room: usize) -> &'a mut [u8] {
+    let end = room.clamp(cx.game.token.len(), datagram.len());
+    &mut datagram[cx.game.token.len()..end]
 }
 
 #[inline]
-fn route(cx: &mut Context, sent: Sent, length: usize) -> Route {
-    let mut route = Route::nowhere(length);
-    for index in sent.by.into_iter().chain(sent.copy_by) {
-        route.to[route.count] = cx.count_sent(index, length);
+fn route(cx: &mut Context, Outgoing { len, by, copy_by }: Outgoing) -> Route {
+    let mut route = Route::nowhere(cx.game.token.len() + len);
+    for index in iter::once(by).chain(copy_by) {
+        route.to[route.count] = cx.count_sent(index, route.length);
         route.count += 1;
     }
     route

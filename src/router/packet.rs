@@ -8,6 +8,9 @@ use crate::{Addr, MAX_TOKEN_LEN};
 /// The most bytes that the router ever adds to a payload.
 pub const MAX_OVERHEAD: usize = MAX_TOKEN_LEN;
 
+/// The longest packet of the game's or the server's that a native session carries.
+pub const MAX_NATIVE_PAYLOAD: usize = 4096;
+
 /// Where to send a framed datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route {

@@ -22,6 +22,8 @@ pub struct Info {
     pub mode: Mode,
     /// Whether the details held a `SessionKey`, which makes this a native session.
     pub native: bool,
+    /// The version of the protocol, while a native session is open. Version 2 encrypts, repairs and splits.
+    pub native_version: Option<u8>,
     /// The bytes added to each payload now.
     pub overhead: usize,
     /// The largest payload that fits the MTU now.
@@ -59,6 +61,14 @@ pub struct Stats {
     pub packets_resent: u64,
     /// The sum of `missed` over every [`Event::Resumed`](crate::Event::Resumed).
     pub packets_missed: u64,
+    /// The server's packets that were lost on the way, and that a native session repaired from a copy.
+    pub packets_repaired: u64,
+    /// Packets that a native session dropped: the game's that had waited too long to be sent, and the server's that
+    /// lacked a piece or were not polled for.
+    pub packets_given_up: u64,
+    /// Datagrams from our relays that a native session refused: malformed, forged or seen before. With `redundant`,
+    /// each second copy is among them.
+    pub packets_refused: u64,
 }
 
 /// One endpoint's record since it was first listed.

@@ -32,7 +32,7 @@ pub(super) struct State {
 /// Packets.
 impl State {
     #[inline(always)]
-    pub fn outgoing<'p>(&mut self, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route> {
+    pub fn outgoing(&mut self, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
         self.cx.game.require_details()?;
         on!(&mut self.transport, outgoing(&mut self.cx, frame, mtu))
     }
@@ -45,13 +45,13 @@ impl State {
         Ok(Pick { to: game.endpoints.current[index].addr, token_len, token })
     }
 
-    pub fn frame<'p>(&mut self, pick: &Pick, frame: &mut impl Frame<'p>) -> Result<Route> {
+    pub fn frame(&mut self, pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
         self.cx.game.require_details()?;
         on!(&mut self.transport, frame(&mut self.cx, pick, frame))
     }
 
     #[inline(always)]
-    pub fn incoming(&mut self, from: &Addr, datagram: &[u8]) -> Incoming {
+    pub fn incoming(&mut self, from: &Addr, datagram: &mut [u8]) -> Incoming {
         let game = &mut self.cx.game;
         let relay = game.endpoints.index_of(from);
         if relay.is_none() && !game.endpoints.is_in_grace(self.cx.now_us, from) {
@@ -70,6 +70,30 @@ impl State {
                 })
             },
         )
+    }
+
+    #[inline]
+    pub fn waiting(&self) -> Option<usize> {
+        on!(&self.transport, waiting())
+    }
+
+    #[inline]
+    pub fn poll_receive(&mut self, buffer: &mut [u8]) -> Result<Option<Delivery>> {
+        let Some(length) = self.waiting() else { return Ok(None) };
+        if length > buffer.len() {
+            return Err(error!(
+                BufferTooSmall,
+                "the buffer holds {} bytes, and the packet has {length}",
+                buffer.len()
+            ));
+        }
+        on!(&mut self.transport, receive(buffer));
+        Ok(Some(Delivery { offset: 0, length, server: self.cx.game.server }))
+    }
+
+    pub fn change_receivers(&mut self, change: impl FnOnce(&mut Context)) {
+        change(&mut self.cx);
+        on!(&mut self.transport, receivers_changed(&mut self.cx));
     }
 
     /// When [`poll_transmit`](Self::poll_transmit) next has something.
@@ -110,7 +134,16 @@ impl State {
         let (events, game) = (Events::new(), Match::new());
         Self {
             refresh: RefreshTimer::new(config.refresh_interval),
-            cx: Context { config, policy, keepalive_payload: Vec::new(), events, now_us: 0, game },
+            cx: Context {
+                config,
+                policy,
+                keepalive_payload: Vec::new(),
+                events,
+                caller_polls_receive: false,
+                sockets: 0,
+                now_us: 0,
+                game,
+            },
             transport: Chosen::default(),
             clock: Clock::default(),
             next_review_us: 0,
@@ -188,6 +221,12 @@ impl State {
             return Err(error!(
                 DirectRefused,
                 "the details have no token, and this router refuses direct mode"
+            ));
+        }
+        if session_key.is_none() && self.cx.config.require_encryption {
+            return Err(error!(
+                InvalidInput,
+                "the details have no SessionKey, and this router requires encryption"
             ));
         }
         let max_datagram = frame::max_datagram(self.cx.config.mtu, endpoints.iter().all(Addr::is_ipv4));
@@ -292,6 +331,7 @@ impl State {
             server: game.server,
             mode: if game.token.is_empty() { Mode::Direct } else { Mode::Relayed },
             native: self.transport.is_native(),
+            native_version: on!(&self.transport, version()),
             overhead: game.overhead,
             max_payload: game.max_datagram - game.overhead,
             guaranteed_payload: (frame::max_datagram(self.cx.config.mtu, false).saturating_sub(MAX_OVERHEAD))

@@ -11,18 +11,39 @@ use crate::error::Result;
 /// A relay is named by its place among the context's endpoints.
 pub(super) trait Transport {
     /// Frames a packet of the game's, and routes it.
-    fn outgoing<'p>(&mut self, cx: &mut Context, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route>;
+    fn outgoing(&mut self, cx: &mut Context, frame: &mut impl Frame, mtu: Mtu) -> Result<Route>;
 
     /// The relay for a packet that is framed later.
     fn pick(&mut self, cx: &mut Context) -> usize;
 
     /// Like `outgoing`, for a packet whose relay was picked before.
-    fn frame<'p>(&mut self, cx: &mut Context, _pick: &Pick, frame: &mut impl Frame<'p>) -> Result<Route> {
+    fn frame(&mut self, cx: &mut Context, _pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
         self.outgoing(cx, frame, Mtu::Enforce)
     }
 
     /// Finds the game's bytes in a datagram. `relay` is `None` for one that an update has removed.
-    fn incoming(&mut self, cx: &mut Context, relay: Option<usize>, datagram: &[u8]) -> Option<Range<usize>>;
+    fn incoming(
+        &mut self,
+        cx: &mut Context,
+        relay: Option<usize>,
+        datagram: &mut [u8],
+    ) -> Option<Range<usize>>;
+
+    /// The length of the next packet that waits for `receive`.
+    fn waiting(&self) -> Option<usize> {
+        None
+    }
+
+    /// Moves that packet into `buffer`, which has room for it.
+    fn receive(&mut self, _buffer: &mut [u8]) {}
+
+    /// The context's `polls_receive` may have changed.
+    fn receivers_changed(&mut self, _cx: &mut Context) {}
+
+    /// The native protocol's version, while a session is open.
+    fn version(&self) -> Option<u8> {
+        None
+    }
 
     /// When `poll_transmit` next has something.
     fn transmit_at_us(&self, cx: &Context) -> u64;

@@ -28,7 +28,7 @@ fn share_of_busiest(outcome: &Outcome) -> f64 {
 
 #[test]
 fn it_meets_its_targets_in_the_built_in_scenarios() {
-    for name in Scenario::BUILT_IN {
+    for &name in Scenario::for_policies() {
         let figures = Figures::of(1..21, |seed| run(&scenario(name, seed), seed));
         assert!(are_met(name, &figures), "{name}: {figures:?}");
     }

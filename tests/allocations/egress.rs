@@ -3,8 +3,8 @@
 
 use std::collections::VecDeque;
 
-use relaykit_proto::server::{Acceptor, Attempt, Limits, Session};
-use relaykit_proto::wire::{Class, Key, Packet, Up};
+use relaykit_proto::server::{Acceptor, Attempt, Host, Limits, Session};
+use relaykit_proto::wire::{Class, Key};
 
 /// The client's `SessionKey` must be sixteen zero bytes, and its token as long as the gateway's.
 const KEY: Key = Key([0; 16]);
@@ -17,30 +17,45 @@ pub struct Egress {
     pub replies: VecDeque<(u16, Vec<u8>)>,
 }
 
+struct Echo<'a> {
+    replies: &'a mut VecDeque<(u16, Vec<u8>)>,
+    heard: Vec<Vec<u8>>,
+}
+
+impl Host<u16> for Echo<'_> {
+    fn transmit(&mut self, port: &u16, datagram: &[u8]) {
+        self.replies.push_back((*port, datagram.into()));
+    }
+
+    fn deliver(&mut self, payload: &[u8]) {
+        self.heard.push(payload.into());
+    }
+}
+
 impl Egress {
     /// Another `secret` is a restart.
-    pub fn new(secret: u8) -> Self {
-        Self { acceptor: Acceptor::new([secret; 16]), session: None, replies: VecDeque::new() }
+    pub fn new(secret: u8, version: u8) -> Self {
+        let acceptor = Acceptor::new(0, [secret; 16]);
+        let acceptor = if version == 1 { acceptor.only_version_1() } else { acceptor };
+        Self { acceptor, session: None, replies: VecDeque::new() }
     }
 
     /// Takes a client's datagram, by way of the relay at `port`.
     pub fn receive(&mut self, now_us: u64, port: u16, datagram: &[u8]) {
-        let packet = Packet::<Up>::parse(&datagram[TOKEN_LEN..]).unwrap();
-        let transmit = &mut |port: &u16, header: &[u8], payload: &[u8]| {
-            self.replies.push_back((*port, [header, payload].concat()));
-        };
-        if !self.session.as_ref().is_some_and(|session| session.owns(&packet.header)) {
-            let attempt =
-                Attempt { packet: &packet, path: port, id: b"player", holder: self.session.as_ref() };
-            match self.acceptor.answer(now_us, &Limits::DEFAULT, attempt, || KEY, transmit) {
+        let (packet, limits) = (&datagram[TOKEN_LEN..], &Limits::DEFAULT);
+        let host = &mut Echo { replies: &mut self.replies, heard: Vec::new() };
+        if !self.session.as_ref().is_some_and(|session| session.owns(packet)) {
+            let attempt = Attempt { packet, path: port, id: b"player", holder: self.session.as_ref() };
+            match self.acceptor.answer(now_us, limits, attempt, || KEY, |reply| host.transmit(&port, reply)) {
                 Ok(Some(opened)) => self.session = Some(opened),
                 _ => return,
             }
         }
         let session = self.session.as_mut().unwrap();
-        if let Ok(Some(payload)) = session.upstream(now_us, port, &packet, transmit) {
-            session.downstream(now_us, &Limits::DEFAULT, (Class::Normal, payload), transmit);
+        let _copies_are_refused = session.upstream(now_us, limits, (port, packet), host);
+        for payload in std::mem::take(&mut host.heard) {
+            session.downstream(now_us, limits, (Class::Normal, &payload), host);
         }
-        session.tick(now_us, usize::MAX, transmit);
+        session.tick(now_us, limits, usize::MAX, host);
     }
 }

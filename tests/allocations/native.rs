@@ -8,6 +8,22 @@ const NONE: i32 = 1;
 const EVENT_KINDS: [u32; 5] = [1, 2, 8, 9, 10];
 
 unsafe extern "C" {
+    fn relaykit_router_outgoing_in_place(
+        router: Router,
+        now_us: u64,
+        buffer: *mut u8,
+        headroom: usize,
+        len: usize,
+        offset: &mut usize,
+        route: &mut Route,
+    ) -> i32;
+    fn relaykit_router_set_poll_receive(router: Router, on: u32) -> i32;
+    fn relaykit_router_poll_receive(
+        router: Router,
+        buffer: *mut u8,
+        capacity: usize,
+        delivery: *mut [u32; 16],
+    ) -> i32;
     fn relaykit_router_update_with_key(
         router: Router,
         now_us: u64,
@@ -23,6 +39,9 @@ struct NativeGame {
     egress: Egress,
     /// The first so many relays carry nothing.
     dead: u16,
+    /// One datagram in so many is lost, each way.
+    lose_every: u64,
+    carried: u64,
     sent: u64,
     echoed: u64,
     /// Those of the library, and not of the egress.
@@ -41,7 +60,16 @@ impl NativeGame {
                 relaykit_router_update_with_key(router, 0, endpoints, relays, token.as_ptr(), key.as_ptr())
             }
         });
-        Self { game, egress: Egress::new(1), dead: 0, sent: 0, echoed: 0, heap_calls: 0 }
+        Self {
+            game,
+            egress: Egress::new(1, 2),
+            dead: 0,
+            lose_every: u64::MAX,
+            carried: 0,
+            sent: 0,
+            echoed: 0,
+            heap_calls: 0,
+        }
     }
 
     fn counted(&mut self, call: impl FnOnce(Router, u64) -> i32) -> i32 {
@@ -51,13 +79,18 @@ impl NativeGame {
         status
     }
 
+    fn is_carried(&mut self) -> bool {
+        self.carried += 1;
+        !self.carried.is_multiple_of(self.lose_every)
+    }
+
     /// Carries what `call` frames, if anything, to the egress.
     fn transmit(&mut self, call: impl FnOnce(Router, u64, *mut u8, &mut Route) -> i32) -> bool {
         let (mut datagram, mut route) = ([0; 1500], Route::default());
         let status = self.counted(|router, now_us| call(router, now_us, datagram.as_mut_ptr(), &mut route));
         for to in &route.to[..route.count as usize] {
             let relay = self.game.relays.iter().position(|relay| relay == to).unwrap() as u16;
-            if relay >= self.dead {
+            if relay >= self.dead && self.is_carried() {
                 self.egress.receive(self.game.now_us, relay, &datagram[..route.length as usize]);
             }
         }
@@ -70,12 +103,22 @@ impl NativeGame {
         for _ in 0..seconds * 60 {
             self.game.now_us += 16_667;
             while let Some((relay, mut reply)) = self.egress.replies.pop_front() {
+                if !self.is_carried() {
+                    continue;
+                }
                 let (from, len) = (self.game.relays[usize::from(relay)], reply.len());
                 // SAFETY: a live router, and the buffer's own length.
                 let status = self.counted(|router, now_us| unsafe {
                     relaykit_router_incoming(router, now_us, &from, reply.as_mut_ptr(), len, &mut [0; 16])
                 });
                 self.echoed += u64::from(status == OK);
+                // SAFETY: as above.
+                while self.counted(|router, _| unsafe {
+                    relaykit_router_poll_receive(router, [0; 4096].as_mut_ptr(), 4096, &mut [0; 16])
+                }) == OK
+                {
+                    self.echoed += 1;
+                }
             }
             // SAFETY: as above; `transmit` lends 1,500 bytes.
             self.transmit(|router, now_us, out, route| unsafe {
@@ -102,7 +145,7 @@ fn failover_resume_and_a_new_session_allocate_nothing() {
         // Past the disconnection, with enough to fill the room for inputs.
         native.play(15, relays, &[1; 1300]);
         native.play(10, 0, &[1; 200]);
-        native.egress = Egress::new(2);
+        native.egress = Egress::new(2, 1);
         native.play(5, 0, &[1; 200]);
         // Past the grace period.
         native.play(45, relays, &[]);
@@ -112,6 +155,53 @@ fn failover_resume_and_a_new_session_allocate_nothing() {
         assert!(native.echoed > echoed + 300);
         assert_eq!(native.heap_calls, 0, "{relays} relays, redundant {redundant}");
         assert_eq!(EVENT_KINDS.map(|kind| native.game.events_seen >> kind & 1), [1; 5], "{relays} relays");
+    }
+}
+
+#[test]
+fn repair_and_splitting_allocate_nothing() {
+    let mut native = NativeGame::new(3, false);
+    // SAFETY: a live router.
+    native.counted(|router, _| unsafe { relaykit_router_set_poll_receive(router, 1) });
+    native.play(3, 0, &[1; 4096]);
+    native.play(3, 0, &[1; 1200]);
+    assert_eq!(native.echoed + 1, native.sent);
+    native.lose_every = 21;
+    native.play(20, 0, &[1; 100]);
+    assert!(native.echoed + 10 > native.sent, "{} of {}", native.echoed, native.sent);
+    native.play(5, 0, &[1; 4096]);
+    assert_eq!(native.heap_calls, 0);
+}
+
+#[test]
+fn sending_in_place_leaves_the_payload_of_a_caller_that_knows_no_encryption() {
+    for (polls, len, goes_at_once) in [(0, 600, true), (0, 700, false), (1, 700, true)] {
+        let mut native = NativeGame::new(3, false);
+        // SAFETY: a live router.
+        native.counted(|router, _| unsafe { relaykit_router_set_poll_receive(router, polls) });
+        native.play(1, 0, &[1; 200]);
+        // SAFETY: `transmit` lends 1,500 bytes, which hold the headroom and the payload.
+        native.transmit(|router, now_us, out, route| unsafe {
+            let (buffer, mut offset) = (std::slice::from_raw_parts_mut(out, 768 + len), 0);
+            buffer[768..].fill(7);
+            let status = relaykit_router_outgoing_in_place(
+                router,
+                now_us,
+                buffer.as_mut_ptr(),
+                768,
+                len,
+                &mut offset,
+                route,
+            );
+            assert_eq!(
+                (buffer[768..].iter().all(|&byte| byte == 7), route.count == 1),
+                (polls == 0, goes_at_once)
+            );
+            buffer.copy_within(offset..offset + route.length as usize, 0);
+            status
+        });
+        native.play(1, 0, &[1; 200]);
+        assert_eq!(native.echoed, native.sent);
     }
 }
 

@@ -11,6 +11,9 @@ namespace Relaykit
         /// <summary>The most bytes that a router ever adds to a payload.</summary>
         public const int MaxOverhead = (int)Native.RELAYKIT_MAX_OVERHEAD;
 
+        /// <summary>The longest packet that a native session carries.</summary>
+        public const int MaxNativePayload = (int)Native.RELAYKIT_MAX_NATIVE_PAYLOAD;
+
         /// <summary>The version of the native library that is loaded.</summary>
         public static string Version => Text.Read(Native.relaykit_version());
 

@@ -46,16 +46,20 @@ namespace Relaykit
         internal const uint RELAYKIT_EVENT_DISCONNECTED = 8;
         internal const uint RELAYKIT_EVENT_RESUMED = 9;
         internal const uint RELAYKIT_EVENT_CLOSED = 10;
+        internal const uint RELAYKIT_EVENT_TOO_LARGE = 11;
         internal const uint RELAYKIT_CLOSE_TIMED_OUT = 1;
         internal const uint RELAYKIT_CLOSE_GATEWAY_RESTARTED = 2;
         internal const uint RELAYKIT_CLOSE_RESYNCHRONISE = 3;
         internal const uint RELAYKIT_CLOSE_REPLACED = 4;
+        internal const uint RELAYKIT_CLOSE_SERVER_CHANGED = 5;
+        internal const uint RELAYKIT_CLOSE_UNENCRYPTED = 6;
         internal const uint RELAYKIT_MODE_RELAYED = 1;
         internal const uint RELAYKIT_MODE_DIRECT = 2;
         internal const uint RELAYKIT_LOG_WARNING = 1;
         internal const uint RELAYKIT_LOG_INFO = 2;
         internal const uint RELAYKIT_MAX_ENDPOINTS = 64;
         internal const uint RELAYKIT_MAX_OVERHEAD = 768;
+        internal const uint RELAYKIT_MAX_NATIVE_PAYLOAD = 4096;
         internal const int RELAYKIT_OK = 0;
         internal const int RELAYKIT_NONE = 1;
         internal const int RELAYKIT_FOREIGN = 2;
@@ -129,6 +133,12 @@ namespace Relaykit
 
         [DllImport(__DllName, EntryPoint = "relaykit_router_incoming", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_incoming(SafeHandle router, ulong now_us, relaykit_addr* from, byte* datagram, System.UIntPtr len, relaykit_delivery* delivery);
+
+        [DllImport(__DllName, EntryPoint = "relaykit_router_set_poll_receive", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_router_set_poll_receive(SafeHandle router, uint on);
+
+        [DllImport(__DllName, EntryPoint = "relaykit_router_poll_receive", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_router_poll_receive(SafeHandle router, byte* buffer, System.UIntPtr capacity, relaykit_delivery* delivery);
 
         [DllImport(__DllName, EntryPoint = "relaykit_router_canonical", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_canonical(SafeHandle router, ulong now_us, relaykit_addr* from, relaykit_addr* server);
@@ -294,6 +304,8 @@ namespace Relaykit
         public uint redundant;
         public uint allow_reordering;
         public uint thin_excess;
+        public uint no_repair;
+        public uint require_encryption;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -393,7 +405,8 @@ namespace Relaykit
         public relaykit_addr endpoint;
         public uint missed;
         public uint reason;
-        public fixed uint reserved[7];
+        public uint length;
+        public fixed uint reserved[6];
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -407,6 +420,7 @@ namespace Relaykit
         public uint guaranteed_payload;
         public uint rate_limit;
         public uint is_native;
+        public uint native_version;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -425,6 +439,9 @@ namespace Relaykit
         public ulong events_dropped;
         public ulong packets_resent;
         public ulong packets_missed;
+        public ulong packets_repaired;
+        public ulong packets_given_up;
+        public ulong packets_refused;
     }
 
     [StructLayout(LayoutKind.Sequential)]

@@ -67,6 +67,23 @@ namespace Relaykit
             return (Arrival)status;
         }
 
+        /// <summary>Promises to drain PollReceive after each Incoming, and PollTransmit after each tick's sends.</summary>
+        /// <remarks>A native session then repairs loss, and splits packets to fit any path.</remarks>
+        public void SetPollReceive(bool on = true) => Check(relaykit_router_set_poll_receive(this, on ? 1u : 0u));
+
+        /// <summary>After each Incoming, while it is true: a further packet for the game, written to the buffer.</summary>
+        /// <remarks>Library.MaxNativePayload bytes are always enough.</remarks>
+        public bool PollReceive(Span<byte> buffer, out Delivery delivery)
+        {
+            var found = default(Delivery);
+            fixed (byte* bytes = &GetReference(buffer))
+            {
+                int status = relaykit_router_poll_receive(this, bytes, (UIntPtr)buffer.Length, &found.Raw);
+                delivery = found;
+                return Check(status);
+            }
+        }
+
         /// <summary>With your own socket, call it each tick while it is true, and send what it gives you.</summary>
         public bool PollTransmit(Span<byte> datagram, out Route route)
         {

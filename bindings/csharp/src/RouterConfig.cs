@@ -30,6 +30,10 @@ namespace Relaykit
         public bool AllowReordering { get; set; }
         /// <summary>Past the rate limit, packets are left out evenly.</summary>
         public bool ThinExcess { get; set; }
+        /// <summary>A native session carries no copies to repair loss, in either direction.</summary>
+        public bool NoRepair { get; set; }
+        /// <summary>Refuse details without a SessionKey, and a gateway that is too old to encrypt.</summary>
+        public bool RequireEncryption { get; set; }
 
         internal unsafe relaykit_router_config ToRaw() => new relaykit_router_config
         {
@@ -50,6 +54,8 @@ namespace Relaykit
             redundant = Redundant ? 1u : 0u,
             allow_reordering = AllowReordering ? 1u : 0u,
             thin_excess = ThinExcess ? 1u : 0u,
+            no_repair = NoRepair ? 1u : 0u,
+            require_encryption = RequireEncryption ? 1u : 0u,
         };
     }
 }

@@ -58,6 +58,8 @@ namespace Relaykit
         Resumed = (int)Native.RELAYKIT_EVENT_RESUMED,
         /// <summary>A native session has ended, for Reason. Unless it was replaced, your next packet starts a new one.</summary>
         Closed = (int)Native.RELAYKIT_EVENT_CLOSED,
+        /// <summary>A native session has lost a packet of Length bytes that may be too large for the path.</summary>
+        TooLarge = (int)Native.RELAYKIT_EVENT_TOO_LARGE,
     }
 
     /// <summary>Why a native session ended.</summary>
@@ -72,6 +74,10 @@ namespace Relaykit
         Resynchronise = (int)Native.RELAYKIT_CLOSE_RESYNCHRONISE,
         /// <summary>The same player has connected from elsewhere. Nothing is sent until Router.Reset.</summary>
         Replaced = (int)Native.RELAYKIT_CLOSE_REPLACED,
+        /// <summary>An update brought details for another game server.</summary>
+        ServerChanged = (int)Native.RELAYKIT_CLOSE_SERVER_CHANGED,
+        /// <summary>The gateway is too old to encrypt, and RequireEncryption is set.</summary>
+        Unencrypted = (int)Native.RELAYKIT_CLOSE_UNENCRYPTED,
     }
 
     /// <summary>Something to act on or to show.</summary>
@@ -86,6 +92,8 @@ namespace Relaykit
         public uint Missed => Raw.missed;
         /// <summary>For Closed.</summary>
         public CloseReason Reason => (CloseReason)Raw.reason;
+        /// <summary>For TooLarge: the packet's bytes.</summary>
+        public int Length => (int)Raw.length;
     }
 
     /// <summary>What you need to know before you connect.</summary>
@@ -96,6 +104,8 @@ namespace Relaykit
         public bool IsDirect => Raw.mode == Native.RELAYKIT_MODE_DIRECT;
         /// <summary>The details held a SessionKey.</summary>
         public bool IsNative => Raw.is_native != 0;
+        /// <summary>While a native session is open, and otherwise 0. Version 2 encrypts.</summary>
+        public int NativeVersion => (int)Raw.native_version;
         public Address Server => new Address(Raw.server);
         public int Overhead => (int)Raw.overhead;
         public uint MaxPayload => Raw.max_payload;
@@ -120,6 +130,9 @@ namespace Relaykit
         public ulong EventsDropped => Raw.events_dropped;
         public ulong PacketsResent => Raw.packets_resent;
         public ulong PacketsMissed => Raw.packets_missed;
+        public ulong PacketsRepaired => Raw.packets_repaired;
+        public ulong PacketsGivenUp => Raw.packets_given_up;
+        public ulong PacketsRefused => Raw.packets_refused;
     }
 
     /// <summary>One relay's record since it was first listed.</summary>

@@ -54,6 +54,30 @@ namespace Relaykit.Tests
             }
         });
 
+        public static void ALargePacketComesInPiecesToACallerThatPolls() => WithGateway(details =>
+        {
+            using (var udp = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0)))
+            {
+                var router = new Router(new RouterConfig { RequireEncryption = true });
+                router.SetPollReceive();
+                router.UpdateJson(details);
+                byte[] large = Enumerable.Range(0, 2000).Select(i => (byte)i).ToArray();
+                byte[] datagram = new byte[1500], packet = new byte[Library.MaxNativePayload];
+                Expect(router.Outgoing(large, datagram).Count == 0);
+                Expect(Eventually(() =>
+                {
+                    while (router.PollTransmit(datagram, out Route route)) udp.Send(datagram, route.Length, route[0].ToEndPoint());
+                    for (IPEndPoint from = null; udp.Available > 0;)
+                    {
+                        byte[] reply = udp.Receive(ref from);
+                        Expect(reply.Length <= 1232 && router.Incoming(Address.FromEndPoint(from), reply, out Delivery _) == Arrival.Consumed);
+                    }
+                    return router.PollReceive(packet, out Delivery found) && packet.Take(found.Length).SequenceEqual(large);
+                }));
+                Expect(router.GetInfo().NativeVersion == 2 && router.GetStats().PacketsGivenUp == 0);
+            }
+        });
+
         public static void ASecondDeviceClosesTheFirstOnesSession() => WithGateway(details =>
         {
             var routers = new[] { new Router(), new Router() };

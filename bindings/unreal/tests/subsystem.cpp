@@ -12,7 +12,9 @@ static bool tick_until(Condition holds) {
 
 static_assert(int(ERelaykitCloseReason::TimedOut) == RELAYKIT_CLOSE_TIMED_OUT &&
               int(ERelaykitCloseReason::GatewayRestarted) == RELAYKIT_CLOSE_GATEWAY_RESTARTED &&
-              int(ERelaykitCloseReason::Resynchronise) == RELAYKIT_CLOSE_RESYNCHRONISE);
+              int(ERelaykitCloseReason::Resynchronise) == RELAYKIT_CLOSE_RESYNCHRONISE &&
+              int(ERelaykitCloseReason::ServerChanged) == RELAYKIT_CLOSE_SERVER_CHANGED &&
+              int(ERelaykitCloseReason::Unencrypted) == RELAYKIT_CLOSE_UNENCRYPTED);
 
 static void a_second_device_closes_a_native_session(URelaykitSubsystem& relay) {
     FILE* gateway = popen("\"$RELAYKIT_GATEWAY\" >native.json", "w");

@@ -46,7 +46,7 @@ fn the_table_has_every_built_in_scenario_and_says_whose_policies_they_are() {
     for name in Scenario::BUILT_IN {
         let rows = table.lines().filter(|line| line.split(' ').next() == Some(name));
         let numbers = rows.flat_map(|row| row.split([' ', '%'])).filter(|word| word.parse::<f64>().is_ok());
-        assert_eq!(numbers.count(), 5 * 6, "{name}");
+        assert_eq!(numbers.count(), 6 * 7, "{name}");
     }
     assert!(table.contains("Fallback and Rotation: our implementation of AWS's published description"));
     assert!(table.contains("Native: a native session, which needs relaykit's own gateway"));

@@ -43,6 +43,8 @@ reasons! {
     NativeReplayed = "native_replayed",
     NativeNoSession = "native_no_session",
     NativeControlRate = "native_control_rate",
+    NativeUnencrypted = "native_unencrypted",
+    NativeIncomplete = "native_incomplete",
     NativeAway = "native_away",
     PlayerRate = "player_rate",
     DownstreamBudget = "downstream_budget",
@@ -92,7 +94,10 @@ pub struct Tally {
     pub shed: [u64; Class::COUNT],
     pub opened: u64,
     pub closed: u64,
+    /// By version, from 1.
+    pub handshakes: [u64; 2],
     pub replayed: u64,
+    pub repaired: u64,
     pub overwritten: u64,
     pub overflowed: u64,
 }

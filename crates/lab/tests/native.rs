@@ -97,7 +97,10 @@ fn a_fast_game_is_not_throttled() {
 fn a_second_copy_does_not_help_on_the_players_own_link() {
     for change in [Change::Loss(0.2), Change::Burst { share: 0.2, mean_us: 20 * MS }] {
         let faults = vec![Fault::new(Target::All, change, 0, 20 * SECOND)];
-        let outcome = run(&Scenario { faults, fault_phase_us: 0, ..Scenario::default() }, 1, true);
+        let mut config = RouterConfig::default();
+        (config.redundant, config.no_repair) = (true, true);
+        let scenario = Scenario { faults, fault_phase_us: 0, ..Scenario::default() };
+        let outcome = play_native(&scenario, 1, &Router::new(config).unwrap()).unwrap();
         // Relays that drew their own losses would lose a twenty-fifth.
         assert!(outcome.lost() > outcome.sent() / 8, "{change:?}: {}", outcome.lost());
     }

@@ -14,6 +14,38 @@ pub const REORDER_US: u64 = 20_000;
 pub const MUST_DELIVER_LOSS_US: u64 = 300_000;
 /// Any other message waits longer, since a failover may still ask for it. Spec.
 pub const LOSS_US: u64 = 3_000_000;
+/// The pieces of a message wait this long for the rest. Spec.
+pub const JOIN_US: u64 = 2_000_000;
+/// A size probe's answer holds for this long. Spec.
+pub const LARGE_LIFETIME_US: u64 = 1_500_000;
+/// The least round trip is that of the last one or two periods of this length, so that a new route is learned.
+pub const LEAST_ROUND_TRIP_US: u64 = 30_000_000;
+
+// Pacing a backlog.
+
+/// Between two turns: longer than a path's usual jitter, and shorter than a tick.
+pub const TURN_US: u64 = 4_000;
+/// Each turn sends this much of the backlog, and one packet more.
+pub const TURN_GAIN_US: u64 = 10_000;
+/// A backlog may lengthen the round trip by this much, and by a quarter. The wait for an acknowledgement is in it.
+pub const BACKLOG_DELAY_US: u64 = 80_000;
+/// If holding a backlog back for this long has not shortened the round trip, the path itself has become longer.
+pub const REBASE_US: u64 = 1_000_000;
+/// However full the link is, a packet of the backlog goes this often.
+pub const TRICKLE_US: u64 = 100_000;
+
+// Repair.
+
+/// Repair goes on for this long after a loss.
+pub const REPAIR_US: u64 = 4_000_000;
+/// An older message is not copied, since the game has got over its loss.
+pub const COPY_LIFETIME_US: u64 = 250_000;
+/// With a queue this long on the path, loss is taken for congestion.
+pub const CONGESTED_US: u64 = 30_000;
+/// Heavy loss must last this long before repair is suspected of causing it. A lossy relay is left sooner.
+pub const HEAVY_LOSS_US: u64 = 3_000_000;
+/// The result of a trial without repair stands for this long.
+pub const TRIAL_RESULT_US: u64 = 20_000_000;
 
 // The server.
 
@@ -25,10 +57,6 @@ pub const SERVER_ACK_DELAY_US: u64 = 35_000;
 pub const NONCE_LIFETIME_US: u64 = 5_000_000;
 /// With no new acknowledgement for this long, packets are held, so that none overtakes the replay. Spec.
 pub const STALL_US: u64 = 1_500_000;
-/// Between two bursts of a replay: longer than a path's usual jitter, and shorter than a tick. Spec.
-pub const REPLAY_INTERVAL_US: u64 = 4_000;
-/// Each burst of a replay sends this much of the backlog, and one packet more.
-pub const REPLAY_GAIN_US: u64 = 10_000;
 /// Probes, acknowledgements and copies may come at 400 a second. Spec.
 pub const CONTROL_INTERVAL_US: u64 = 2_500;
 /// A second's worth of them may come at once.
@@ -40,23 +68,25 @@ pub const UNKNOWN_PATH_INTERVAL_US: u64 = 50_000;
 
 /// How long an acknowledgement waits for a game packet to carry it: one tick of a 20 Hz client. Spec.
 pub const CLIENT_ACK_DELAY_US: u64 = 55_000;
-/// An older input is not sent again, since it would do the game more harm than good. Spec.
+/// An older input is given up, since it would do the game more harm than good. Spec.
 pub const INPUT_LIFETIME_US: u64 = 1_000_000;
-/// An input that waits for the handshake lasts longer, since it may be the game's only connection request.
-pub const UNSENT_INPUT_LIFETIME_US: u64 = 10_000_000;
 /// Younger inputs are sent again whatever the rate limit. Older ones could use up what new inputs need. Spec.
 pub const RECENT_INPUT_US: u64 = 500_000;
+/// Between two size probes. It doubles with each that gets no answer, up to 32 s.
+pub const SIZE_PROBE_INTERVAL_US: u64 = 500_000;
 
 // The client's choice of relay.
 
 /// The longest that the server takes to acknowledge.
 pub const ACK_WAIT_US: u64 = SERVER_ACK_DELAY_US + TICK_US;
-/// Probes go to one relay after another: eight a second, and half that for a single relay.
+/// The least that the client allows for that, however soon acknowledgements have come.
+pub const SHORTEST_ACK_WAIT_US: u64 = 20_000;
+/// Once another relay has answered, the one in use gets this much longer, beyond their difference in round trips.
+pub const LEAVE_MARGIN_US: (u64, u64) = (6_000, 20_000);
+/// Rounds of probes are this far apart for each probe in them: eight a second, and half that for a single relay.
 pub const PROBE_INTERVAL_US: u64 = 125_000;
 /// A probe that is not answered by then is lost.
 pub const PROBE_TIMEOUT_US: u64 = 3_000_000;
-/// However many relays share the probes, the one in use gets a packet this often. Spec.
-pub const KEEPALIVE_US: u64 = 1_000_000;
 /// While no relay works, the time between rounds of probes doubles from the first to the second.
 pub const BACK_OFF_US: (u64, u64) = (200_000, 800_000);
 /// A relay is reported as down once it has ignored probes for this long, while another worked.

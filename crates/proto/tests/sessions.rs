@@ -2,11 +2,10 @@
 //! router, tokens and limits around these two.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 
-use relaykit_proto::client::{Arrival, Client, Event, Sent};
-use relaykit_proto::server::{Acceptor, Attempt, Limits, Session};
-use relaykit_proto::wire::{Class, Key, Packet, Up, Verdict};
+use relaykit_proto::client::{Arrival, Client, Event, Outgoing, Settings, Sizes};
+use relaykit_proto::server::{Acceptor, Attempt, Host, Limits, Refusal, Session};
+use relaykit_proto::wire::*;
 
 const MS: u64 = 1_000;
 const KEY: Key = Key([7; 16]);
@@ -19,6 +18,10 @@ struct Network {
     /// By time of arrival: whether it goes up, its relay and its bytes.
     flying: BTreeMap<(u64, u64), (bool, usize, Vec<u8>)>,
     random: fastrand::Rng,
+    /// All that the client has sent.
+    recorded: Vec<Vec<u8>>,
+    /// For the game server.
+    delivered: Vec<Vec<u8>>,
 }
 
 impl Network {
@@ -29,12 +32,19 @@ impl Network {
         }
     }
 
-    fn send_up(&mut self, sent: Sent, datagram: &[u8]) {
-        sent.by.into_iter().chain(sent.copy_by).for_each(|relay| self.send(true, relay, datagram.into()));
+    fn send_up(&mut self, Outgoing { len, by, copy_by }: Outgoing, buffer: &[u8]) {
+        self.recorded.push(buffer[..len].into());
+        copy_by.into_iter().chain([by]).for_each(|relay| self.send(true, relay, buffer[..len].into()));
+    }
+}
+
+impl Host<usize> for Network {
+    fn transmit(&mut self, &relay: &usize, datagram: &[u8]) {
+        self.send(false, relay, datagram.into());
     }
 
-    fn down(&mut self) -> impl FnMut(&usize, &[u8], &[u8]) {
-        |&relay, header, payload| self.send(false, relay, [header, payload].concat())
+    fn deliver(&mut self, payload: &[u8]) {
+        self.delivered.push(payload.into());
     }
 }
 
@@ -72,20 +82,34 @@ struct Match {
     inputs: Stream,
     replies: Stream,
     events: Vec<Event>,
+    refusals: Vec<Refusal>,
 }
 
 impl Match {
-    /// Both sides have sent 50 packets a second for two seconds.
+    fn new(seed: u64, settings: Settings, version: Version) -> Self {
+        let mut client = Client::new(0, KEY, [seed as u8; 16], settings);
+        client.update(0, KEY, &RELAYS, Sizes { token: 72, max_datagram: 1_472 });
+        let (flying, recorded, delivered) = Default::default();
+        let network = Network {
+            now_us: 0,
+            loss: [0.0; 3],
+            flying,
+            random: fastrand::Rng::with_seed(seed),
+            recorded,
+            delivered,
+        };
+        let (acceptor, limits, class) = (Acceptor::new(0, [1; 16]), Limits::DEFAULT, Class::Normal);
+        let acceptor = if version == Version::One { acceptor.only_version_1() } else { acceptor };
+        let (inputs, replies, events, refusals) = Default::default();
+        Self { network, client, acceptor, session: None, limits, class, inputs, replies, events, refusals }
+    }
+
+    /// Both sides have sent 50 packets a second for two seconds. Odd seeds speak version 2.
     fn started(seed: u64) -> Self {
-        let mut client = Client::new(0, KEY, [seed as u8; 16], false);
-        client.update(0, KEY, &RELAYS);
-        let random = fastrand::Rng::with_seed(seed);
-        let network = Network { now_us: 0, loss: [0.0; 3], flying: BTreeMap::new(), random };
-        let (acceptor, limits, class) = (Acceptor::new([1; 16]), Limits::DEFAULT, Class::Normal);
-        let (inputs, replies, events) = Default::default();
-        let mut game =
-            Self { network, client, acceptor, session: None, limits, class, inputs, replies, events };
+        let version = if seed % 2 == 1 { Version::Two } else { Version::One };
+        let mut game = Self::new(seed, Settings::default(), version);
         game.play(2_000 + seed);
+        assert_eq!(game.client.version(), Some(version));
         game
     }
 
@@ -109,53 +133,72 @@ impl Match {
         self.network.now_us += MS;
         let now_us = self.network.now_us;
         while let Some(first) = self.network.flying.first_entry().filter(|first| first.key().0 <= now_us) {
-            let (is_up, relay, datagram) = first.remove();
+            let (is_up, relay, mut datagram) = first.remove();
             if is_up {
-                self.reach_server(relay, &datagram);
-            } else if let Some(Arrival::Game(range)) = self.client.receive(now_us, Some(relay), &datagram) {
+                self.reach_server(relay, &datagram).unwrap_or_else(|refusal| self.refusals.push(refusal));
+                self.network.delivered.drain(..).for_each(|payload| self.inputs.arrive(&payload));
+            } else if let Some(Arrival::Game(range)) = self.client.receive(now_us, Some(relay), &mut datagram)
+            {
                 self.replies.arrive(&datagram[range]);
             }
         }
+        let buffer = &mut [0; 1_400];
         if is_playing && now_us.is_multiple_of(20 * MS) {
-            let input = self.inputs.next();
-            let datagram = [&self.client.header([&input[..]])[..], &input].concat();
-            self.network.send_up(self.client.send(now_us, [&input[..]].into_iter()), &datagram);
+            let sent = self.client.send(now_us, [&self.inputs.next()[..]].into_iter(), buffer);
+            sent.inspect(|&sent| self.network.send_up(sent, buffer));
             if let Some(session) = &mut self.session {
                 session.downstream(
                     now_us,
                     &self.limits,
                     (self.class, &self.replies.next()),
-                    &mut self.network.down(),
+                    &mut self.network,
                 );
             }
         }
-        let join = |header: &[u8], parts: &[&[u8]]| Ok::<_, Infallible>([header, &parts.concat()].concat());
-        while let Ok(Some(own)) = self.client.poll_transmit(now_us, usize::MAX, join) {
-            self.network.send_up(own.sent, &own.written);
+        while let Ok(Some(own)) = self.client.poll_transmit(now_us, usize::MAX, buffer) {
+            self.network.send_up(own, buffer);
         }
         self.client.handle_timeout(now_us);
         self.events.extend(std::iter::from_fn(|| self.client.poll_event()));
         self.session.take_if(|session| session.has_expired(now_us, &self.limits));
         self.session
             .iter_mut()
-            .for_each(|session| _ = session.tick(now_us, usize::MAX, &mut self.network.down()));
+            .for_each(|session| session.tick(now_us, &self.limits, usize::MAX, &mut self.network));
     }
 
-    fn reach_server(&mut self, path: usize, datagram: &[u8]) {
-        let (now_us, packet) = (self.network.now_us, Packet::<Up>::parse(datagram).unwrap());
-        let transmit = &mut self.network.down();
-        if !self.session.as_ref().is_some_and(|session| session.owns(&packet.header)) {
-            let attempt = Attempt { packet: &packet, path, id: b"player", holder: self.session.as_ref() };
-            let Ok(Some(opened)) = self.acceptor.answer(now_us, &self.limits, attempt, || KEY, transmit)
-            else {
-                return;
+    fn reach_server(&mut self, path: usize, packet: &[u8]) -> Result<(), Refusal> {
+        let now_us = self.network.now_us;
+        if !self.session.as_ref().is_some_and(|session| session.owns(packet)) {
+            let attempt = Attempt { packet, path, id: b"player", holder: self.session.as_ref() };
+            let reply = |challenge: &[u8]| self.network.transmit(&path, challenge);
+            let Some(opened) = self.acceptor.answer(now_us, &self.limits, attempt, || KEY, reply)? else {
+                return Ok(());
             };
             self.session = Some(opened);
         }
-        if let Ok(Some(payload)) = self.session.as_mut().unwrap().upstream(now_us, path, &packet, transmit) {
-            self.inputs.arrive(payload);
-        }
+        self.session.as_mut().unwrap().upstream(now_us, &self.limits, (path, packet), &mut self.network)
     }
+
+    /// The keys of the open session, as a player who writes packets by hand has them.
+    fn keys(&self) -> TrafficKeys {
+        KEY.traffic_keys(
+            &self.network.recorded.iter().rev().find_map(|packet| probe_in(packet)).unwrap().nonces,
+        )
+    }
+}
+
+fn probe_in(packet: &[u8]) -> Option<Probe> {
+    if let Frame::Probe(probe) = Packet::<Steering>::peek(packet)?.frames.next()? {
+        Some(probe)
+    } else {
+        None
+    }
+}
+
+fn seal<'a>(cipher: &Cipher, number: u32, frames: impl IntoIterator<Item = Frame<'a>>) -> Vec<u8> {
+    let mut packet = [0; MAX_PACKET];
+    let len = cipher.seal(&Up { number, ..Up::default() }, frames, &mut packet);
+    packet[..len].into()
 }
 
 #[test]
@@ -203,7 +246,7 @@ fn an_outage_is_replayed_in_order_and_what_the_ring_overwrote_is_counted() {
 fn each_end_of_a_session_has_its_verdict_and_the_next_session_plays() {
     let ends: [(_, fn(&mut Match)); 3] = [
         (Verdict::TimedOut, |game| game.outage(41_000)),
-        (Verdict::Restarted, |game| (game.acceptor, game.session) = (Acceptor::new([2; 16]), None)),
+        (Verdict::Restarted, |game| (game.acceptor, game.session) = (Acceptor::new(0, [2; 16]), None)),
         (Verdict::Overflowed, |game| game.session.as_mut().unwrap().overflow()),
     ];
     for (verdict, end) in ends {
@@ -217,4 +260,78 @@ fn each_end_of_a_session_has_its_verdict_and_the_next_session_plays() {
             "{verdict:?}"
         );
     }
+}
+
+#[test]
+fn a_client_that_requires_encryption_sends_an_old_egress_nothing_but_probes_until_it_is_upgraded() {
+    let mut game = Match::new(1, Settings { require_encryption: true, ..Settings::default() }, Version::One);
+    game.play(5_000);
+    assert!(game.session.is_none() && game.network.recorded.iter().all(|packet| probe_in(packet).is_some()));
+    assert_eq!(game.events, [Event::Unencrypted]);
+    game.acceptor = Acceptor::new(0, [2; 16]);
+    game.play(2_000);
+    assert!(game.client.version() == Some(Version::Two) && !game.inputs.arrived.is_empty());
+}
+
+#[test]
+fn an_egress_that_requires_encryption_ignores_an_old_client() {
+    let nonces = Nonces { client: [9; 16], egress: [0; 16] };
+    let probe =
+        seal(&KEY.traffic_keys(&nonces).up, 1, [Frame::Probe(Probe { slot: 0, cookie: [0; 8], nonces })]);
+    for (require_encryption, outcome, answers) in [(false, Ok(()), 1), (true, Err(Refusal::Unencrypted), 0)] {
+        let mut game = Match::new(1, Settings::default(), Version::Two);
+        game.limits.require_encryption = require_encryption;
+        assert_eq!((game.reach_server(0, &probe), game.network.flying.len()), (outcome, answers));
+    }
+}
+
+#[test]
+fn nobody_on_the_path_can_downgrade_a_handshake() {
+    // The offer in a probe, and the choice in a challenge.
+    for (alters_up, offset) in [(true, 48), (false, 40)] {
+        let mut game = Match::new(1, Settings::default(), Version::Two);
+        for _ in 0..2_000 {
+            game.step(true);
+            let flying = game.network.flying.values_mut();
+            flying.filter(|it| it.0 == alters_up).for_each(|(_, _, packet)| packet[offset] = 0);
+        }
+        assert!(game.session.is_none() && game.client.version().is_none());
+        game.play(2_000);
+        assert_eq!(game.client.version(), Some(Version::Two));
+    }
+}
+
+#[test]
+fn an_encrypted_session_takes_no_message_in_the_clear() {
+    let mut game = Match::started(1);
+    let nonces = game.network.recorded.iter().rev().find_map(|packet| probe_in(packet)).unwrap().nonces;
+    let (mut packet, id) = ([0; 100], MessageId { class: Class::Normal, number: 9_999 });
+    let header = Up { number: 9_999, ..Up::default() };
+    let len = KEY.signing_keys(&nonces)[0].sign(&header, Some(Frame::Message(id, b"jump")), &mut packet);
+    assert_eq!(game.reach_server(0, &packet[..len]), Err(Refusal::Forged));
+}
+
+#[test]
+fn a_recorded_handshake_never_opens_a_forgotten_session_again() {
+    let mut game = Match::started(1);
+    game.acceptor.forget(&game.session.take().unwrap());
+    for packet in game.network.recorded.clone() {
+        RELAYS.into_iter().for_each(|relay| _ = game.reach_server(relay, &packet));
+    }
+    assert!(game.session.is_none());
+}
+
+#[test]
+fn half_sent_messages_take_16_kib_for_two_seconds_at_most() {
+    let mut game = Match::started(1);
+    let keys = game.keys();
+    for number in 1_000..2_000 {
+        let piece =
+            Piece { id: MessageId { class: Class::Normal, number }, total: 4_096, index: 0, count: 64 };
+        game.reach_server(0, &seal(&keys.up, number, [Frame::Piece(piece, &[0; 64])])).unwrap();
+        assert!((1..=16 << 10).contains(&game.session.as_ref().unwrap().joining_bytes()));
+    }
+    game.finish();
+    let session = game.session.as_mut().unwrap();
+    assert_eq!((session.joining_bytes(), session.take_counts().incomplete), (0, 1_000));
 }

@@ -32,8 +32,8 @@ pub struct ForwarderConfig {
 /// Carries one local game's packets through a router's relays, on its own thread, until it is dropped. Keep
 /// the router for updates, events and statistics, and give it times from [`now_us`].
 ///
-/// The game can't be told to send less, so packets past the router's MTU go out as IP fragments, with a
-/// warning in the log.
+/// The game can't be told to send less. A native session splits packets past the router's MTU, and otherwise they
+/// go out as IP fragments, with a warning in the log.
 pub struct Forwarder {
     worker: Worker,
     sides: Arc<Sides>,
@@ -101,13 +101,15 @@ impl Sides {
                     self.pass_up(&buffer[..len], &mut sizes)?;
                 }
             }
-            if from_relays && let Some(delivery) = self.relays.recv(&mut buffer)? {
+            let mut reply = if from_relays { self.relays.recv(&mut buffer)? } else { None };
+            while let Some(delivery) = reply {
                 sizes.answered();
                 for to in senders.iter() {
                     let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
                     let _the_game_may_be_gone =
                         twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to);
                 }
+                reply = self.relays.router.poll_receive(&mut buffer)?;
             }
         }
     }

@@ -42,7 +42,7 @@ impl Plain {
 
 impl Transport for Plain {
     #[inline(always)]
-    fn outgoing<'p>(&mut self, cx: &mut Context, frame: &mut impl Frame<'p>, mtu: Mtu) -> Result<Route> {
+    fn outgoing(&mut self, cx: &mut Context, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
         let max_datagram =
             if mtu == Mtu::Enforce { cx.game.max_datagram } else { frame::max_datagram(None, true) };
         let length = frame::write(frame, &cx.game.token, max_datagram)?;
@@ -57,7 +57,7 @@ impl Transport for Plain {
         choose(cx)
     }
 
-    fn frame<'p>(&mut self, cx: &mut Context, pick: &Pick, frame: &mut impl Frame<'p>) -> Result<Route> {
+    fn frame(&mut self, cx: &mut Context, pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
         let length = frame::write(frame, &pick.token[..pick.token_len], cx.game.max_datagram)?;
         if cx.thins() {
             return Ok(Route::nowhere(length));
@@ -73,7 +73,12 @@ impl Transport for Plain {
     }
 
     #[inline(always)]
-    fn incoming(&mut self, cx: &mut Context, relay: Option<usize>, datagram: &[u8]) -> Option<Range<usize>> {
+    fn incoming(
+        &mut self,
+        cx: &mut Context,
+        relay: Option<usize>,
+        datagram: &mut [u8],
+    ) -> Option<Range<usize>> {
         if let Some(index) = relay {
             cx.heard_from(index);
             cx.policy.on_reply(cx.now_us, index);

@@ -55,7 +55,8 @@ pub struct Args {
     /// Past the rate limit, leave packets out evenly. Otherwise the relays may drop the end of every second
     #[arg(long)]
     thin_excess: bool,
-    /// The largest IP packet that the path carries, or off. A larger one goes out as fragments, with a warning
+    /// The largest IP packet that the path carries, or off. A larger one is split in a native session, and
+    /// otherwise goes out as fragments, with a warning
     #[arg(long, value_name = "BYTES", default_value = "1500", value_parser = values::number_or_off)]
     mtu: OrOff<u32>,
     /// How long the game may send nothing before a keepalive goes out, or off
@@ -67,6 +68,12 @@ pub struct Args {
     /// In a native session, send every packet by two relays, so that a relay's death leaves no gap
     #[arg(long)]
     redundant: bool,
+    /// In a native session, carry no copies to repair loss
+    #[arg(long)]
+    no_repair: bool,
+    /// Refuse details without a SessionKey, and a gateway that is too old to encrypt
+    #[arg(long)]
+    require_encryption: bool,
     /// Refuse details without a token, instead of connecting straight to the game server
     #[arg(long)]
     refuse_direct: bool,
@@ -90,6 +97,8 @@ pub fn run(args: Args) -> Result<()> {
     config.mtu = args.mtu.0;
     config.keepalive_interval = args.keepalive.0;
     config.redundant = args.redundant;
+    config.no_repair = args.no_repair;
+    config.require_encryption = args.require_encryption;
     config.refuse_direct = args.refuse_direct;
     config.refresh_interval = Some(args.refresh_interval);
     let router = args.policy.router(config).map_err(blame_usage)?;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use relaykit_lab::{Conditions, GatewayConfig, LabConfig, NetworkConfig, ReplyRule, Server};
+use relaykit_lab::{Conditions, GatewayConfig, LabConfig, NetworkConfig, PlayerLink, ReplyRule, Server};
 
 use super::beacons::BeaconArgs;
 use super::command;
@@ -56,6 +56,18 @@ pub struct Args {
     /// Every relay's loss, each way
     #[arg(long, value_name = "PERCENT", default_value = "0%", value_parser = values::share)]
     loss: f64,
+    /// The loss on the players' own link, each way, which all relays share
+    #[arg(long, value_name = "PERCENT", default_value = "0%", value_parser = values::share)]
+    link_loss: f64,
+    /// That link drops longer IP packets, as one that filters fragments does
+    #[arg(long, value_name = "BYTES")]
+    link_mtu: Option<usize>,
+    /// That link's rate each way, such as 700kbit/s
+    #[arg(long, value_name = "RATE", value_parser = values::bandwidth)]
+    link_bandwidth: Option<u64>,
+    /// How long a packet may wait for that rate before it is dropped
+    #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = values::micros, requires = "link_bandwidth")]
+    link_buffer: u64,
     /// Decides the tokens, the jitter and which packets are lost
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -90,6 +102,13 @@ impl Args {
             jitter_us: self.jitter,
             ..Conditions::default()
         };
+        let link = PlayerLink {
+            conditions: Conditions { loss: self.link_loss, ..Conditions::default() },
+            bits_per_second: self.link_bandwidth,
+            buffer_us: self.link_buffer,
+            mtu: self.link_mtu,
+            trace: None,
+        };
         let network = NetworkConfig {
             relays: self.relays,
             players: self.players,
@@ -102,6 +121,7 @@ impl Args {
                 Rule::Latest => ReplyRule::Latest,
             },
             conditions,
+            player_link: Some(link).filter(|link| *link != PlayerLink::default()),
             seed: self.seed,
         };
         let server = match self.server {

@@ -17,6 +17,7 @@ pub enum Contender {
     Adaptive,
     Native,
     Redundant,
+    Direct,
 }
 
 impl Contender {
@@ -27,6 +28,7 @@ impl Contender {
             Self::Adaptive => "Adaptive",
             Self::Native => "Native",
             Self::Redundant => "Redundant",
+            Self::Direct => "Direct",
         }
     }
 
@@ -37,6 +39,7 @@ impl Contender {
             Self::Adaptive => "relaykit's default",
             Self::Native => "a native session, which needs relaykit's own gateway",
             Self::Redundant => "a native session on two relays at once, which needs relaykit's own gateway",
+            Self::Direct => "no relay, so only faults on the player's own link strike it",
         }
     }
 
@@ -49,7 +52,10 @@ impl Contender {
                 config.redundant = self == Self::Redundant;
                 return Ok(sim::play_native(scenario, seed, &Router::new(config)?)?);
             }
+            Self::Direct => return Ok(sim::play_direct(scenario, seed)?),
         };
+        // As in the forwarder, a large packet goes out as IP fragments.
+        config.mtu = None;
         Ok(sim::play(scenario, seed, &policy.router(config)?)?)
     }
 }

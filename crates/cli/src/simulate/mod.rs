@@ -23,7 +23,7 @@ pub struct Args {
     /// A TOML file, or the name of a built-in scenario, such as blackout, ticks or uneven [default: all built-in]
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<PathBuf>,
-    /// Who plays, separated by commas. The last two need relaykit's own gateway [default: all]
+    /// Who plays, separated by commas. Native and redundant need relaykit's own gateway [default: all]
     #[arg(long = "policy", value_name = "NAME", value_delimiter = ',')]
     contenders: Vec<Contender>,
     /// How many matches each figure is the mean of, up to 10000
@@ -41,6 +41,9 @@ pub struct Args {
     /// Past the rate limit, the client leaves packets out evenly
     #[arg(long)]
     thin_excess: bool,
+    /// Native sessions carry no copies to repair loss
+    #[arg(long)]
+    no_repair: bool,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,
@@ -70,6 +73,7 @@ pub fn run(mut args: Args) -> Result<()> {
         config.allow_duplicates = args.allow_duplicates;
         config.allow_reordering = args.allow_reordering;
         config.thin_excess = args.thin_excess;
+        config.no_repair = args.no_repair;
         contender.play(scenario, seed, config)
     };
 

@@ -15,6 +15,7 @@ pub struct Report {
     allow_duplicates: bool,
     allow_reordering: bool,
     thin_excess: bool,
+    no_repair: bool,
     #[serde(skip)]
     contenders: Vec<Contender>,
     pub scenarios: Vec<Row>,
@@ -39,13 +40,20 @@ pub struct Score {
     repeated: f64,
     added_delay_ms: f64,
     longest_gap_ms: f64,
+    longest_delay_ms: f64,
     throttled: f64,
+    bytes: f64,
 }
 
 impl Score {
     pub fn mean(policy: Contender, outcomes: impl Iterator<Item = Result<Outcome>>) -> Result<Self> {
         // Without their packets, of which ten thousand matches have too many.
-        let brief = |outcome| Outcome { packets: Vec::new(), late: Default::default(), ..outcome };
+        let brief = |outcome| Outcome {
+            packets: Vec::new(),
+            late: Default::default(),
+            missing: Default::default(),
+            ..outcome
+        };
         let matches = outcomes.map(|outcome| outcome.map(brief)).collect::<Result<Vec<_>>>()?;
         let mean =
             |of: fn(&Outcome) -> u64| matches.iter().map(of).sum::<u64>() as f64 / matches.len() as f64;
@@ -61,11 +69,13 @@ impl Score {
             repeated: mean(Outcome::repeated),
             added_delay_ms: mean(|it| it.added_us).round() / 1e3,
             longest_gap_ms: mean(Outcome::longest_gap_us).round() / 1e3,
+            longest_delay_ms: mean(Outcome::longest_delay_us).round() / 1e3,
             throttled: mean(|it| it.throttled),
+            bytes: mean(|it| it.bytes),
         })
     }
 
-    fn cells(&self) -> [String; 6] {
+    fn cells(&self) -> [String; 7] {
         let percent = |packets: f64| 100.0 * packets / (self.inputs_sent + self.replies_sent).max(1.0);
         [
             format!("{:.0}", self.inputs_lost),
@@ -74,6 +84,7 @@ impl Score {
             format!("{:.1}%", percent(self.inputs_overtaken + self.replies_overtaken)),
             format!("{:.0} ms", self.added_delay_ms),
             format!("{:.0} ms", self.longest_gap_ms),
+            format!("{:.0} ms", self.longest_delay_ms),
         ]
     }
 }
@@ -87,6 +98,7 @@ impl Report {
             allow_duplicates: args.allow_duplicates,
             allow_reordering: args.allow_reordering,
             thin_excess: args.thin_excess,
+            no_repair: args.no_repair,
             contenders: contenders.into(),
             scenarios: vec![],
         }
@@ -95,11 +107,12 @@ impl Report {
     pub fn table(&self) -> String {
         let names = self.scenarios.iter().map(|row| row.name.chars().count());
         let width = names.fold("scenario".len(), usize::max);
-        let line = |name: &str, policy: &str, cells: [String; 6]| {
+        let line = |name: &str, policy: &str, cells: [String; 7]| {
             let cells: String = cells.iter().map(|cell| format!("{cell:>13}")).collect();
             format!("{name:width$}  {policy:9}{cells}")
         };
-        let titles = ["inputs lost", "replies lost", "lost", "overtaken", "added delay", "longest gap"];
+        let titles =
+            ["inputs lost", "replies lost", "lost", "overtaken", "added delay", "longest gap", "worst delay"];
         let mut lines = vec![line("scenario", "policy", titles.map(String::from))];
         for Row { name, results } in &self.scenarios {
             lines.extend(results.iter().map(|score| line(name, score.policy.title(), score.cells())));
@@ -118,6 +131,7 @@ impl Report {
             (self.allow_duplicates, ", duplicates allowed"),
             (self.allow_reordering, ", reordering allowed"),
             (self.thin_excess, ", the excess thinned"),
+            (self.no_repair, ", no repair"),
         ];
         let settings: String = settings.iter().filter(|(is_on, _)| *is_on).map(|(_, words)| *words).collect();
         let mut notes = vec![

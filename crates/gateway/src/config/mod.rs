@@ -77,6 +77,8 @@ table!(Native {
     memory_mib: Number<1, 1_000_000> = Number((Limits::DEFAULT.memory_bytes >> 20) as u32),
     grace_seconds: Number<0, 3600> = Number(Limits::DEFAULT.grace_seconds.into()),
     replay_packets_per_second: Number<1000, 1_000_000_000> = Number(500_000),
+    repair: bool = true,
+    require_encryption: bool = false,
 });
 
 table!(Shedding {
@@ -123,6 +125,8 @@ impl Native {
             critical_packets: self.critical_packets.count(),
             memory_bytes: self.memory_mib.count().saturating_mul(1 << 20),
             grace_seconds: self.grace_seconds.0 as u16,
+            no_repair: !self.repair,
+            require_encryption: self.require_encryption,
         }
     }
 }

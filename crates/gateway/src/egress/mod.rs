@@ -89,7 +89,7 @@ impl<S> Egress<S> {
             resting: Mutex::default(),
             shedder: Mutex::default(),
             shares: Shares::default(),
-            acceptor: Acceptor::new(secret),
+            acceptor: Acceptor::new(id.into(), secret),
             native_sessions: 0.into(),
             next_to_replay: Mutex::default(),
         }
@@ -109,7 +109,13 @@ impl<S> Egress<S> {
             Some(&slot) => slot,
             None => self.open(now, config, (index, shard), (&claims, path), outbox)?,
         };
-        shard.pass_up(now, config, slot, path, payload, outbox)
+        let session = &mut shard.sessions[slot];
+        let packet = classify(&config.classes, Direction::Upstream, payload);
+        session.upstream(now, &config.player, path, packet, outbox)?;
+        if session.has_backlog() {
+            shard.backlogged.insert(slot);
+        }
+        Ok(())
     }
 
     fn shard_of(&self, claims: &Claims) -> Result<usize, Reason> {
@@ -184,7 +190,10 @@ impl<S> Egress<S> {
                     disconnected +=
                         usize::from(session.native.as_ref().is_some_and(|it| it.is_disconnected(now_us)));
                 } else {
-                    self.native_sessions.fetch_sub(session.native.is_some().into(), Relaxed);
+                    if let Some(native) = &session.native {
+                        self.acceptor.forget(native);
+                        self.native_sessions.fetch_sub(1, Relaxed);
+                    }
                     slots.remove(&session.id);
                     self.resting.lock().add(now, (session.server, session.port));
                     self.admission.lock().live -= 1;
@@ -228,32 +237,6 @@ impl<S> Egress<S> {
     }
 }
 
-impl<S> Shard<S> {
-    /// Sends the game's bytes to the server, within the player's rate limit.
-    fn pass_up(
-        &mut self,
-        now: Duration,
-        config: &Config,
-        slot: usize,
-        path: Path,
-        payload: &[u8],
-        outbox: &mut impl Outbox<Socket = S>,
-    ) -> Result<(), Reason> {
-        let session = &mut self.sessions[slot];
-        session.upstream(
-            now,
-            &config.player,
-            path,
-            classify(&config.classes, Direction::Upstream, payload),
-            outbox,
-        )?;
-        if session.has_backlog() {
-            self.backlogged.insert(slot);
-        }
-        Ok(())
-    }
-}
-
 pub struct Replies<'a, S> {
     shard: MutexGuard<'a, Shard<S>>,
     slot: usize,
@@ -275,7 +258,7 @@ impl<S> Replies<'_, S> {
         now: Duration,
         config: &Config,
         datagram: &[u8],
-        outbox: &mut impl Outbox,
+        outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(), Reason> {
         if self.shard.sessions[self.slot].native.is_some() {
             return self.pass_native(now, config, datagram, outbox);

@@ -4,18 +4,45 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use relaykit_proto::server::{Attempt, Refusal};
+use relaykit_proto::server::{Attempt, Host, Refusal};
 use relaykit_proto::timers::{NEVER, TICK_US};
-use relaykit_proto::wire::{Key, Packet, Up};
+use relaykit_proto::wire::Key;
 
-use super::session::NativeSession;
+use super::session::{NativeSession, PlayerSession};
 use super::{Egress, Outbox, Path, Replies, Shard, Upstream};
 use crate::class::{Class, Direction, classify};
 use crate::config::Config;
 use crate::tally::Reason;
 
-fn transmit(outbox: &mut impl Outbox) -> impl FnMut(&Path, &[u8], &[u8]) {
-    |path, header, payload| outbox.send_to_player(path, &[header, payload].concat())
+/// What a native session sees of its place in the table.
+struct Surroundings<'a, S, O> {
+    now: Duration,
+    config: &'a Config,
+    session: &'a mut PlayerSession<S>,
+    outbox: &'a mut O,
+}
+
+impl<S, O: Outbox<Socket = S>> Host<Path> for Surroundings<'_, S, O> {
+    fn transmit(&mut self, path: &Path, datagram: &[u8]) {
+        self.outbox.send_to_player(path, datagram);
+    }
+
+    fn deliver(&mut self, payload: &[u8]) {
+        let (packet, path) =
+            (classify(&self.config.classes, Direction::Upstream, payload), self.session.path);
+        let passed = self.session.upstream(self.now, &self.config.player, path, packet, self.outbox);
+        self.outbox.tally().note(passed);
+    }
+
+    fn afford(&mut self, bytes: usize, is_urgent: bool) -> bool {
+        // New packets are paid for on arrival. If the resends ahead of them ranked lower, none would ever go out.
+        let class = if is_urgent { Class::Critical } else { Class::Droppable };
+        self.session.within_budget(self.now, &self.config.player, class, bytes)
+    }
+
+    fn failed_over(&mut self) {
+        self.session.credit.make_up_for_silence(self.now, &self.config.player);
+    }
 }
 
 fn micros(now: Duration) -> u64 {
@@ -24,6 +51,8 @@ fn micros(now: Duration) -> u64 {
 
 fn reason(refusal: Refusal) -> Reason {
     match refusal {
+        Refusal::Malformed => Reason::NativeMalformed,
+        Refusal::Unencrypted => Reason::NativeUnencrypted,
         Refusal::Forged => Reason::NativeForged,
         Refusal::Replayed => Reason::NativeReplayed,
         Refusal::NoSession => Reason::NativeNoSession,
@@ -42,45 +71,39 @@ impl<S> Egress<S> {
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(), Reason> {
         let index = self.shard_of(&claims)?;
-        let packet = Packet::<Up>::parse(payload).ok_or(Reason::NativeMalformed)?;
+        let (now_us, limits) = (micros(now), config.native.limits());
         let shard = &mut *self.shards[index].lock();
         let found = shard.slots.get(&claims.session).copied();
         let holder = found.and_then(|slot| shard.sessions[slot].native.as_deref());
         let slot = match found {
-            Some(slot) if holder.is_some_and(|holder| holder.owns(&packet.header)) => slot,
+            Some(slot) if holder.is_some_and(|holder| holder.owns(payload)) => slot,
             _ => {
                 let id = &[&claims.session.player[..], &claims.session.rest].concat();
                 let key = || Key(session_key());
-                let attempt = Attempt { packet: &packet, path, id, holder };
-                let limits = config.native.limits();
-                let opened = self.acceptor.answer(micros(now), &limits, attempt, key, &mut transmit(outbox));
+                let attempt = Attempt { packet: payload, path, id, holder };
+                let reply = |challenge: &[u8]| outbox.send_to_player(&path, challenge);
+                let opened = self.acceptor.answer(now_us, &limits, attempt, key, reply);
                 let Some(native) = opened.map_err(reason)? else { return Ok(()) };
                 // A player who starts again keeps the address that the server knows.
                 let slot = match found {
                     Some(slot) => slot,
                     None => self.open(now, config, (index, shard), (&claims, path), outbox)?,
                 };
+                outbox.tally().handshakes[native.version() as usize - 1] += 1;
                 if shard.sessions[slot].native.replace(Box::new(native)).is_none() {
                     self.native_sessions.fetch_add(1, Relaxed);
                 }
                 slot
             }
         };
-        let mut has_failed_over = false;
-        let received = shard.with_native(slot, outbox, |native, outbox| {
-            let epoch = native.epoch();
-            let received = native.upstream(micros(now), path, &packet, &mut transmit(outbox));
-            has_failed_over = native.epoch() != epoch;
-            received
+        let received = shard.with_native((now, config), slot, outbox, |native, host| {
+            native.upstream(now_us, &limits, (path, payload), host)
         });
-        if has_failed_over {
-            shard.sessions[slot].credit.make_up_for_silence(now, &config.player);
+        if shard.sessions[slot].has_backlog() {
+            shard.backlogged.insert(slot);
         }
         shard.flush_in_order(outbox);
-        match received.transpose().map_err(reason)?.flatten() {
-            Some(payload) => shard.pass_up(now, config, slot, path, payload, outbox),
-            None => Ok(()),
-        }
+        received.unwrap_or(Ok(())).map_err(reason)
     }
 
     pub fn has_native_sessions(&self) -> bool {
@@ -97,8 +120,8 @@ impl<S> Egress<S> {
     }
 
     /// Sends the acknowledgements and replays that are due. Call it every [`TICK_US`].
-    pub fn tick(&self, now: Duration, config: &Config, outbox: &mut impl Outbox) {
-        let now_us = micros(now);
+    pub fn tick(&self, now: Duration, config: &Config, outbox: &mut impl Outbox<Socket = S>) {
+        let (now_us, limits) = (micros(now), config.native.limits());
         let mut allowance =
             (u64::from(config.native.replay_packets_per_second.0) * TICK_US / 1_000_000) as usize;
         // Each tick goes on where the allowance ran out, so that every session gets its share.
@@ -116,12 +139,12 @@ impl<S> Egress<S> {
                 if shard.due_us[slot] > now_us {
                     continue;
                 }
-                let replayed = shard.with_native(slot, outbox, |native, outbox| {
-                    native.tick(now_us, allowance, &mut transmit(outbox))
+                let before = outbox.tally().replayed;
+                shard.with_native((now, config), slot, outbox, |native, host| {
+                    native.tick(now_us, &limits, allowance, host);
                 });
-                let replayed = replayed.unwrap_or(0);
-                outbox.tally().replayed += replayed as u64;
-                allowance -= replayed;
+                let replayed = (outbox.tally().replayed - before) as usize;
+                allowance = allowance.saturating_sub(replayed);
                 if replayed > 0 && allowance == 0 {
                     *self.next_to_replay.lock() = (index, slot + 1);
                 }
@@ -139,23 +162,30 @@ impl<S> Egress<S> {
 
 impl<S> Shard<S> {
     /// Does `work` on a native session, and then notes what is next for it.
-    fn with_native<P: Outbox, T>(
+    fn with_native<O: Outbox, T>(
         &mut self,
+        (now, config): (Duration, &Config),
         slot: usize,
-        outbox: &mut P,
-        work: impl FnOnce(&mut NativeSession, &mut P) -> T,
+        outbox: &mut O,
+        work: impl FnOnce(&mut NativeSession, &mut Surroundings<S, O>) -> T,
     ) -> Option<T> {
         if self.due_us.len() <= slot {
             self.due_us.resize(slot + 1, NEVER);
         }
         self.due_us[slot] = NEVER;
-        let native = self.sessions.get_mut(slot)?.native.as_deref_mut()?;
+        let session = self.sessions.get_mut(slot)?;
+        let mut native = session.native.take()?;
         let (had_overflowed, was_replaying) = (native.has_overflowed(), native.is_replaying());
-        let result = work(native, outbox);
-        outbox.tally().overwritten += native.take_overwritten();
-        outbox.tally().overflowed += u64::from(native.has_overflowed() && !had_overflowed);
+        let result = work(&mut native, &mut Surroundings { now, config, session, outbox });
+        let (counts, tally) = (native.take_counts(), outbox.tally());
+        tally.replayed += counts.replayed;
+        tally.overwritten += counts.overwritten;
+        tally.repaired += counts.repaired;
+        tally.drops.0[Reason::NativeIncomplete as usize] += counts.incomplete;
+        tally.overflowed += u64::from(native.has_overflowed() && !had_overflowed);
         self.due_us[slot] = native.due_us();
         self.must_flush |= was_replaying || native.is_replaying();
+        session.native = Some(native);
         Some(result)
     }
 
@@ -175,7 +205,7 @@ impl<S> Replies<'_, S> {
         now: Duration,
         config: &Config,
         datagram: &[u8],
-        outbox: &mut impl Outbox,
+        outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(), Reason> {
         let (class, payload) = match classify(&config.classes, Direction::Downstream, datagram) {
             // The session promises these, so they count as load but are never shed.
@@ -189,8 +219,8 @@ impl<S> Replies<'_, S> {
             }
             _ => (relaykit_proto::wire::Class::Normal, self.admit(now, config, datagram, outbox.tally())?),
         };
-        let is_taken = self.shard.with_native(self.slot, outbox, |native, outbox| {
-            native.downstream(micros(now), &config.native.limits(), (class, payload), &mut transmit(outbox))
+        let is_taken = self.shard.with_native((now, config), self.slot, outbox, |native, host| {
+            native.downstream(micros(now), &config.native.limits(), (class, payload), host)
         });
         self.shard.flush_in_order(outbox);
         if is_taken == Some(true) { Ok(()) } else { Err(Reason::NativeAway) }

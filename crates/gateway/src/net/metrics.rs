@@ -15,7 +15,9 @@ pub struct Metrics {
     shed: Vec<IntCounter>,
     opened: IntCounter,
     closed: IntCounter,
+    handshakes: Vec<IntCounter>,
     replayed: IntCounter,
+    repaired: IntCounter,
     overwritten: IntCounter,
     overflowed: IntCounter,
     sessions: IntGauge,
@@ -48,9 +50,16 @@ impl Metrics {
             ),
             opened: counter("sessions_opened_total", "Sessions opened."),
             closed: counter("sessions_closed_total", "Sessions ended."),
-            replayed: counter(
-                "replayed_packets_total",
-                "Kept packets that the timers sent to native sessions.",
+            handshakes: counters(
+                "native_handshakes_total",
+                "Native sessions started.",
+                "version",
+                &["1", "2"],
+            ),
+            replayed: counter("replayed_packets_total", "Kept packets that were sent to native sessions."),
+            repaired: counter(
+                "repaired_packets_total",
+                "Players' packets that were lost, and came as a copy.",
             ),
             overwritten: counter("overwritten_packets_total", "Normal packets that a full ring gave up."),
             overflowed: counter(
@@ -83,16 +92,29 @@ impl Metrics {
                 counter.inc_by(count);
             }
         };
-        let Tally { packets, bytes, drops, shed, opened, closed, replayed, overwritten, overflowed } =
-            std::mem::take(tally);
+        let Tally {
+            packets,
+            bytes,
+            drops,
+            shed,
+            opened,
+            closed,
+            handshakes,
+            replayed,
+            repaired,
+            overwritten,
+            overflowed,
+        } = std::mem::take(tally);
         add(&self.packets, &packets);
         add(&self.bytes, &bytes);
         add(&self.drops, &drops.0);
         add(&self.shed, &shed);
-        if opened + closed + replayed + overwritten + overflowed > 0 {
+        add(&self.handshakes, &handshakes);
+        if opened + closed + replayed + repaired + overwritten + overflowed > 0 {
             self.opened.inc_by(opened);
             self.closed.inc_by(closed);
             self.replayed.inc_by(replayed);
+            self.repaired.inc_by(repaired);
             self.overwritten.inc_by(overwritten);
             self.overflowed.inc_by(overflowed);
         }

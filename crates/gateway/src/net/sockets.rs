@@ -25,6 +25,9 @@ pub fn bind_shared(mut addr: SocketAddr, count: usize, buffer_bytes: usize) -> i
             SocketAddr::V4(_) => setsockopt(&socket, sockopt::Ipv4PacketInfo, &true)?,
             SocketAddr::V6(_) => setsockopt(&socket, sockopt::Ipv6RecvPacketInfo, &true)?,
         }
+        if addr.is_ipv4() {
+            allow_fragments(&socket)?;
+        }
         set_receive_buffer(&socket, buffer_bytes)?;
         if setsockopt(&socket, sockopt::SndBufForce, &buffer_bytes).is_err() {
             socket.set_send_buffer_size(buffer_bytes)?;
@@ -38,6 +41,18 @@ pub fn bind_shared(mut addr: SocketAddr, count: usize, buffer_bytes: usize) -> i
         Ok(socket)
     };
     (0..count).map(bind).collect()
+}
+
+/// Clears Don't Fragment, since a path that filters ICMP would drop a large datagram for good. It also has the kernel
+/// ignore ICMP's word on the path's MTU, which anyone can forge.
+#[allow(unsafe_code)]
+fn allow_fragments(socket: &Socket) -> io::Result<()> {
+    let mode: libc::c_int = libc::IP_PMTUDISC_OMIT;
+    let (value, len) = (std::ptr::from_ref(&mode).cast(), size_of_val(&mode) as libc::socklen_t);
+    // SAFETY: `value` points to `len` bytes.
+    let status =
+        unsafe { libc::setsockopt(socket.as_raw_fd(), libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, value, len) };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 /// With CAP_NET_ADMIN the system's cap does not apply.

@@ -32,6 +32,8 @@ pub struct NetworkConfig {
     pub reply_rule: ReplyRule,
     /// What every link starts with.
     pub conditions: Conditions,
+    /// In front of all relays. Several players would share it.
+    pub player_link: Option<PlayerLink>,
     pub seed: u64,
 }
 
@@ -46,6 +48,7 @@ impl Default for NetworkConfig {
             token_lifetime_us: 180 * SECOND,
             reply_rule: ReplyRule::default(),
             conditions: Conditions::default(),
+            player_link: None,
             seed: 1,
         }
     }
@@ -155,11 +158,16 @@ impl Network {
             true => Box::new(Native::new(config.players, &config.gateway)),
             false => Box::new(Plain::new(config.reply_rule)),
         };
+        config.player_link.iter().try_for_each(PlayerLink::check)?;
+        let player_link = config.player_link.as_ref().map(|link| {
+            [Direction::Up, Direction::Down]
+                .map(|way| Queue::new(link.clone(), derive_seed(config.seed, &[way as u64])))
+        });
         Ok(Self {
             config,
             draw,
             slots,
-            player_link: None,
+            player_link,
             gateway,
             context,
             in_flight: DelayQueue::new(),
@@ -246,12 +254,6 @@ impl Network {
             }
         }
         Ok(())
-    }
-
-    /// Puts one link in front of all relays. It is for a single player.
-    pub(crate) fn add_player_link(&mut self, link: &PlayerLink) {
-        let queue = |way: Direction| Queue::new(link.clone(), derive_seed(self.config.seed, &[way as u64]));
-        self.player_link = Some([Direction::Up, Direction::Down].map(queue));
     }
 
     pub(crate) fn change_player_link(&mut self, direction: Direction, change: Change) {

@@ -16,13 +16,21 @@ pub struct PlayerLink {
     pub bits_per_second: Option<u64>,
     /// A packet that would wait longer than this for the bandwidth is dropped.
     pub buffer_us: u64,
+    /// A longer IP packet is dropped, as where fragments and ICMP are filtered.
+    pub mtu: Option<usize>,
     /// Adds to the delay.
     pub trace: Option<Trace>,
 }
 
 impl Default for PlayerLink {
     fn default() -> Self {
-        Self { conditions: Conditions::default(), bits_per_second: None, buffer_us: 100 * MS, trace: None }
+        Self {
+            conditions: Conditions::default(),
+            bits_per_second: None,
+            buffer_us: 100 * MS,
+            mtu: None,
+            trace: None,
+        }
     }
 }
 
@@ -31,6 +39,7 @@ impl PlayerLink {
         if let Some(bits) = self.bits_per_second {
             check_range("the bandwidth, in kbit/s,", bits / 1_000, 1..=10_000_000)?;
         }
+        self.mtu.iter().try_for_each(|&mtu| check_range("the MTU", mtu, 576..=65_535))?;
         check_time("the buffer", self.buffer_us, 0..=MAX_DELAY_US)?;
         Change::Set(self.conditions).check()
     }
@@ -54,6 +63,19 @@ impl Trace {
             Ok((sent_us - first_us, round_trip_us))
         };
         samples_us.into_iter().map(from_zero).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// A minute of a weak mobile link, which loses nothing: round trips of 20 to 35 ms, and every few seconds a stall of
+    /// up to 1.5 s, after which all that has waited comes at once.
+    pub fn with_stalls(seed: u64) -> Self {
+        let (mut chance, mut stall_end_us) = (fastrand::Rng::with_seed(seed), 0);
+        let sample = |sent_us: u64| {
+            if sent_us >= stall_end_us && chance.u32(0..60) == 0 {
+                stall_end_us = sent_us + ((100 * MS) as f64 * 15_f64.powf(chance.f64())) as u64;
+            }
+            (sent_us, chance.u64(20 * MS..35 * MS) + stall_end_us.saturating_sub(sent_us))
+        };
+        Self((0..60 * SECOND).step_by(50 * MS as usize).map(sample).collect())
     }
 
     /// Half of the round trip that was sent last.
@@ -81,8 +103,8 @@ impl Queue {
 
     /// When a packet that enters now comes out, unless it is lost.
     pub fn carry(&mut self, now_us: u64, lot: Lot, len: usize) -> Option<u64> {
-        let PlayerLink { conditions, bits_per_second, buffer_us, trace } = &self.link;
-        if self.idle_us > now_us + buffer_us {
+        let PlayerLink { conditions, bits_per_second, buffer_us, mtu, trace } = &self.link;
+        if self.idle_us > now_us + buffer_us || mtu.is_some_and(|mtu| len + HEADER_BYTES as usize > mtu) {
             return None;
         }
         let delay_us = conditions.delay_of(self.seed, now_us, lot)?;

@@ -1,10 +1,11 @@
-use super::Target::{AfterInUse, InUse};
+use super::Target::{AfterInUse, All, InUse};
 use super::{Fault, Pace, Scenario};
-use crate::{Change, Conditions, Direction, MS, ReplyRule, SECOND};
+use crate::{Change, Conditions, Direction, MS, PlayerLink, ReplyRule, SECOND, Trace};
 
 impl Scenario {
-    /// The first six have equal relays and one packet in a tick, so that no choice of relay can reorder packets.
-    pub const BUILT_IN: [&str; 13] = [
+    /// The first six have equal relays and one packet in a tick, so that no choice of relay can reorder packets. The
+    /// last four have faultless relays, and a bad link of the player's own.
+    pub const BUILT_IN: [&str; 17] = [
         "calm",
         "blackout",
         "brownout",
@@ -18,7 +19,16 @@ impl Scenario {
         "uneven",
         "latest",
         "latest-one-way",
+        "lossy-link",
+        "small-mtu",
+        "thin-link",
+        "stalls",
     ];
+
+    /// Those of them that try a policy: all but the last four.
+    pub fn for_policies() -> &'static [&'static str] {
+        &Self::BUILT_IN[..13]
+    }
 
     /// One of [`BUILT_IN`](Self::BUILT_IN).
     pub fn built_in(name: &str) -> Option<Self> {
@@ -35,6 +45,18 @@ impl Scenario {
             Self { client: Pace::ticks(30.0, 2), server: Pace::ticks(30.0, 3), ..Self::minute([20, 22, 25]) };
         let uneven = Self::minute([20, 35, 60]);
         let latest = Self { reply_rule: ReplyRule::Latest, ..uneven.clone() };
+        let over = |link, [up, down]: [usize; 2]| {
+            let [client, server] = [up, down].map(|bytes| Pace::steady(60.0).of_bytes(bytes));
+            Self {
+                link,
+                client,
+                server,
+                duration_us: 20 * SECOND,
+                fault_phase_us: SECOND,
+                ..Self::minute([20; 3])
+            }
+        };
+        let link = PlayerLink::default();
 
         let (scenario, faults) = match name {
             "calm" => (Self { relays: lossy, ..equal }, vec![]),
@@ -52,6 +74,19 @@ impl Scenario {
             "uneven" => (uneven, vec![]),
             "latest" => (latest, vec![]),
             "latest-one-way" => (latest, vec![one_way]),
+            "lossy-link" => (
+                over(PlayerLink { conditions: link.conditions.with(Change::Loss(0.03)), ..link }, [100; 2]),
+                vec![],
+            ),
+            "small-mtu" => (over(PlayerLink { mtu: Some(1_280), ..link }, [1_400, 4_000]), vec![]),
+            "thin-link" => {
+                let link = PlayerLink { bits_per_second: Some(700_000), buffer_us: 500 * MS, ..link };
+                (over(link, [100, 1_000]), vec![Fault::new(All, Change::Kill, 5 * SECOND, 500 * MS)])
+            }
+            "stalls" => {
+                let link = PlayerLink { trace: Some(Trace::with_stalls(1)), ..link };
+                (Self { duration_us: 60 * SECOND, ..over(link, [100; 2]) }, vec![])
+            }
             _ => return None,
         };
         Some(Self { faults, ..scenario })

@@ -24,5 +24,5 @@ mod scenario;
 mod stream;
 
 pub use outcome::{Fate, Kind, Outcome, Packet, Strike, Tally};
-pub use runner::{play, play_native};
+pub use runner::{play, play_direct, play_native};
 pub use scenario::{Fault, Flap, Pace, Scenario, Target};

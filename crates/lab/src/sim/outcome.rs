@@ -12,10 +12,14 @@ pub struct Outcome {
     pub added_us: u64,
     /// The client's packets, of any kind, that the gateway dropped for going over its rate limit.
     pub throttled: u64,
+    /// Of all datagrams in both directions, without their IP and UDP headers.
+    pub bytes: u64,
     /// How many times the client fetched fresh details.
     pub refreshes: u64,
     /// The inputs and replies that were overtaken.
     pub late: HashSet<Kind>,
+    /// Those that never arrived.
+    pub missing: HashSet<Kind>,
     /// Everything that was put on a relay, in the order sent.
     pub packets: Vec<Packet>,
     /// When and where the faults held.
@@ -44,6 +48,11 @@ impl Outcome {
     }
 
     /// In either direction.
+    pub fn longest_delay_us(&self) -> u64 {
+        self.inputs.longest_delay_us.max(self.replies.longest_delay_us)
+    }
+
+    /// In either direction.
     pub fn longest_gap_us(&self) -> u64 {
         self.inputs.longest_gap_us.max(self.replies.longest_gap_us)
     }
@@ -60,6 +69,7 @@ pub struct Tally {
     pub repeated: u64,
     /// Of those that arrived.
     pub mean_delay_us: u64,
+    pub longest_delay_us: u64,
     /// The longest wait for a delivery, less the sender's silent spells.
     pub longest_gap_us: u64,
 }
@@ -69,6 +79,8 @@ pub struct Packet {
     pub sent_us: u64,
     pub relay: usize,
     pub direction: Direction,
+    pub bytes: usize,
+    /// Of the game's packets in it, the last. An encrypted resend that is lost counts as upkeep.
     pub kind: Kind,
     pub fate: Fate,
 }

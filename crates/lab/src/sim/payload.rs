@@ -3,11 +3,10 @@
 const MARK: [u8; 24] = [1; 24];
 
 pub(super) const MIN_LEN: usize = MARK.len() + size_of::<u64>();
-/// With any token, it fits the default MTU.
-pub(super) const MAX_LEN: usize = 1_300;
+pub(super) const MAX_LEN: usize = relaykit::MAX_NATIVE_PAYLOAD;
 
 pub(super) fn numbered(number: usize, len: usize) -> Vec<u8> {
-    [&[0; MAX_LEN][..len - MIN_LEN], &MARK, &(number as u64).to_be_bytes()].concat()
+    [&vec![0; len - MIN_LEN][..], &MARK, &(number as u64).to_be_bytes()].concat()
 }
 
 /// The number of the game's packet that ends these bytes, whatever token or header goes before it.

@@ -3,13 +3,13 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use relaykit::{Details, Event, Incoming, Route, Router};
+use relaykit::{Details, Event, Incoming, Route, Router, RouterConfig};
 
 use super::faults::Faults;
 use super::stream::Stream;
-use super::{Fate, Fault, Kind, Outcome, Pace, Packet, Scenario, payload};
+use super::{Fate, Fault, Kind, Outcome, Pace, Packet, Scenario, Target, payload};
 use crate::model::{Arrival, Departure, Destination, Draw, Network, RelayId, derive_seed, details_json};
-use crate::{Direction, Error, MS, NetworkConfig, PlayerLink, SECOND};
+use crate::{Conditions, Direction, Error, MS, NetworkConfig, PlayerLink, SECOND};
 
 const HOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const CLIENT: SocketAddr = SocketAddr::new(HOST, 50_000);
@@ -26,6 +26,18 @@ const NATIVE_OVERTIME_US: u64 = 2 * SECOND;
 pub fn play(scenario: &Scenario, seed: u64, router: &Router) -> Result<Outcome, Error> {
     let network = NetworkConfig { reply_rule: scenario.reply_rule, seed, ..Default::default() };
     Match::new(scenario, network, 0, router)?.play(None)
+}
+
+/// Plays the same match with no relay: over the player's link, and a path as fast as the best relay's that never fails.
+pub fn play_direct(scenario: &Scenario, seed: u64) -> Result<Outcome, Error> {
+    let mut direct = scenario.clone();
+    direct.relays =
+        scenario.best_relay().map(|&best| Conditions { dead: false, ..best }).into_iter().collect();
+    direct.faults.retain(|fault| fault.target == Target::All);
+    let mut config = RouterConfig::default();
+    (config.mtu, config.keepalive_interval) = (None, None);
+    Match::new(&direct, NetworkConfig { direct: true, seed, ..Default::default() }, 0, &Router::new(config)?)?
+        .play(None)
 }
 
 /// Plays the same match as a native session with relaykit's own gateway. The policy and the reply rule play no part.
@@ -77,13 +89,13 @@ impl<'a> Match<'a> {
         scenario.check()?;
         let duration_us = scenario.duration_us;
         let mut chance = fastrand::Rng::with_seed(derive_seed(config.seed, &[]));
-        let mut network =
-            Network::new(NetworkConfig { relays: scenario.relays.len(), ..config }, Draw::ByTime)?;
-        network.journal = Some(Vec::new());
         // A perfect link would only slow the match down.
-        if scenario.link != PlayerLink::default() || scenario.faults.iter().any(Fault::strikes_player_link) {
-            network.add_player_link(&scenario.link);
-        }
+        let has_link =
+            scenario.link != PlayerLink::default() || scenario.faults.iter().any(Fault::strikes_player_link);
+        let (relays, player_link) = (scenario.relays.len(), has_link.then(|| scenario.link.clone()));
+        let mut network = Network::new(NetworkConfig { relays, player_link, ..config }, Draw::ByTime)?;
+        network.journal = Some(Vec::new());
+        router.set_poll_receive(true)?;
         let (phase, frames) = (chance.f64(), Pace::steady(scenario.frame_rate.unwrap_or(0.0)));
         Ok(Self {
             scenario,
@@ -95,7 +107,7 @@ impl<'a> Match<'a> {
             replies: Stream::new(&scenario.server, duration_us, 1.0 + scenario.drift_ppm / 1e6, chance.f64()),
             faults: Faults::new(scenario, chance.u64(0..=scenario.fault_phase_us)),
             packets: Vec::new(),
-            buffer: vec![0; 2048],
+            buffer: vec![0; payload::MAX_LEN + relaykit::MAX_OVERHEAD],
             end_us: duration_us + overtime_us,
             in_use: 0,
             server_has_heard: false,
@@ -111,16 +123,20 @@ impl<'a> Match<'a> {
         while let Some(now_us) = self.next_deadline() {
             self.step(now_us)?;
         }
-        self.note_departures();
+        self.note_departures(Kind::Upkeep);
         let (inputs, replies) = (self.inputs.tally(handshake_us), self.replies.tally(handshake_us));
         let round_trip_us = inputs.mean_delay_us + replies.mean_delay_us;
+        let missing =
+            self.inputs.missing().map(Kind::Input).chain(self.replies.missing().map(Kind::Reply)).collect();
         let late_inputs = self.inputs.overtaken.into_iter().map(Kind::Input);
         Ok(Outcome {
             late: late_inputs.chain(self.replies.overtaken.into_iter().map(Kind::Reply)).collect(),
+            missing,
             inputs,
             replies,
             added_us: round_trip_us.saturating_sub(self.scenario.best_round_trip_us()),
             throttled: self.network.stats().gateway.throttled,
+            bytes: self.packets.iter().map(|packet| packet.bytes as u64).sum(),
             refreshes: self.refreshes,
             packets: self.packets,
             strikes: self.faults.strikes,
@@ -144,7 +160,10 @@ impl<'a> Match<'a> {
             self.deliver(arrival);
         }
         if self.replies.take_turn(now_us) && self.server_has_heard {
-            self.network.server_sends(now_us, 0, &self.replies.send(now_us));
+            let (number, reply) = self.replies.send(now_us);
+            self.note_departures(Kind::Upkeep);
+            self.network.server_sends(now_us, 0, &reply);
+            self.note_departures(Kind::Reply(number));
         }
         if self.frames.take_turn(now_us) || self.frames.next_deadline().is_none() {
             self.run_client(now_us)?;
@@ -153,9 +172,17 @@ impl<'a> Match<'a> {
     }
 
     fn run_client(&mut self, now_us: u64) -> Result<(), Error> {
-        for Arrival { at_us, relay, mut payload, .. } in self.unread.drain(..) {
+        for Arrival { at_us, packet, relay, mut payload, .. } in self.unread.drain(..) {
+            let mut arrive = |reply: &[u8]| {
+                self.replies
+                    .arrive(at_us, reply)
+                    .inspect(|&it| self.packets[packet as usize].kind = Kind::Reply(it));
+            };
             if let Incoming::Game(delivery) = self.router.incoming(now_us, address_of(relay), &mut payload)? {
-                self.replies.arrive(at_us, &payload[delivery.range()]);
+                arrive(&payload[delivery.range()]);
+            }
+            while let Some(delivery) = self.router.poll_receive(&mut self.buffer)? {
+                arrive(&self.buffer[delivery.range()]);
             }
         }
         if self.backend_answers_us.take_if(|at_us| *at_us <= now_us).is_some() {
@@ -185,9 +212,11 @@ impl<'a> Match<'a> {
     }
 
     fn send_input(&mut self, now_us: u64) -> Result<(), Error> {
-        let input = self.inputs.send(now_us);
+        let (number, input) = self.inputs.send(now_us);
+        self.note_departures(Kind::Upkeep);
         let route = self.router.outgoing(now_us, &input, &mut self.buffer)?;
         self.in_use = self.transmit(now_us, &route).unwrap_or(self.in_use);
+        self.note_departures(Kind::Input(number));
         Ok(())
     }
 
@@ -215,24 +244,34 @@ impl<'a> Match<'a> {
         relays.next()
     }
 
-    /// Each packet counts as lost until it arrives.
-    fn note_departures(&mut self) {
+    /// Each packet counts as lost until it arrives. One that can't be read is taken to be of the kind `assumed`.
+    fn note_departures(&mut self, assumed: Kind) {
         for departure in self.network.journal.iter_mut().flat_map(|journal| journal.drain(..)) {
             let Departure { at_us: sent_us, relay, direction, datagram } = departure;
             let game = if direction == Direction::Up { Kind::Input } else { Kind::Reply };
-            let kind = payload::number_in(&datagram).map_or(Kind::Upkeep, game);
-            self.packets.push(Packet { sent_us, relay: relay.number, direction, kind, fate: Fate::Lost });
+            let kind = payload::number_in(&datagram).map_or(assumed, game);
+            self.packets.push(Packet {
+                sent_us,
+                relay: relay.number,
+                direction,
+                bytes: datagram.len(),
+                kind,
+                fate: Fate::Lost,
+            });
         }
     }
 
     fn deliver(&mut self, arrival: Arrival) {
-        self.note_departures();
-        self.packets[arrival.packet as usize].fate = Fate::Delivered { at_us: arrival.at_us };
+        self.note_departures(Kind::Upkeep);
+        let packet = &mut self.packets[arrival.packet as usize];
+        packet.fate = Fate::Delivered { at_us: arrival.at_us };
         match arrival.to {
             Destination::Gateway => {}
             Destination::Server { .. } => {
                 self.server_has_heard = true;
-                self.inputs.arrive(arrival.at_us, &arrival.payload);
+                self.inputs
+                    .arrive(arrival.at_us, &arrival.payload)
+                    .inspect(|&it| packet.kind = Kind::Input(it));
             }
             Destination::Client(_) => self.unread.push(arrival),
         }

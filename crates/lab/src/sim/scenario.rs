@@ -63,6 +63,10 @@ impl Pace {
         Self { steps: vec![(0, per_second)], packets_per_tick, packet_bytes: payload::MIN_LEN }
     }
 
+    pub fn of_bytes(self, packet_bytes: usize) -> Self {
+        Self { packet_bytes, ..self }
+    }
+
     /// Changes the rate at a time after every earlier change.
     pub fn then(mut self, from_us: u64, per_second: f64) -> Self {
         self.steps.push((from_us, per_second));
@@ -144,12 +148,18 @@ pub struct Flap {
     pub good_us: u64,
 }
 
+fn round_trip_us(link: &Conditions) -> u64 {
+    2 * link.delay_us + link.jitter_us
+}
+
 impl Scenario {
     /// The mean round trip by the fastest relay that is alive at the start, with no queue and no trace.
     pub fn best_round_trip_us(&self) -> u64 {
-        let round_trip_us = |it: &Conditions| 2 * it.delay_us + it.jitter_us;
-        let best = self.relays.iter().min_by_key(|relay| (relay.dead, round_trip_us(relay)));
-        best.map_or(0, round_trip_us) + round_trip_us(&self.link.conditions)
+        self.best_relay().map_or(0, round_trip_us) + round_trip_us(&self.link.conditions)
+    }
+
+    pub(super) fn best_relay(&self) -> Option<&Conditions> {
+        self.relays.iter().min_by_key(|relay| (relay.dead, round_trip_us(relay)))
     }
 
     /// Refuses a scenario that is past a limit or names a relay that it lacks.

@@ -58,15 +58,15 @@ impl Stream {
         self.planned_us.pop_if(|at_us| *at_us <= now_us).is_some()
     }
 
-    /// Makes the next packet.
-    pub fn send(&mut self, now_us: u64) -> Vec<u8> {
+    /// Makes the next packet, and gives its number.
+    pub fn send(&mut self, now_us: u64) -> (usize, Vec<u8>) {
         self.sent.push((now_us, None));
-        payload::numbered(self.sent.len() - 1, self.packet_bytes)
+        (self.sent.len() - 1, payload::numbered(self.sent.len() - 1, self.packet_bytes))
     }
 
-    /// Takes whatever was handed to the game or its server.
-    pub fn arrive(&mut self, now_us: u64, bytes: &[u8]) {
-        let Some(number) = payload::number_in(bytes) else { return };
+    /// Takes whatever was handed to the game or its server, and gives its number.
+    pub fn arrive(&mut self, now_us: u64, bytes: &[u8]) -> Option<usize> {
+        let number = payload::number_in(bytes)?;
         match &mut self.sent[number].1 {
             Some(_) => self.repeated += 1,
             first => {
@@ -75,6 +75,12 @@ impl Stream {
                 self.newest_arrived = self.newest_arrived.max(number);
             }
         }
+        Some(number)
+    }
+
+    /// The numbers of the packets that have not arrived.
+    pub fn missing(&self) -> impl Iterator<Item = usize> {
+        (0..self.sent.len()).filter(|&number| self.sent[number].1.is_none())
     }
 
     /// `handshake_us` is how long a native session's first packet may take to arrive with no fault in its way.
@@ -93,13 +99,14 @@ impl Stream {
         let leading = start_us..arrivals.first().map_or(end_us, opened_us);
         let trailing = arrivals.last().map_or(end_us, |last| last.1)..end_us;
         let gaps = between.chain([leading, trailing]).map(|gap| self.length_less_silence(gap));
+        let delays_us = arrivals.iter().map(|(arrived_us, sent_us)| arrived_us - sent_us);
         Tally {
             sent: self.sent.len() as u64,
             lost: (self.sent.len() - arrivals.len()) as u64,
             overtaken: self.overtaken.len() as u64,
             repeated: self.repeated,
-            mean_delay_us: arrivals.iter().map(|(arrived_us, sent_us)| arrived_us - sent_us).sum::<u64>()
-                / arrivals.len().max(1) as u64,
+            mean_delay_us: delays_us.clone().sum::<u64>() / arrivals.len().max(1) as u64,
+            longest_delay_us: delays_us.max().unwrap_or(0),
             longest_gap_us: gaps.max().unwrap_or(0),
         }
     }

@@ -3,7 +3,7 @@
 use super::numbers::Numbers;
 use super::{Client, Event};
 use crate::timers::{DISCONNECT_US, NEVER};
-use crate::wire::{Challenge, Down, Verdict};
+use crate::wire::{Challenge, Nonces, Verdict, Version};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -43,7 +43,14 @@ impl<A: Copy + Eq> Client<A> {
         }
         if now_us >= self.timeout_at_us() {
             self.close(now_us, Verdict::TimedOut);
-        } else if self.phase.is_established() && self.numbers.is_used_up() {
+        }
+        self.numbers.receiver.joiner.expire(now_us);
+    }
+
+    /// Called before anything is sealed, so that no nonce comes twice.
+    #[inline]
+    pub(super) fn close_if_used_up(&mut self, now_us: u64) {
+        if self.numbers.is_used_up() && !self.phase.is_over() {
             self.close(now_us, Verdict::Overflowed);
         }
     }
@@ -60,7 +67,7 @@ impl<A: Copy + Eq> Client<A> {
             Phase::Handshaking => (self.numbers.next_message, self.heard_us),
             _ => (0, now_us),
         };
-        self.numbers = Numbers::new(&self.key, nonce);
+        self.numbers = Numbers::new(&self.key, nonce, std::mem::take(&mut self.numbers.receiver.joiner));
         (self.numbers.next_message, self.heard_us, self.phase) = (next_message, heard_us, Phase::Handshaking);
         self.relays.start_over(now_us);
     }
@@ -69,8 +76,14 @@ impl<A: Copy + Eq> Client<A> {
         // A relay that leads to the wrong egress must not end a session that works.
         let is_trusted = relay == self.relays.primary || self.relays.no_path;
         if self.phase == Phase::Handshaking {
-            self.numbers.nonces.egress = challenge.nonce;
-            self.numbers.keys = self.key.traffic_keys(&self.numbers.nonces);
+            let nonces = Nonces { egress: challenge.nonce, ..self.numbers.nonces };
+            if self.settings.require_encryption && nonces.version() == Version::One {
+                if !std::mem::replace(&mut self.numbers.refused_egress, true) {
+                    self.raise(Event::Unencrypted);
+                }
+                return;
+            }
+            (self.numbers.nonces, self.numbers.keys) = (nonces, self.key.traffic_keys(&nonces));
             self.numbers.grace_us = u64::from(challenge.grace_seconds) * 1_000_000;
             self.relays.all[relay].set_cookie(challenge.cookie);
         } else if is_trusted && challenge.verdict != Verdict::NotYet {
@@ -78,14 +91,15 @@ impl<A: Copy + Eq> Client<A> {
         }
     }
 
+    /// With `is_flowing`, the packet is the latest, and says that the egress holds nothing back.
     #[inline]
-    pub(super) fn on_new_packet(&mut self, now_us: u64, header: &Down) {
+    pub(super) fn on_new_packet(&mut self, now_us: u64, is_flowing: bool) {
         self.heard_us = now_us;
         if self.phase == Phase::Handshaking {
             self.phase = Phase::Connected;
         }
         let has_news = self.phase == Phase::Disconnected || self.numbers.missed > 0;
-        if has_news && !header.holding && self.numbers.is_latest(header) {
+        if has_news && is_flowing {
             let missed = std::mem::take(&mut self.numbers.missed);
             self.phase = Phase::Connected;
             self.raise(Event::Resumed { missed });
@@ -98,7 +112,7 @@ impl<A: Copy + Eq> Client<A> {
         self.inputs.clear();
         self.phase = if verdict == Verdict::Replaced { Phase::Replaced } else { Phase::Closed };
         self.relays.start_over(now_us);
-        if verdict == Verdict::Restarted {
+        if matches!(verdict, Verdict::Restarted | Verdict::OtherServer) {
             self.start_handshake(now_us);
         }
     }

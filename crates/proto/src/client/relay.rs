@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use crate::recovery::RoundTrip;
-use crate::timers::{ACK_WAIT_US, DOWN_AFTER_US, NEVER, PROBE_TIMEOUT_US};
+use crate::timers::{
+    ACK_WAIT_US, DOWN_AFTER_US, NEVER, PROBE_TIMEOUT_US, REORDER_US, SHORTEST_ACK_WAIT_US, TICK_US,
+};
 use crate::wire::{Acks, Cookie, Pong, Slot};
 
-/// With so many unanswered packets, the relay is left without waiting for a probe's answer.
-const CONCLUSIVE_UNANSWERED: usize = 6;
 const MAX_UNANSWERED: usize = 256;
 const MAX_PROBES: usize = 16;
 /// Of the last 32 probes, so many may be lost by chance. Each further one counts as `LOSS_COST_US` of delay.
@@ -27,9 +27,14 @@ pub struct Relay<A> {
     /// Its path is validated, and nothing is overdue.
     pub(super) works: bool,
     pub(super) wants_probe: bool,
-    pub(super) last_sent_us: u64,
+    /// When the latest probe that it answered was sent.
+    pub(super) proven_us: Option<u64>,
     /// The packets sent to it since the last that was acknowledged by way of it, each with its time.
     unanswered: VecDeque<(u32, u64)>,
+    /// When an acknowledgement last shortened that list.
+    progress_us: u64,
+    /// How long after their time such acknowledgements have come lately, at worst.
+    lateness_us: u64,
     /// When a probe was sent because the oldest of them was overdue.
     checked_us: Option<u64>,
     probes: VecDeque<(u32, u64, Cookie)>,
@@ -61,8 +66,10 @@ impl<A> Relay<A> {
             cookie: Cookie::default(),
             works: false,
             wants_probe: false,
-            last_sent_us: 0,
+            proven_us: None,
             unanswered: VecDeque::with_capacity(MAX_UNANSWERED),
+            progress_us: 0,
+            lateness_us: ACK_WAIT_US,
             checked_us: None,
             probes: VecDeque::with_capacity(MAX_PROBES),
             ignored: (0, 0),
@@ -82,7 +89,6 @@ impl<A> Relay<A> {
     }
 
     pub(super) fn sent(&mut self, now_us: u64, packet: u32) {
-        self.last_sent_us = now_us;
         if self.works && self.unanswered.len() < MAX_UNANSWERED {
             self.unanswered.push_back((packet, now_us));
         }
@@ -106,23 +112,33 @@ impl<A> Relay<A> {
         self.sent(now_us, packet);
     }
 
-    /// Takes the acknowledgements in a packet that came by this relay.
-    pub(super) fn acknowledge(&mut self, acks: Acks) {
+    /// Takes the acknowledgements in a packet that came by this relay. Returns whether any is new.
+    #[inline]
+    pub(super) fn acknowledge(&mut self, now_us: u64, acks: Acks) -> bool {
         let covered = self.unanswered.partition_point(|&(packet, _)| packet <= acks.latest);
-        if let Some(last) = self.unanswered.range(..covered).rposition(|&(packet, _)| acks.contains(packet)) {
-            self.unanswered.drain(..=last);
-            self.checked_us = None;
-        }
+        let last = self.unanswered.range(..covered).rposition(|&(packet, _)| acks.contains(packet));
+        let Some(last) = last else { return false };
+        let lateness_us = now_us.saturating_sub(self.expected_us()).min(ACK_WAIT_US);
+        self.lateness_us = lateness_us.max(self.lateness_us - self.lateness_us / 256);
+        self.unanswered.drain(..=last);
+        (self.progress_us, self.checked_us) = (now_us, None);
+        true
     }
 
-    pub(super) fn answered(&mut self, now_us: u64, pong: Pong) {
-        if let Some(index) = self.probes.iter().position(|probe| probe.0 == pong.probe) {
-            let (_, sent_us, cookie) = self.probes[index];
-            (0..=index).for_each(|at| self.losses.add(at != index));
-            self.probes.drain(..=index);
-            self.round_trip.add(now_us - sent_us);
+    /// With `no_path`, the pong has probably waited out a stall of the player's own network, so its time says nothing,
+    /// and neither do the probes that were lost before it.
+    pub(super) fn answered(&mut self, now_us: u64, pong: Pong, no_path: bool) {
+        let index = self.probes.iter().position(|probe| probe.0 == pong.probe);
+        if let Some((_, sent_us, cookie)) = index.and_then(|index| self.probes.remove(index)) {
+            let lost = self.probes.partition_point(|probe| probe.1 + REORDER_US <= sent_us);
+            self.probes.drain(..lost).filter(|_| !no_path).for_each(|_| self.losses.add(true));
+            self.losses.add(false);
+            if !no_path || !self.round_trip.is_known() {
+                self.round_trip.add(now_us - sent_us);
+            }
             if cookie == pong.cookie {
                 (self.works, self.is_down, self.ignored) = (true, false, (0, 0));
+                self.proven_us = self.proven_us.max(Some(sent_us));
             }
         }
         self.set_cookie(pong.cookie);
@@ -134,16 +150,23 @@ impl<A> Relay<A> {
         self.cookie = cookie;
     }
 
+    /// The soonest that the next acknowledgement is sure to have come, if the egress sends it at once. While a queue
+    /// delays them all, they still come one after another.
+    #[inline]
+    fn expected_us(&self) -> u64 {
+        let oldest = self.unanswered.front();
+        oldest.map_or(NEVER, |&(_, sent_us)| (sent_us + self.round_trip.timeout_us()).max(self.progress_us))
+    }
+
     /// When the oldest unanswered packet calls for the next step.
+    #[inline]
     pub(super) fn overdue_us(&self) -> u64 {
-        let Some(&(_, sent_us)) = self.unanswered.front() else { return NEVER };
-        let round_trip_us = self.round_trip.timeout_us();
         match self.checked_us {
-            None => sent_us + round_trip_us + ACK_WAIT_US,
-            Some(checked_us) if self.unanswered.len() < CONCLUSIVE_UNANSWERED => {
-                checked_us + round_trip_us + ACK_WAIT_US / 4
+            None => {
+                let wait_us = (self.lateness_us + TICK_US).clamp(SHORTEST_ACK_WAIT_US, ACK_WAIT_US);
+                self.expected_us().saturating_add(wait_us)
             }
-            Some(_) => sent_us + round_trip_us + 2 * ACK_WAIT_US,
+            Some(checked_us) => checked_us + self.round_trip.timeout_us() + ACK_WAIT_US,
         }
     }
 

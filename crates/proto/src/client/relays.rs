@@ -2,14 +2,30 @@
 
 use super::relay::Relay;
 use crate::timers::{
-    BACK_OFF_US, HITCH_GRACE_US, HITCH_US, KEEPALIVE_US, NEVER, PROBE_INTERVAL_US, SETTLE_US,
+    BACK_OFF_US, HITCH_GRACE_US, HITCH_US, LEAVE_MARGIN_US, NEVER, PROBE_INTERVAL_US, SETTLE_US,
 };
-use crate::wire::{Slot, Steering};
+use crate::wire::{Acks, Pong, Slot, Steering};
 
-/// When something is wrong, so many relays are probed at once.
+/// So many relays are probed at once, so that a delay which they share shows in all of them alike.
 const ROUND: usize = 8;
 /// A working relay is left for one that is better by this much, and by an eighth, for `SETTLE_US`.
 const CLEAR_GAIN_US: u64 = 10_000;
+
+/// What [`Relays::steer`] means for the packets in flight.
+pub enum Change {
+    None,
+    /// They may have met a fault, or may only be slow.
+    MayHaveLost,
+    /// They went by a relay that has been left.
+    Moved,
+}
+
+/// The relay in use is overdue. That is its own fault only if another relay answers meanwhile.
+#[derive(Clone, Copy)]
+struct Doubt {
+    since_us: u64,
+    leave_at_us: u64,
+}
 
 pub struct Relays<A> {
     /// In the order of the latest update.
@@ -24,8 +40,11 @@ pub struct Relays<A> {
     preferred: Option<usize>,
     /// Since when another has been clearly better.
     beaten_since_us: Option<u64>,
+    doubt: Option<Doubt>,
     redundant: bool,
     epoch: u8,
+    /// The relay in use has changed since the epoch did, and the new one has had no copies.
+    has_moved: bool,
     /// A refresh took the relay in use away.
     is_removed: bool,
     grace_until_us: u64,
@@ -50,8 +69,10 @@ impl<A: Copy + Eq> Relays<A> {
             no_path: true,
             preferred: None,
             beaten_since_us: None,
+            doubt: None,
             redundant,
             epoch: 0,
+            has_moved: false,
             is_removed: false,
             grace_until_us: 0,
             next_probe_us: 0,
@@ -88,7 +109,7 @@ impl<A: Copy + Eq> Relays<A> {
             relay.fail();
             relay.forget_probes();
         });
-        (self.no_path, self.secondary) = (true, None);
+        (self.no_path, self.secondary, self.doubt) = (true, None, None);
         self.probe_now(now_us);
     }
 
@@ -102,9 +123,34 @@ impl<A: Copy + Eq> Relays<A> {
 
     /// Something came, so the network may be back, and the back-off need not run its course.
     #[inline]
-    pub fn heard(&mut self) {
+    pub fn heard(&mut self, now_us: u64, last_heard_us: u64) {
         if self.no_path {
-            self.next_probe_us = self.next_probe_us.min(self.last_round_us + BACK_OFF_US.0);
+            let ends_silence = self.doubt.is_some() && now_us >= last_heard_us + BACK_OFF_US.0 / 2;
+            let soon_us = if ends_silence { now_us } else { self.last_round_us + BACK_OFF_US.0 };
+            self.next_probe_us = self.next_probe_us.min(soon_us);
+        }
+    }
+
+    /// Takes the acknowledgements in a packet that came by a relay.
+    #[inline]
+    pub fn acknowledge(&mut self, now_us: u64, index: usize, acks: Acks) {
+        if self.all[index].acknowledge(now_us, acks) && index == self.primary {
+            self.doubt = None;
+        }
+    }
+
+    pub fn answered(&mut self, now_us: u64, index: usize, pong: Pong) {
+        self.all[index].answered(now_us, pong, self.no_path);
+        let (relay, primary) = (&self.all[index], &self.all[self.primary]);
+        match &mut self.doubt {
+            Some(_) if index == self.primary && relay.works => self.doubt = None,
+            Some(doubt) if relay.proven_us >= Some(doubt.since_us) => {
+                let slower_us = primary.round_trip.median_us.saturating_sub(relay.round_trip.median_us);
+                let margin_us =
+                    (3 * primary.round_trip.jitter_us).clamp(LEAVE_MARGIN_US.0, LEAVE_MARGIN_US.1);
+                doubt.leave_at_us = doubt.leave_at_us.min(now_us + slower_us + margin_us);
+            }
+            _ => {}
         }
     }
 
@@ -126,7 +172,8 @@ impl<A: Copy + Eq> Relays<A> {
     }
 
     fn overdue_us(&self) -> u64 {
-        self.all.iter().map(Relay::overdue_us).min().unwrap_or(NEVER)
+        let leave_at_us = self.doubt.map_or(NEVER, |doubt| doubt.leave_at_us);
+        self.all.iter().map(Relay::overdue_us).fold(leave_at_us, u64::min)
     }
 
     /// Deals with relays whose answers are overdue.
@@ -135,10 +182,18 @@ impl<A: Copy + Eq> Relays<A> {
         if now_us.saturating_sub(overdue_us) > HITCH_US && overdue_us > self.grace_until_us {
             self.grace_until_us = now_us + HITCH_GRACE_US;
         }
-        if now_us >= overdue_us.max(self.grace_until_us) {
-            let overdue = self.all.iter_mut().filter(|relay| now_us >= relay.overdue_us());
-            overdue.for_each(|relay| relay.escalate(now_us));
+        if now_us < overdue_us.max(self.grace_until_us) {
+            return;
         }
+        if let Some(doubt) = self.doubt.take_if(|doubt| now_us >= doubt.leave_at_us) {
+            // Relays often fail together.
+            self.all.iter_mut().filter(|relay| relay.proven_us < Some(doubt.since_us)).for_each(Relay::fail);
+        } else if self.doubt.is_none() && now_us >= self.all[self.primary].overdue_us() {
+            self.doubt = Some(Doubt { since_us: now_us, leave_at_us: NEVER });
+            self.probe_round();
+        }
+        let overdue = self.all.iter_mut().filter(|relay| now_us >= relay.overdue_us());
+        overdue.for_each(|relay| relay.escalate(now_us));
     }
 
     pub fn next_to_probe(&mut self, now_us: u64) -> Option<usize> {
@@ -149,36 +204,45 @@ impl<A: Copy + Eq> Relays<A> {
                 now_us + self.jitter.u64(self.back_off_us * 3 / 4..=self.back_off_us * 5 / 4);
             self.back_off_us = (2 * self.back_off_us).min(BACK_OFF_US.1);
         } else if now_us >= self.next_probe_us {
-            match &mut self.all[self.primary] {
-                primary if now_us >= primary.last_sent_us + KEEPALIVE_US => primary.wants_probe = true,
-                _ => self.probe_next(),
-            }
-            self.next_probe_us = now_us + PROBE_INTERVAL_US * if self.all.len() == 1 { 2 } else { 1 };
+            self.probe_round();
+            self.next_probe_us = now_us + self.round_interval_us();
         }
-        self.all.iter().position(|relay| relay.wants_probe)
+        // The relay in use goes first, so that its answer is the first out of a stall.
+        [self.primary].into_iter().chain(0..self.all.len()).find(|&index| self.all[index].wants_probe)
     }
 
+    fn round_interval_us(&self) -> u64 {
+        PROBE_INTERVAL_US * self.all.len().clamp(2, ROUND) as u64
+    }
+
+    /// The relay in use, and the others in turn.
     fn probe_round(&mut self) {
-        (0..ROUND.min(self.all.len())).for_each(|_| self.probe_next());
         self.all[self.primary].wants_probe = true;
+        for _ in 1..ROUND.min(self.all.len()) {
+            self.cursor += if (self.cursor + 1) % self.all.len() == self.primary { 2 } else { 1 };
+            self.cursor %= self.all.len();
+            self.all[self.cursor].wants_probe = true;
+        }
     }
 
-    fn probe_next(&mut self) {
-        self.cursor = (self.cursor + 1) % self.all.len();
-        self.all[self.cursor].wants_probe = true;
-    }
-
-    /// Moves the traffic if there is cause to. Returns true if what is unacknowledged must be sent again.
-    pub fn steer(&mut self, now_us: u64) -> bool {
-        let (was, had_no_path) = (self.primary, self.no_path);
+    /// Moves the traffic if there is cause to.
+    pub fn steer(&mut self, now_us: u64) -> Change {
+        let (was, had_no_path, had_copies) = (self.primary, self.no_path, self.secondary);
         let is_removed = std::mem::take(&mut self.is_removed);
+        self.doubt.take_if(|_| is_removed);
         self.review_preferred(now_us);
         let still = Some(was).filter(|_| !is_removed);
         let copies = self.secondary.map(|(index, _)| index);
         // A relay can seem to work and yet be down: it brings acknowledgements of what only its copies delivered.
         let is_usable = |&index: &usize| self.all[index].works && !self.all[index].is_down;
-        let chosen = [self.preferred, still, copies].into_iter().flatten().find(is_usable);
-        let chosen = chosen.or_else(|| self.best_but(None));
+        let chosen = match self.doubt {
+            Some(_) => still.filter(|&index| self.all[index].works),
+            None => [self.preferred, still, copies]
+                .into_iter()
+                .flatten()
+                .find(is_usable)
+                .or_else(|| self.best_but(None)),
+        };
         (self.primary, self.no_path) = (chosen.unwrap_or(was), chosen.is_none());
         self.preferred = self.preferred.or(chosen);
 
@@ -189,12 +253,11 @@ impl<A: Copy + Eq> Relays<A> {
         let has_moved = self.primary != was || is_removed;
         if had_no_path && !self.no_path {
             self.all.iter_mut().for_each(Relay::forget_probes);
-            self.next_probe_us = now_us + PROBE_INTERVAL_US;
+            self.next_probe_us = now_us + self.round_interval_us();
         }
         if self.no_path && !had_no_path {
             self.probe_now(now_us);
-        } else if !self.no_path && (had_no_path || (has_moved && !self.all[was].works)) {
-            // Relays often fail together.
+        } else if had_no_path && !self.no_path {
             self.probe_round();
         } else if has_moved {
             self.all[self.primary].wants_probe = true;
@@ -202,9 +265,14 @@ impl<A: Copy + Eq> Relays<A> {
         if self.redundant {
             self.choose_secondary(now_us);
         }
-        let resends = !self.no_path && (had_no_path || (has_moved && !is_covered));
-        self.epoch = self.epoch.wrapping_add(resends.into());
-        resends
+        self.has_moved |= has_moved && !is_covered;
+        let is_new_epoch = !self.no_path && (had_no_path || self.has_moved);
+        self.epoch = self.epoch.wrapping_add(is_new_epoch.into());
+        match is_new_epoch {
+            true if std::mem::take(&mut self.has_moved) => Change::Moved,
+            false if !has_moved && had_copies == self.secondary => Change::None,
+            _ => Change::MayHaveLost,
+        }
     }
 
     fn review_preferred(&mut self, now_us: u64) {

@@ -1,11 +1,19 @@
-//! Loss recovery, which both ends share: what has arrived, how long that took, what is lost, and what to send again.
+//! What both ends share: a [`Sender`] that packs, paces, repairs and resends messages, and a [`Receiver`] that joins
+//! them, takes each once, and acknowledges.
 
-mod received;
+mod joiner;
+mod messages;
+mod pacer;
+mod queueing;
+mod receiver;
+mod repair;
 mod round_trip;
-mod sent;
+mod sender;
 mod window;
 
-pub use received::Received;
+pub use joiner::Joiner;
+pub use messages::{Fate, Message, Unacknowledged};
+pub use receiver::Receiver;
 pub use round_trip::RoundTrip;
-pub use sent::{Fate, Message, Unacknowledged};
+pub use sender::{Load, NoRoom, Sender, Shape};
 pub use window::Window;

@@ -19,21 +19,27 @@ impl<const WORDS: usize> Default for Window<WORDS> {
 }
 
 impl<const WORDS: usize> Window<WORDS> {
+    /// Whether [`insert`](Self::insert) would take the number.
+    #[inline]
+    pub fn is_new(&self, number: u32) -> bool {
+        let word = number as usize / 64;
+        let is_forgotten = number < self.floor || word + WORDS <= self.top;
+        !is_forgotten && (word > self.top || self.words[word % WORDS] >> (number % 64) & 1 == 0)
+    }
+
     /// Whether the number is new.
     #[inline]
     pub fn insert(&mut self, number: u32) -> bool {
-        let word = number as usize / 64;
-        if number < self.floor || word + WORDS <= self.top {
+        if !self.is_new(number) {
             return false;
         }
+        let word = number as usize / 64;
         if word > self.top {
             (self.top + 1..=word).take(WORDS).for_each(|fresh| self.words[fresh % WORDS] = 0);
             self.top = word;
         }
-        let (bits, bit) = (&mut self.words[word % WORDS], 1 << (number % 64));
-        let is_new = *bits & bit == 0;
-        *bits |= bit;
-        is_new
+        self.words[word % WORDS] |= 1 << (number % 64);
+        true
     }
 
     /// Refuses everything before the range's end from now on, and counts the numbers in it that never came.

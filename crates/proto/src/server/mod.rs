@@ -5,17 +5,32 @@
 
 mod handshake;
 mod memory;
+mod paths;
 mod ring;
 mod session;
 
 pub use handshake::{Acceptor, Attempt};
 pub use memory::Memory;
-pub use session::Session;
+pub use session::{Counts, Session};
 
-/// Sends one datagram, a header and then a payload, along a path.
-pub trait Transmit<P>: FnMut(&P, &[u8], &[u8]) {}
+use crate::wire::Rejected;
 
-impl<P, F: FnMut(&P, &[u8], &[u8])> Transmit<P> for F {}
+/// What a session needs of the egress around it.
+pub trait Host<P> {
+    fn transmit(&mut self, path: &P, datagram: &[u8]);
+
+    /// Passes one of the client's messages on to the game server.
+    fn deliver(&mut self, payload: &[u8]);
+
+    /// Charges bytes that go out a second time to the client's budget, if they fit it. They are urgent if new messages
+    /// wait behind them.
+    fn afford(&mut self, _bytes: usize, _is_urgent: bool) -> bool {
+        true
+    }
+
+    /// The client has found a path after a fault, and is about to send what has waited.
+    fn failed_over(&mut self) {}
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -27,6 +42,9 @@ pub struct Limits {
     /// For all sessions together.
     pub memory_bytes: usize,
     pub grace_seconds: u16,
+    pub no_repair: bool,
+    /// Open no session of version 1.
+    pub require_encryption: bool,
 }
 
 impl Limits {
@@ -38,16 +56,30 @@ impl Limits {
         critical_packets: 1024,
         memory_bytes: 512 << 20,
         grace_seconds: 30,
+        no_repair: false,
+        require_encryption: false,
     };
 }
 
 /// Why a packet was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
+    Malformed,
     Forged,
     Replayed,
     /// It is for a session that is not here.
     NoSession,
     /// The client sends too many probes, acknowledgements and copies.
     ControlRate,
+    /// The client offers only version 1, which the limits refuse.
+    Unencrypted,
+}
+
+impl From<Rejected> for Refusal {
+    fn from(rejected: Rejected) -> Self {
+        match rejected {
+            Rejected::Malformed => Self::Malformed,
+            Rejected::Forged => Self::Forged,
+        }
+    }
 }

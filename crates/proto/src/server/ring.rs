@@ -1,57 +1,47 @@
 //! The server's packets, from their arrival until the client has them or they are given up.
 
 use super::{Limits, Memory};
-use crate::recovery::{Fate, Unacknowledged};
-use crate::timers::REPLAY_GAIN_US;
-use crate::wire::{Acks, Class, Gap, MAX_PAYLOAD, MESSAGE_WINDOW};
+use crate::recovery::{Fate, Message, Sender};
+use crate::wire::{Acks, Class, Gap, MAX_PAYLOAD, MESSAGE_WINDOW, MessageId};
 
 /// What a stored packet costs besides its bytes: its entry, the allocator's share and spare room in the queues.
 const BOOKKEEPING: usize = 64;
-const LONGEST_BURST: usize = 32;
+/// Droppable packets are kept only to measure loss, and to be copied.
+const MAX_DROPPABLE: usize = 64;
+/// The oldest critical packet is looked for once in so many.
+const CRITICAL_CHECK: u32 = 1024;
 
 /// The promise to deliver every critical packet can't be kept.
 pub struct Overflow;
 
-pub struct Stored {
-    pub payload: Box<[u8]>,
-    pub class: Class,
-    pub number: u32,
-}
-
 pub struct Ring {
-    pub messages: Unacknowledged<Stored>,
+    pub sender: Sender<Box<[u8]>>,
     usage: Usage,
-    next_critical: u32,
     pub gap: Gap,
     pub overwritten: u64,
     /// Until the client acknowledges this packet, it may not know all of the gap.
     gap_told_by: Option<u32>,
 }
 
+/// By class.
 struct Usage {
-    normal_packets: usize,
-    normal_bytes: usize,
-    critical_packets: usize,
-    charged: usize,
+    packets: [usize; 3],
+    bytes: [usize; 3],
     memory: Memory,
 }
 
 impl Usage {
-    fn release(&mut self, message: &Stored) {
-        if message.class == Class::Critical {
-            self.critical_packets -= 1;
-        } else {
-            self.normal_packets -= 1;
-            self.normal_bytes -= message.payload.len();
-        }
-        self.charged -= message.payload.len() + BOOKKEEPING;
-        self.memory.give_back(message.payload.len() + BOOKKEEPING);
+    fn release<T>(&mut self, message: &Message<T>) {
+        self.packets[message.id.class as usize] -= 1;
+        self.bytes[message.id.class as usize] -= usize::from(message.len);
+        self.memory.give_back(usize::from(message.len) + BOOKKEEPING);
     }
 }
 
 impl Drop for Usage {
     fn drop(&mut self) {
-        self.memory.give_back(self.charged);
+        self.memory
+            .give_back(self.bytes.iter().sum::<usize>() + self.packets.iter().sum::<usize>() * BOOKKEEPING);
     }
 }
 
@@ -68,9 +58,8 @@ pub struct Storing<'a> {
 impl Ring {
     pub fn new(memory: Memory) -> Self {
         Self {
-            messages: Unacknowledged::with_capacity(0),
-            usage: Usage { normal_packets: 0, normal_bytes: 0, critical_packets: 0, charged: 0, memory },
-            next_critical: 0,
+            sender: Sender::with_capacity(0),
+            usage: Usage { packets: [0; 3], bytes: [0; 3], memory },
             gap: Gap::default(),
             overwritten: 0,
             gap_told_by: None,
@@ -78,66 +67,37 @@ impl Ring {
     }
 
     pub fn has_waiting(&self) -> bool {
-        !self.messages.waiting().is_empty()
+        !self.sender.messages.waiting().is_empty()
     }
 
-    /// Queues a normal or critical packet. Returns false if there is no memory even for this one alone.
-    pub fn store(
-        &mut self,
-        at: &Storing,
-        class: Class,
-        number: u32,
-        payload: &[u8],
-    ) -> Result<bool, Overflow> {
-        let Limits { ring_packets, ring_bytes, critical_packets, memory_bytes, .. } = *at.limits;
-        let is_critical = class == Class::Critical;
-        // While sending, the limit is doubled for what is in flight, so that the gap stops growing once a replay starts.
-        let stretch = if at.holding { 1 } else { 2 };
-        if is_critical
-            && (self.usage.critical_packets >= stretch * critical_packets || payload.len() > MAX_PAYLOAD)
-        {
-            return Err(Overflow);
-        }
-        while !is_critical
-            && (self.usage.normal_packets >= stretch * ring_packets
-                || self.usage.normal_bytes + payload.len() > stretch * ring_bytes)
-            && self.overwrite_oldest(at.next_packet)
-        {}
+    /// Queues a packet. Returns false if there is no memory even for this one alone.
+    pub fn store(&mut self, at: &Storing, id: MessageId, payload: &[u8]) -> Result<bool, Overflow> {
+        self.make_room(at, id, payload.len())?;
         // The last of the memory is for those who are playing, and the last of each share for critical packets.
-        let reserve = memory_bytes / 64;
-        let cap = if at.holding { memory_bytes - 2 * reserve } else { memory_bytes };
+        let reserve = at.limits.memory_bytes / 64;
+        let cap = at.limits.memory_bytes - if at.holding { 2 * reserve } else { 0 };
         let cost = payload.len() + BOOKKEEPING;
         while !self.usage.memory.take(cost, cap - reserve) {
-            if self.overwrite_oldest(at.next_packet) {
-                continue;
+            match id.class {
+                Class::Droppable => return Ok(false),
+                _ if self.overwrite_oldest(at.next_packet) => {}
+                Class::Normal => return Ok(false),
+                Class::Critical if self.usage.memory.take(cost, cap) => break,
+                Class::Critical => return Err(Overflow),
             }
-            if !is_critical {
-                return Ok(false);
-            }
-            if self.usage.memory.take(cost, cap) {
-                break;
-            }
-            return Err(Overflow);
         }
-        self.usage.charged += cost;
-        if is_critical {
-            self.usage.critical_packets += 1;
-            self.next_critical = number + 1;
-        } else {
-            self.usage.normal_packets += 1;
-            self.usage.normal_bytes += payload.len();
-        }
-        let stored = Stored { payload: payload.into(), class, number };
-        self.messages.queue(at.now_us, stored, is_critical || at.holding);
+        self.queue(at, id, payload);
         Ok(true)
     }
 
-    fn overwrite_oldest(&mut self, next_packet: u32) -> bool {
-        let oldest = self.messages.oldest(|stored| stored.class == Class::Normal).map(|it| it.queued_us);
-        let Some(oldest) = oldest.and_then(|queued_us| self.messages.remove(queued_us)) else { return false };
-        self.usage.release(&oldest);
-        self.give_up(oldest.number, next_packet);
-        true
+    /// Queues a packet beyond the memory limit. The caller sends it and removes it at once.
+    pub fn overdraw(&mut self, at: &Storing, id: MessageId, payload: &[u8]) {
+        self.usage.memory.take(payload.len() + BOOKKEEPING, usize::MAX);
+        self.queue(at, id, payload);
+    }
+
+    pub fn remove(&mut self, id: MessageId) {
+        self.sender.messages.remove(id).inspect(|message| self.usage.release(message));
     }
 
     /// Adds a normal message to the gap. No older one may be stored.
@@ -149,45 +109,75 @@ impl Ring {
         self.overwritten += 1;
     }
 
-    /// Takes the oldest waiting message, for packet number `packet`.
-    pub fn send_next(&mut self, now_us: u64, packet: u32) -> Result<Option<&Stored>, Overflow> {
-        match self.messages.send_next(now_us, packet) {
-            // The client would acknowledge so old a message, and then drop it for a repeat.
-            Some(&Stored { class: Class::Critical, number, .. })
-                if (self.next_critical - number) as usize > MESSAGE_WINDOW =>
-            {
-                Err(Overflow)
-            }
-            next => Ok(next),
-        }
-    }
-
-    /// The age of the oldest waiting message.
-    pub fn waited_us(&self, now_us: u64) -> u64 {
-        self.messages.waiting().front().map_or(0, |oldest| now_us.saturating_sub(oldest.queued_us))
-    }
-
-    /// How many to send at once, so that a replay gains on the game server however fast that sends.
-    pub fn burst_length(&self, now_us: u64) -> usize {
-        let (waiting, span_us) = (self.messages.waiting().len(), self.waited_us(now_us).max(REPLAY_GAIN_US));
-        (1 + (waiting as u64 * REPLAY_GAIN_US / span_us) as usize).min(LONGEST_BURST).min(waiting)
-    }
-
-    pub fn acknowledge(&mut self, now_us: u64, acks: Acks, path_works: bool) -> Result<(), Overflow> {
-        self.gap_told_by.take_if(|packet| acks.latest >= *packet);
+    pub fn acknowledge(
+        &mut self,
+        now_us: u64,
+        acks: (Acks, Option<u64>),
+        path_works: bool,
+    ) -> Result<(), Overflow> {
+        self.gap_told_by.take_if(|packet| acks.0.latest >= *packet);
         let mut outcome = Ok(());
-        self.messages.acknowledge(now_us, acks, path_works, |stored, fate| {
-            self.usage.release(&stored);
-            if (stored.class, fate) == (Class::Critical, Fate::Lost) {
+        self.sender.acknowledge(now_us, acks, path_works, |message, fate| {
+            self.usage.release(message);
+            if (message.id.class, fate) == (Class::Critical, Fate::Lost) {
                 outcome = Err(Overflow);
             }
         });
-        self.messages.shrink();
+        self.sender.messages.shrink();
         outcome
     }
 
-    pub fn rewind(&mut self) {
-        self.messages.rewind();
-        self.messages.shrink();
+    pub fn start_over(&mut self, now_us: u64) {
+        self.sender.start_over(now_us, |message| self.usage.release(message));
+        self.sender.messages.shrink();
+    }
+
+    /// Keeps the packet's class within its own limit.
+    fn make_room(&mut self, at: &Storing, id: MessageId, len: usize) -> Result<(), Overflow> {
+        let Limits { ring_packets, ring_bytes, critical_packets, .. } = *at.limits;
+        // While sending, the limit is doubled for what is in flight, so that the gap stops growing once a replay starts.
+        let (stretch, class) = (if at.holding { 1 } else { 2 }, id.class as usize);
+        match id.class {
+            Class::Critical
+                if self.usage.packets[class] >= stretch * critical_packets || len > MAX_PAYLOAD =>
+            {
+                return Err(Overflow);
+            }
+            // The client would acknowledge a message from beyond its window, and then drop it for a repeat.
+            Class::Critical if id.number.is_multiple_of(CRITICAL_CHECK) => {
+                let oldest = self.oldest(Class::Critical).unwrap_or(id);
+                if (id.number - oldest.number + CRITICAL_CHECK) as usize > MESSAGE_WINDOW {
+                    return Err(Overflow);
+                }
+            }
+            Class::Normal => {
+                while (self.usage.packets[class] >= stretch * ring_packets
+                    || self.usage.bytes[class] + len > stretch * ring_bytes)
+                    && self.overwrite_oldest(at.next_packet)
+                {}
+            }
+            Class::Droppable if self.usage.packets[class] >= MAX_DROPPABLE => {
+                self.oldest(Class::Droppable).inspect(|&oldest| self.remove(oldest));
+            }
+            Class::Critical | Class::Droppable => {}
+        }
+        Ok(())
+    }
+
+    fn queue(&mut self, at: &Storing, id: MessageId, payload: &[u8]) {
+        self.usage.packets[id.class as usize] += 1;
+        self.usage.bytes[id.class as usize] += payload.len();
+        self.sender.queue(at.now_us, (id, payload.len(), payload.into()), at.holding);
+    }
+
+    fn oldest(&self, class: Class) -> Option<MessageId> {
+        self.sender.messages.oldest(class).map(|message| message.id)
+    }
+
+    fn overwrite_oldest(&mut self, next_packet: u32) -> bool {
+        let Some(oldest) = self.oldest(Class::Normal) else { return false };
+        self.remove(oldest);
+        self.give_up(oldest.number, next_packet);
+        true
     }
 }

@@ -22,4 +22,10 @@ impl Acks {
     pub fn contains(&self, number: u32) -> bool {
         number <= self.latest && self.bits.unbounded_shr(self.latest - number) & 1 == 1
     }
+
+    /// Whether it has a bit for this number.
+    #[inline]
+    pub fn covers(&self, number: u32) -> bool {
+        self.latest.checked_sub(number).is_some_and(|distance| distance < u64::BITS)
+    }
 }

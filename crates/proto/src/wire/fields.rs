@@ -1,11 +1,9 @@
 //! Fixed-width, big-endian fields.
 
-/// Room for the longest header, a probe's.
-const CAPACITY: usize = 75;
-
+#[derive(Clone)]
 pub struct Reader<'a>(pub &'a [u8]);
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     #[inline]
     pub fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (field, rest) = self.0.split_first_chunk()?;
@@ -19,37 +17,48 @@ impl Reader<'_> {
     }
 
     #[inline]
+    pub fn u16(&mut self) -> Option<u16> {
+        self.take().map(u16::from_be_bytes)
+    }
+
+    #[inline]
     pub fn u32(&mut self) -> Option<u32> {
         self.take().map(u32::from_be_bytes)
     }
 
     #[inline]
-    pub fn flag(&mut self) -> Option<bool> {
-        self.u8().filter(|&byte| byte <= 1).map(|byte| byte == 1)
+    pub fn rest(&mut self) -> &'a [u8] {
+        std::mem::take(&mut self.0)
     }
 }
 
-pub struct Writer {
-    pub bytes: [u8; CAPACITY],
+/// Whoever makes one has checked that everything fits.
+pub struct Writer<'a> {
+    pub bytes: &'a mut [u8],
     pub len: usize,
 }
 
-impl Writer {
-    /// Leaves `len` bytes to be filled in later.
+impl Writer<'_> {
+    /// The next `len` bytes, to be filled in.
     #[inline]
-    pub fn after(len: usize) -> Self {
-        Self { bytes: [0; CAPACITY], len }
+    pub fn reserve(&mut self, len: usize) -> &mut [u8] {
+        self.len += len;
+        &mut self.bytes[self.len - len..self.len]
     }
 
     #[inline]
-    pub fn put<const N: usize>(&mut self, field: [u8; N]) -> &mut Self {
-        self.bytes[self.len..][..N].copy_from_slice(&field);
-        self.len += N;
+    pub fn put(&mut self, field: &[u8]) -> &mut Self {
+        self.reserve(field.len()).copy_from_slice(field);
         self
     }
 
     #[inline]
+    pub fn u16(&mut self, value: u16) -> &mut Self {
+        self.put(&value.to_be_bytes())
+    }
+
+    #[inline]
     pub fn u32(&mut self, value: u32) -> &mut Self {
-        self.put(value.to_be_bytes())
+        self.put(&value.to_be_bytes())
     }
 }

@@ -1,29 +1,22 @@
-//! Keys, and what is derived from them. SipHash-2-4 with 128 bits of output is the one primitive.
+//! Keys, and what is derived from them, by SipHash-2-4 with 128 bits of output.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use siphasher::sip128::{Hasher128, SipHasher24};
 
-pub type Nonce = [u8; 16];
+use super::v2::Aead;
+use super::{Cipher, Nonces, Version};
+
 /// The egress's proof that a client can receive at an address. Only the egress can make or check one.
 pub type Cookie = [u8; 8];
-
-/// Together they name a session.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Nonces {
-    pub client: Nonce,
-    /// Zero until the egress has sent one.
-    pub egress: Nonce,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Key(pub [u8; 16]);
 
-#[derive(Clone, Copy, Debug)]
 pub struct TrafficKeys {
-    pub up: Key,
-    pub down: Key,
+    pub up: Cipher,
+    pub down: Cipher,
 }
 
 impl Key {
@@ -43,10 +36,26 @@ impl Key {
         hasher.finish().to_be_bytes()
     }
 
+    /// From a `SessionKey`: the keys of version 1, up and down. Probes and challenges have these in every session.
+    pub fn signing_keys(&self, nonces: &Nonces) -> [Key; 2] {
+        self.derive(nonces, ["relaykit v1 up", "relaykit v1 down"])
+    }
+
     /// From a `SessionKey`.
     pub fn traffic_keys(&self, nonces: &Nonces) -> TrafficKeys {
-        let derive = |label: &[u8]| Self(self.mac(label, [&nonces.client[..], &nonces.egress]));
-        TrafficKeys { up: derive(b"relaykit v1 up"), down: derive(b"relaykit v1 down") }
+        let signing = self.signing_keys(nonces);
+        let encrypting = (nonces.version() == Version::Two).then(|| self.encrypting_keys(nonces));
+        let [up, down] =
+            [0, 1].map(|way| Cipher { mac: signing[way], aead: encrypting.map(|it| Aead::new(it[way])) });
+        TrafficKeys { up, down }
+    }
+
+    pub(super) fn encrypting_keys(&self, nonces: &Nonces) -> [Key; 2] {
+        self.derive(nonces, ["relaykit v2 up", "relaykit v2 down"])
+    }
+
+    fn derive(&self, nonces: &Nonces, labels: [&str; 2]) -> [Key; 2] {
+        labels.map(|label| Self(self.mac(label.as_bytes(), [&nonces.client[..], &nonces.egress])))
     }
 }
 

@@ -1,25 +1,39 @@
-//! The packets, and their keys. A new kind goes into `up` or `down`, and the compiler then names each place that must
-//! handle it.
+//! The packets, and their keys. Both versions are codecs for the same [`Header`] and [`Frame`]s. A new kind of frame
+//! goes into `frame`, and the compiler then names each place that must handle it.
 
 mod acks;
-mod down;
 mod fields;
+mod frame;
+mod header;
 mod keys;
+mod nonce;
 mod packet;
 #[cfg(test)]
 mod tests;
-mod up;
+mod v1;
+mod v2;
 
 pub use acks::Acks;
-pub use down::{Challenge, Class, Down, DownBody, Gap, Pong, Verdict};
-pub use keys::{Cookie, Key, Nonce, Nonces, TrafficKeys};
-pub use packet::{Header, MAX_PAYLOAD, Packet, Sealed};
-pub use up::{Probe, Slot, Steering, Up, UpBody};
+pub use frame::{Challenge, Class, Frame, Frames, MessageId, Piece, Pong, Probe, Verdict};
+pub use header::{Direction, Down, Gap, Header, Options, Slot, Steering, Supply, Up};
+pub use keys::{Cookie, Key, TrafficKeys};
+pub use nonce::{Nonce, Nonces};
+pub use packet::{Cipher, Packet, Rejected, Version};
 
+/// The most bytes of the game's own in one message.
+pub const MAX_PAYLOAD: usize = 4096;
 /// What a game packet gains on its way up, besides the token.
 pub const UP_OVERHEAD: usize = 38;
 /// What a game packet gains on its way down.
 pub const DOWN_OVERHEAD: usize = 43;
+/// The longest packet, without the token.
+pub const MAX_PACKET: usize = DOWN_OVERHEAD + MAX_PAYLOAD;
+/// The most frames in one packet.
+pub const MAX_FRAMES: usize = 16;
+/// Every IPv6 path carries a datagram of this size, and so does nearly every other.
+pub const SAFE_DATAGRAM: usize = 1232;
+/// The size that probes try. With the link's header and IPv6's it still fits an MTU of 1,500.
+pub const LARGE_DATAGRAM: usize = 1372;
 /// The size of the client's duplicate window, for each class of message.
 pub const MESSAGE_WINDOW: usize = 32_768;
 /// A session ends here, well before any number could wrap.

@@ -1,73 +1,87 @@
-//! What both directions share: a tag, a version, a header and a payload.
+//! Sealing and opening, in either version.
 
-use std::ops::Deref;
+use super::{Direction, Frame, Frames, Header, Key, v1, v2};
 
-use super::Key;
-use super::fields::{Reader, Writer};
+/// Every packet starts with its tag, and then its version.
+pub(super) const TAG_LEN: usize = 12;
 
-/// The most bytes of the game's own in one packet.
-pub const MAX_PAYLOAD: usize = 4096;
-const VERSION: u8 = 1;
-/// It goes first, so that a payload can be framed where it lies.
-const TAG_LEN: usize = 12;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Version {
+    /// Authenticated, but not encrypted.
+    One = 1,
+    Two = 2,
+}
 
-/// The fields of one direction.
-pub trait Header: Sized {
-    #[doc(hidden)]
-    fn read(fields: &mut Reader) -> Option<Self>;
-    #[doc(hidden)]
-    fn write(&self, fields: &mut Writer);
-    /// Only game packets have a payload.
-    fn is_game(&self) -> bool;
-
-    /// The bytes that go before the payload.
+impl Version {
+    /// What a packet says that it is.
     #[inline]
-    fn seal<'a>(&self, key: &Key, payload: impl IntoIterator<Item = &'a [u8]>) -> Sealed {
-        let mut fields = Writer::after(TAG_LEN);
-        self.write(fields.put([VERSION]));
-        let mac = key.mac(&fields.bytes[TAG_LEN..fields.len], payload);
-        fields.bytes[..TAG_LEN].copy_from_slice(&mac[..TAG_LEN]);
-        Sealed(fields)
+    pub fn of(packet: &[u8]) -> Option<Self> {
+        [Self::One, Self::Two].into_iter().find(|&version| packet.get(TAG_LEN) == Some(&(version as u8)))
     }
 }
 
-pub struct Sealed(Writer);
+pub struct Packet<'a, D> {
+    pub version: Version,
+    pub header: Header<D>,
+    pub frames: Frames<'a, D>,
+}
 
-impl Deref for Sealed {
-    type Target = [u8];
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rejected {
+    Malformed,
+    Forged,
+}
 
+impl<'a, D: Direction> Packet<'a, D> {
+    /// Reads a packet of version 1, which anyone may have written until [`Key::has_signed`] says otherwise.
     #[inline]
-    fn deref(&self) -> &[u8] {
-        &self.0.bytes[..self.0.len]
+    pub fn peek(bytes: &'a [u8]) -> Option<Self> {
+        v1::read(bytes)
     }
 }
 
-/// A well-formed packet, which anyone may have written until [`is_from`](Self::is_from) says otherwise.
-pub struct Packet<'a, H> {
-    pub header: H,
-    pub payload: &'a [u8],
-    tag: [u8; TAG_LEN],
-    covered: &'a [u8],
+/// The keys of one direction of a session.
+pub struct Cipher {
+    pub(super) mac: Key,
+    /// Only in version 2.
+    pub(super) aead: Option<v2::Aead>,
 }
 
-impl<'a, H: Header> Packet<'a, H> {
+impl Cipher {
     #[inline]
-    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let mut fields = Reader(bytes);
-        let tag = fields.take()?;
-        let covered = fields.0;
-        fields.u8().filter(|&version| version == VERSION)?;
-        let header = H::read(&mut fields)?;
-        let longest = if header.is_game() { MAX_PAYLOAD } else { 0 };
-        (fields.0.len() <= longest).then_some(Self { header, payload: fields.0, tag, covered })
+    pub fn version(&self) -> Version {
+        if self.aead.is_some() { Version::Two } else { Version::One }
     }
 
+    /// Writes a packet into `out`, and returns its length. **No header's number may be sealed twice.**
+    ///
+    /// A probe is of version 1 in every session, so that an egress that lacks the session can still answer it.
     #[inline]
-    pub fn is_from(&self, key: &Key) -> bool {
-        let (mut given, mut right) = ([0; 16], key.mac(self.covered, []));
-        given[..TAG_LEN].copy_from_slice(&self.tag);
-        right[TAG_LEN..].fill(0);
-        // One word, so that the time taken says nothing of where they differ.
-        std::hint::black_box(u128::from_ne_bytes(given) ^ u128::from_ne_bytes(right)) == 0
+    pub fn seal<'a, D: Direction>(
+        &self,
+        header: &Header<D>,
+        frames: impl IntoIterator<Item = Frame<'a>>,
+        out: &mut [u8],
+    ) -> usize {
+        let mut frames = frames.into_iter();
+        match (&self.aead, frames.next()) {
+            (None, first) | (_, first @ Some(Frame::Probe(_))) => self.mac.sign(header, first, out),
+            (Some(aead), first) => aead.seal(header, first, frames, out),
+        }
+    }
+
+    /// Checks a packet, and decrypts it where it lies.
+    #[inline]
+    pub fn open<'a, D: Direction>(&self, bytes: &'a mut [u8]) -> Result<Packet<'a, D>, Rejected> {
+        match (Version::of(bytes), &self.aead) {
+            (Some(Version::Two), Some(aead)) => aead.open(bytes),
+            (Some(Version::Two), None) => Err(Rejected::Forged),
+            _ => {
+                let packet = Packet::peek(bytes).ok_or(Rejected::Malformed)?;
+                let is_allowed =
+                    self.aead.is_none() || matches!(packet.frames.clone().next(), Some(Frame::Probe(_)));
+                (is_allowed && self.mac.has_signed(bytes)).then_some(packet).ok_or(Rejected::Forged)
+            }
+        }
     }
 }

@@ -6,41 +6,60 @@ fn counting<const N: usize>(from: u8) -> [u8; N] {
     std::array::from_fn(|index| from + index as u8)
 }
 
-fn nonces() -> Nonces {
-    Nonces { client: counting(0x10), egress: counting(0x20) }
-}
-
-fn keys() -> TrafficKeys {
-    Key(counting(0)).traffic_keys(&nonces())
-}
-
-fn up(body: UpBody) -> Up {
-    let steering = Steering { epoch: 2, primary: 1, secondary: None, no_path: false };
-    Up { number: 9, acks: Acks { latest: 7, bits: 0b101 }, steering, body }
-}
-
-fn down(body: DownBody) -> Down {
-    Down {
-        number: 8,
-        acks: Acks { latest: 9, bits: 0b11 },
-        holding: false,
-        gap: Gap { start: 1, end: 3 },
-        body,
+fn nonces(version: Version) -> Nonces {
+    match version {
+        Version::One => Nonces { client: counting(0x10), egress: counting(0x20) },
+        Version::Two => Nonces { egress: counting(2), ..Nonces::offering(counting(0x10)) },
     }
+}
+
+fn keys(version: Version) -> TrafficKeys {
+    Key(counting(0)).traffic_keys(&nonces(version))
+}
+
+fn up(number: u32, options: Options) -> Up {
+    let state = Steering { epoch: 2, primary: 1, secondary: None, no_path: false };
+    Up { number, acks: Acks { latest: 7, bits: 0b101 }, options, state }
+}
+
+fn down(number: u32, options: Options) -> Down {
+    let state = Supply { holding: false, gap: Gap { start: 1, end: 3 } };
+    Down { number, acks: Acks { latest: 9, bits: 0b11 }, options, state }
+}
+
+fn id(class: Class, number: u32) -> MessageId {
+    MessageId { class, number }
 }
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Checks the bytes against the specification, reads them back, and tries every cut and every flipped bit.
-fn check<H: Header + PartialEq + std::fmt::Debug>(header: H, key: &Key, payload: &[u8]) -> usize {
-    let bytes = [&header.seal(key, [payload]), payload].concat();
-    assert!(SPECIFICATION.contains(&hex(&bytes)), "{header:?} is {}", hex(&bytes));
-    let packet = Packet::<H>::parse(&bytes).unwrap();
-    assert_eq!((&packet.header, packet.payload, packet.is_from(key)), (&header, payload, true));
+/// The bytes that follow a line of the specification's test vectors.
+fn vector(label: &str) -> Vec<u8> {
+    let text = SPECIFICATION.lines().skip_while(|line| !line.contains(label)).nth(1).unwrap();
+    (0..text.len()).step_by(2).map(|at| u8::from_str_radix(&text[at..at + 2], 16).unwrap()).collect()
+}
 
-    let passes = |bytes: &[u8]| Packet::<H>::parse(bytes).is_some_and(|packet| packet.is_from(key));
+fn seal<D: Direction>(header: &Header<D>, cipher: &Cipher, frames: &[Frame]) -> Vec<u8> {
+    let mut bytes = [0; MAX_PACKET];
+    let len = cipher.seal(header, frames.iter().copied(), &mut bytes);
+    bytes[..len].into()
+}
+
+/// Checks the bytes against the specification, reads them back, and tries every cut and every flipped bit.
+fn check<D: Direction + PartialEq + std::fmt::Debug>(
+    header: Header<D>,
+    cipher: &Cipher,
+    frames: &[Frame],
+) -> usize {
+    let bytes = seal(&header, cipher, frames);
+    assert!(SPECIFICATION.contains(&hex(&bytes)), "{frames:?} is {}", hex(&bytes));
+    let mut copy = bytes.clone();
+    let packet = cipher.open::<D>(&mut copy).unwrap();
+    assert_eq!((packet.header, &packet.frames.collect::<Vec<_>>()[..]), (header, frames));
+
+    let passes = |bytes: &[u8]| cipher.open::<D>(&mut bytes.to_vec()).is_ok();
     assert!((0..bytes.len()).all(|len| !passes(&bytes[..len])));
     assert!(!passes(&[&bytes[..], &[0]].concat()));
     for bit in 0..8 * bytes.len() {
@@ -48,28 +67,62 @@ fn check<H: Header + PartialEq + std::fmt::Debug>(header: H, key: &Key, payload:
         altered[bit / 8] ^= 1 << (bit % 8);
         assert!(!passes(&altered), "bit {bit}");
     }
-    bytes.len() - payload.len()
+    bytes.len()
 }
 
 #[test]
-fn every_kind_matches_the_specification_and_survives_no_change() {
-    let (keys, cookie) = (keys(), counting(0x30));
-    assert!([keys.up, keys.down].iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
-    assert_eq!(check(up(UpBody::Game { message: 5 }), &keys.up, b"jump"), UP_OVERHEAD);
-    check(up(UpBody::Ack), &keys.up, b"");
-    check(up(UpBody::Probe(Probe { slot: 1, cookie, nonces: nonces() })), &keys.up, b"");
-    let game = DownBody::Game { class: Class::Critical, message: 4 };
-    assert_eq!(check(down(game), &keys.down, b"goal"), DOWN_OVERHEAD);
-    check(down(DownBody::Pong(Pong { probe: 9, cookie })), &keys.down, b"");
+fn every_kind_of_version_1_matches_the_specification_and_survives_no_change() {
+    let (keys, cookie, nonces) = (keys(Version::One), counting(0x30), nonces(Version::One));
+    let (up, down) = (up(9, Options::default()), down(8, Options::default()));
+    assert!([keys.up.mac, keys.down.mac].iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
+    assert_eq!(check(up, &keys.up, &[Frame::Message(id(Class::Normal, 5), b"jump")]), UP_OVERHEAD + 4);
+    check(up, &keys.up, &[]);
+    check(up, &keys.up, &[Frame::Probe(Probe { slot: 1, cookie, nonces })]);
+    assert_eq!(
+        check(down, &keys.down, &[Frame::Message(id(Class::Critical, 4), b"goal")]),
+        DOWN_OVERHEAD + 4
+    );
+    check(down, &keys.down, &[Frame::Pong(Pong { probe: 9, cookie })]);
     let challenge =
         Challenge { verdict: Verdict::Restarted, nonce: counting(0x40), cookie, grace_seconds: 30 };
-    let blank = Down {
-        number: 0,
-        acks: Acks::default(),
-        gap: Gap::default(),
-        ..down(DownBody::Challenge(challenge))
-    };
-    check(blank, &keys.down, b"");
+    check(Down::default(), &keys.down, &[Frame::Challenge(challenge)]);
+}
+
+#[test]
+fn every_kind_of_version_2_matches_the_specification_and_survives_no_change() {
+    let (keys, cookie) = (keys(Version::Two), counting(0x30));
+    let encrypting = Key(counting(0)).encrypting_keys(&nonces(Version::Two));
+    assert!(encrypting.iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
+    let options = Options { joins: true, no_repair: false, large: true, ack_delay_us: 12_000 };
+    let jump = Frame::Message(id(Class::Normal, 5), b"jump");
+    assert_eq!(check(up(9, options), &keys.up, &[jump]), UP_OVERHEAD + 4);
+    check(up(10, options), &keys.up, &[]);
+    check(up(11, options), &keys.up, &[Frame::Copy(id(Class::Normal, 4), b"duck"), jump]);
+    let piece = Piece { id: id(Class::Normal, 6), total: 5, index: 1, count: 2 };
+    check(up(12, options), &keys.up, &[Frame::Piece(piece, b"de")]);
+    check(up(13, options), &keys.up, &[Frame::SizeProbe(4)]);
+
+    let options = Options { no_repair: true, ..Options::default() };
+    let goal = Frame::Message(id(Class::Critical, 4), b"goal");
+    assert_eq!(check(down(8, options), &keys.down, &[goal]), DOWN_OVERHEAD + 4);
+    check(down(9, options), &keys.down, &[Frame::Pong(Pong { probe: 9, cookie }), Frame::TooLarge(1_472)]);
+}
+
+#[test]
+fn an_unknown_frame_is_skipped_and_a_malformed_one_spoils_its_packet() {
+    let cipher = keys(Version::Two).up;
+    let mut bytes = vector("an unknown frame");
+    let frames: Vec<_> = cipher.open::<Steering>(&mut bytes).unwrap().frames.collect();
+    assert_eq!(frames, [Frame::Message(id(Class::Normal, 5), b"jump")]);
+
+    let (good, piece) = (frames[0], Piece { id: id(Class::Normal, 6), total: 5, index: 1, count: 2 });
+    let bad_pieces = [Piece { index: 0, ..piece }, Piece { index: 2, ..piece }, Piece { count: 0, ..piece }];
+    let mut bad: Vec<_> = bad_pieces.map(|piece| vec![good, Frame::Piece(piece, b"de")]).into();
+    bad.push(vec![good; MAX_FRAMES + 1]);
+    for frames in bad {
+        let mut bytes = seal(&up(9, Options::default()), &cipher, &frames);
+        assert_eq!(cipher.open::<Steering>(&mut bytes).err(), Some(Rejected::Malformed), "{frames:?}");
+    }
 }
 
 #[test]

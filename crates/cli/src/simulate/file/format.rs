@@ -87,7 +87,7 @@ macro_rules! with_conditions {
 }
 
 with_conditions!(Relay { count: Optional<u32>, keeps_order: Option<bool> });
-with_conditions!(Link { bandwidth: Optional<Bandwidth>, buffer: Optional<Time>, trace: Optional<PathBuf> });
+with_conditions!(Link { bandwidth: Optional<Bandwidth>, buffer: Optional<Time>, mtu: Optional<usize>, trace: Optional<PathBuf> });
 with_conditions!(Fault {
     relay: Spanned<Target>,
     start: Spanned<Time>,

@@ -148,6 +148,7 @@ impl Reader<'_> {
         })?;
         self.set(&keys.bandwidth, |scenario, bits| scenario.link.bits_per_second = Some(bits.0))?;
         self.set(&keys.buffer, |scenario, time| scenario.link.buffer_us = time.0)?;
+        self.set(&keys.mtu, |scenario, &mtu| scenario.link.mtu = Some(mtu))?;
         if let Some(name) = &keys.trace {
             let path = file.with_file_name("").join(name.get_ref());
             let trace = text::read(&path).context("cannot read it").and_then(|text| trace::parse(&text));

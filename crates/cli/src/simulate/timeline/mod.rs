@@ -3,10 +3,9 @@
 
 mod svg;
 
-use std::collections::HashSet;
 use std::ops::Range;
 
-use relaykit_lab::sim::{Fate, Kind, Outcome, Packet, Scenario, Target};
+use relaykit_lab::sim::{Fate, Outcome, Packet, Scenario, Target};
 use relaykit_lab::{Change, Direction};
 
 use super::Named;
@@ -177,13 +176,11 @@ impl Timeline<'_> {
 }
 
 fn marks(outcome: &Outcome) -> Vec<(&Packet, Mark)> {
-    let delivered = outcome.packets.iter().filter(|packet| packet.fate != Fate::Lost);
-    let arrived: HashSet<Kind> = delivered.map(|packet| packet.kind).collect();
     let mark = |packet: &Packet| match packet.fate {
         Fate::Delivered { .. } if outcome.late.contains(&packet.kind) => Mark::Overtaken,
         Fate::Delivered { .. } => Mark::Delivered,
-        Fate::Lost if packet.kind == Kind::Upkeep || arrived.contains(&packet.kind) => Mark::Spare,
-        Fate::Lost => Mark::Lost,
+        Fate::Lost if outcome.missing.contains(&packet.kind) => Mark::Lost,
+        Fate::Lost => Mark::Spare,
     };
     outcome.packets.iter().map(|packet| (packet, mark(packet))).collect()
 }

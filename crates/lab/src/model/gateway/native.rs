@@ -109,12 +109,11 @@ impl Native {
         self.earliest_tick_us = self.earliest_tick_us.max(now_us);
         let outbox = &mut LabOutbox { now_us, player, state: &mut self.state, context };
         let outcome = work(&self.egress, Duration::from_micros(now_us), &self.config, outbox);
-        // The only drop that the egress counts for itself is of a smoothed packet that makes way.
+        // The egress counts these for itself, since one datagram may hold several.
         context.stats.throttled += std::mem::take(&mut self.state.tally.drops.0[Reason::PlayerRate as usize]);
         let stats = &mut context.stats;
         match outcome {
             Ok(()) | Err(Reason::NativeReplayed) => {}
-            Err(Reason::PlayerRate) => stats.throttled += 1,
             Err(Reason::Oversize) => stats.overflow += 1,
             Err(Reason::Shed | Reason::DownstreamBudget | Reason::NativeAway) => stats.shed += 1,
             Err(Reason::NoSocket) => stats.no_path += 1,

@@ -35,6 +35,8 @@ enum class ERelaykitCloseReason : uint8
     GatewayRestarted = 2,
     Resynchronise = 3,
     Replaced = 4,
+    ServerChanged = 5,
+    Unencrypted = 6,
 };
 
 DECLARE_DYNAMIC_MULTICAST_DELEGATE(FRelaykitSignal);

@@ -188,20 +188,20 @@ fn a_new_address_a_new_token_a_new_key_and_all_new_relays_lose_nothing() {
 }
 
 #[test]
-fn the_first_packet_outlasts_a_slow_handshake() {
+fn a_lone_packet_outlasts_a_slow_handshake() {
     let mut game = Match::new(1, &[20; 3], "");
     game.join(0, RouterConfig::default(), 2);
     game.clients[0].online = false;
-    game.play(4_000);
+    game.play(100);
+    game.finish(10_000);
     game.clients[0].online = true;
     game.play(3_000);
-    game.finish(500);
-    game.assert_nothing_lost();
+    assert_eq!(game.clients[0].inputs.numbers(), [0]);
 }
 
 #[test]
-fn a_busy_game_keeps_its_first_packets_however_long_the_handshake_takes() {
-    for millis in [100, 1_000, 6_000] {
+fn inputs_that_wait_for_the_handshake_keep_their_order_and_are_given_up_after_a_second() {
+    for millis in [100, 1_000, 10_000] {
         let mut game = Match::new(1, &[20; 3], "");
         game.join(0, RouterConfig::default(), 60);
         game.clients[0].online = false;
@@ -209,8 +209,10 @@ fn a_busy_game_keeps_its_first_packets_however_long_the_handshake_takes() {
         game.clients[0].online = true;
         game.play(3_000);
         game.finish(500);
-        let lost = game.clients[0].inputs.lost();
-        assert!(lost.iter().all(|&number| number >= 32 && millis > 100), "{millis} ms: {lost:?}");
+        let Client { inputs, router, .. } = &game.clients[0];
+        assert!(inputs.arrived.iter().all(|&(number, at_us)| at_us - inputs.sent[number].1 < 1_030 * MS));
+        assert!(inputs.numbers().is_sorted() && inputs.lost().is_empty() == (millis == 100), "{millis} ms");
+        assert_eq!(router.stats().unwrap().packets_given_up, inputs.lost().len() as u64);
     }
 }
 

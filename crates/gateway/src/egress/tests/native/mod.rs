@@ -2,6 +2,7 @@
 //! the relays.
 
 mod attacks;
+mod bad_links;
 mod chaos;
 mod failover;
 mod resume;
@@ -109,6 +110,7 @@ struct Stream {
     /// 0 is silence.
     per_second: u64,
     next_us: u64,
+    len: usize,
     /// The class of each, and when it was sent.
     sent: Vec<(u8, u64)>,
     /// Their numbers in order of arrival, and when.
@@ -124,12 +126,17 @@ impl Stream {
         is_due
     }
 
-    fn packet(&mut self, now_us: u64, class: u8, player: usize) -> [u8; 200] {
-        let mut packet = [class; 200];
+    fn packet(&mut self, now_us: u64, class: u8, player: usize) -> Vec<u8> {
+        let mut packet = vec![class; self.len];
         packet[1..5].copy_from_slice(&(player as u32).to_be_bytes());
         packet[5..9].copy_from_slice(&(self.sent.len() as u32).to_be_bytes());
         self.sent.push((class, now_us));
         packet
+    }
+
+    fn arrive(&mut self, now_us: u64, packet: &[u8]) {
+        assert!(packet.len() == self.len && packet[9..].iter().all(|&byte| byte == packet[0]));
+        self.arrived.push((field(packet, 5), now_us));
     }
 
     fn numbers(&self) -> Vec<usize> {
@@ -232,6 +239,7 @@ impl Match {
         let index = self.clients.len();
         let mut stream = || Stream {
             per_second,
+            len: 200,
             next_us: self.net.now_us + self.net.random.u64(..30 * MS),
             ..Stream::default()
         };
@@ -330,7 +338,8 @@ impl Match {
         if client.frozen || !sends && now_us < client.poll_us {
             return;
         }
-        let (router, online, address, mut buffer) = (&client.router, client.online, client.address, [0; 400]);
+        let (router, online, address, mut buffer) =
+            (&client.router, client.online, client.address, [0; 1500]);
         let mut transmit = |route: Route, buffer: &[u8]| {
             let relays =
                 route.to().iter().map(|&to| usize::from(SocketAddr::from(to).port() - FIRST_RELAY_PORT));
@@ -366,11 +375,16 @@ impl Match {
         }
         let client = self.by_address.get(&datagram.client).map(|&index| &mut self.clients[index]);
         let Some(client) = client.filter(|client| client.online && !client.frozen) else { return };
+        // As the README's loop does.
+        datagram.bytes.truncate(1_500);
         let incoming =
             client.router.incoming(now_us, relay_address(datagram.relay), &mut datagram.bytes).unwrap();
         if let Incoming::Game(delivery) = incoming {
-            assert_eq!(delivery.length, 200);
-            client.replies.arrived.push((field(&datagram.bytes[delivery.range()], 5), now_us));
+            client.replies.arrive(now_us, &datagram.bytes[delivery.range()]);
+        }
+        let mut buffer = [0; MAX_PAYLOAD];
+        while let Some(delivery) = client.router.poll_receive(&mut buffer).unwrap() {
+            client.replies.arrive(now_us, &buffer[delivery.range()]);
         }
         client.poll_us = 0;
     }
@@ -389,7 +403,7 @@ impl Match {
         for (port, packet) in self.world.take_received() {
             let client = &mut self.clients[field(&packet, 1)];
             client.ports.insert(port);
-            client.inputs.arrived.push((field(&packet, 5), self.net.now_us));
+            client.inputs.arrive(self.net.now_us, &packet);
         }
         outcome
     }

@@ -1,0 +1,126 @@
+//! Packets in. Nothing here allocates.
+
+use std::ops::Range;
+
+use super::{Client, Event};
+use crate::timers::CLIENT_ACK_DELAY_US;
+use crate::wire::{Down, Frame, Frames, LARGE_DATAGRAM, Packet, Supply, Version};
+
+/// What an authentic datagram turned out to be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// A packet seen before, or a challenge. Neither shows that the session is alive.
+    Stale,
+    /// A new packet. Whatever it had for the game is in the inbox.
+    Fresh,
+    /// The game's next packet lies in this part of the datagram. More may follow in the inbox.
+    Game(Range<usize>),
+}
+
+impl<A: Copy + Eq> Client<A> {
+    /// Decrypts a datagram where it lies, and returns `None` unless it is authentic. `relay` is `None` for one that an
+    /// update has removed.
+    #[inline]
+    pub fn receive(&mut self, now_us: u64, relay: Option<usize>, datagram: &mut [u8]) -> Option<Arrival> {
+        let arrival = if self.phase.is_over() { None } else { self.open(now_us, relay, datagram) };
+        self.counts.refused += u64::from(arrival.is_none());
+        arrival
+    }
+
+    #[inline]
+    fn open(&mut self, now_us: u64, relay: Option<usize>, datagram: &mut [u8]) -> Option<Arrival> {
+        if let Some(Frame::Challenge(challenge)) =
+            Packet::<Supply>::peek(datagram).and_then(|mut it| it.frames.next())
+        {
+            // The egress has no session, and knows only the key of the token that it was just shown.
+            let [_, key] = self.key.signing_keys(&self.numbers.nonces);
+            return key.has_signed(datagram).then(|| {
+                relay.inspect(|&relay| self.on_challenge(now_us, relay, challenge));
+                Arrival::Stale
+            });
+        }
+        let place = datagram.as_ptr().addr()..datagram.as_ptr().addr() + datagram.len();
+        let packet = self.numbers.keys.down.open::<Supply>(datagram).ok();
+        let Packet { version, header, frames } =
+            packet.filter(|it| it.header.acks.latest < self.numbers.next_packet)?;
+        let is_latest = header.number > self.numbers.receiver.highest;
+        let is_new = self.numbers.receiver.insert(header.number);
+        // A copy that the other relay brought first still shows that this one works.
+        if let Some(relay) = relay.filter(|_| is_new || self.settings.redundant) {
+            self.relays.acknowledge(now_us, relay, header.acks);
+        }
+        if !is_new {
+            self.counts.refused += 1;
+            return Some(Arrival::Stale);
+        }
+        self.on_header(now_us, version, &header, is_latest);
+        let first = self.take_messages(now_us, header.number, frames.clone(), &place);
+        let is_large = place.len() >= LARGE_DATAGRAM;
+        for frame in frames {
+            match (frame, relay) {
+                (Frame::Message(..) | Frame::Copy(..) | Frame::Piece(..), _) => {
+                    self.numbers.receiver.ack_within(now_us, CLIENT_ACK_DELAY_US);
+                }
+                (Frame::Pong(pong), Some(relay)) => {
+                    self.relays.answered(now_us, relay, pong);
+                    self.steer(now_us);
+                }
+                (Frame::SizeProbe(_), Some(relay)) if relay == self.relays.primary && is_large => {
+                    self.path_size.answered(now_us, header.acks);
+                }
+                (Frame::TooLarge(len), _) => self.raise(Event::TooLarge { len }),
+                (Frame::Pong(_) | Frame::SizeProbe(_) | Frame::Probe(_) | Frame::Challenge(_), _) => {}
+            }
+        }
+        Some(first.map_or(Arrival::Fresh, Arrival::Game))
+    }
+
+    #[inline]
+    fn on_header(&mut self, now_us: u64, version: Version, header: &Down, is_latest: bool) {
+        let Supply { holding, gap } = header.state;
+        self.numbers.missed = self.numbers.missed.saturating_add(self.numbers.receiver.give_up(gap));
+        if is_latest {
+            self.numbers.egress_forbids_repair = header.options.no_repair;
+        }
+        // An egress that is holding waits to learn that it is heard.
+        if holding {
+            self.numbers.receiver.ack_within(now_us, 0);
+        }
+        self.relays.heard(now_us, self.heard_us);
+        self.on_new_packet(now_us, is_latest && !holding);
+        let delay_us = if version == Version::Two { header.options.ack_delay_us } else { 0 };
+        self.inputs.sender.acknowledge(
+            now_us,
+            (header.acks, Some(delay_us)),
+            !self.relays.no_path,
+            |_, _| {},
+        );
+        if let Some(len) = self.inputs.sender.too_large.take() {
+            self.raise(Event::TooLarge { len });
+        }
+    }
+
+    /// Returns where the first new message lies, if the game can have it from the datagram at these addresses.
+    #[inline]
+    fn take_messages(
+        &mut self,
+        now_us: u64,
+        packet: u32,
+        frames: Frames<Supply>,
+        datagram: &Range<usize>,
+    ) -> Option<Range<usize>> {
+        let mut first = None;
+        self.numbers.receiver.take(now_us, packet, frames, |payload, is_copy| {
+            self.counts.repaired += u64::from(is_copy);
+            self.path_size.note(payload.len());
+            let start = payload.as_ptr().addr().wrapping_sub(datagram.start);
+            let is_in_datagram = start.saturating_add(payload.len()) <= datagram.len();
+            if is_in_datagram && first.is_none() && self.inbox.next_len().is_none() {
+                first = Some(start..start + payload.len());
+            } else if !(self.settings.joins && self.inbox.push(payload)) {
+                self.counts.given_up += 1;
+            }
+        });
+        first
+    }
+}

@@ -1,0 +1,203 @@
+//! Packets out. Nothing here allocates.
+
+use super::phase::Phase;
+use super::{Client, Event};
+use crate::recovery::{NoRoom, Shape};
+use crate::timers::NEVER;
+use crate::wire::{Frame, LARGE_DATAGRAM, Options, Probe, SAFE_DATAGRAM, UP_OVERHEAD, Up, Version};
+
+/// The length of a probe. An acknowledgement is shorter.
+const PROBE_LEN: usize = 75;
+/// What a size probe has besides its padding and the token.
+const SIZE_PROBE_OVERHEAD: usize = UP_OVERHEAD - 4;
+
+/// A packet that has been written, to be sent behind the token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outgoing {
+    pub len: usize,
+    pub by: usize,
+    pub copy_by: Option<usize>,
+}
+
+impl<A: Copy + Eq> Client<A> {
+    /// Takes a packet of the game's, of [`MAX_PAYLOAD`](crate::wire::MAX_PAYLOAD) bytes at most, and writes it or its
+    /// first piece into `out`. If it has to wait, or `out` is too short, [`poll_transmit`](Self::poll_transmit) does.
+    #[inline]
+    pub fn send<'p>(
+        &mut self,
+        now_us: u64,
+        payload: impl Iterator<Item = &'p [u8]> + Clone,
+        out: &mut [u8],
+    ) -> Option<Outgoing> {
+        self.close_if_used_up(now_us);
+        match self.phase {
+            Phase::Closed => self.start_handshake(now_us),
+            Phase::Replaced => {
+                self.counts.given_up += 1;
+                return None;
+            }
+            _ => {}
+        }
+        let (is_held, is_next) = (!self.phase.is_established(), !self.inputs.has_waiting());
+        self.path_size.note(payload.clone().map(<[u8]>::len).sum());
+        self.inputs.push(now_us, self.numbers.next_message, payload, is_held);
+        self.numbers.next_message = self.numbers.next_message.saturating_add(1);
+        if is_next && !is_held { self.next_inputs(now_us, out).ok()? } else { None }
+    }
+
+    /// When [`poll_transmit`](Self::poll_transmit) next has work.
+    #[inline]
+    pub fn transmit_at_us(&self) -> u64 {
+        match self.phase {
+            Phase::Closed | Phase::Replaced => NEVER,
+            Phase::Handshaking => self.relays.due_us(),
+            _ => {
+                let own_us = self.relays.due_us().min(self.numbers.receiver.ack_due_us);
+                own_us.min(self.size_probe_at_us()).min(self.inputs.sender.due_us())
+            }
+        }
+    }
+
+    /// Writes the next packet that is due into `out`. If that is too short, the packet stays due, and the error has its
+    /// length. `budget` is how many inputs the rate limit has room for.
+    pub fn poll_transmit(
+        &mut self,
+        now_us: u64,
+        budget: usize,
+        out: &mut [u8],
+    ) -> Result<Option<Outgoing>, NoRoom> {
+        self.close_if_used_up(now_us);
+        if now_us < self.transmit_at_us() {
+            return Ok(None);
+        }
+        self.relays.check(now_us);
+        self.steer(now_us);
+        while self.phase.is_established() {
+            self.inputs.expire(now_us, budget);
+            match self.next_inputs(now_us, out) {
+                // An update has shortened the longest datagram since, and the caller's buffer is right to be no longer.
+                Err(NoRoom(len)) if len + UP_OVERHEAD + self.sizes.token > self.sizes.max_datagram => {
+                    self.inputs.skip_next();
+                    self.raise(Event::TooLarge { len: len as u16 });
+                }
+                Err(NoRoom(len)) => return Err(NoRoom(len + UP_OVERHEAD)),
+                Ok(None) => break,
+                sent => return sent,
+            }
+        }
+        if out.len() < PROBE_LEN {
+            return Err(NoRoom(PROBE_LEN));
+        }
+        Ok(match self.relays.next_to_probe(now_us) {
+            Some(relay) => Some(self.probe(now_us, relay, out)),
+            None if !self.phase.is_established() => None,
+            None => self.probe_size(now_us, out).or_else(|| self.acknowledge(now_us, out)),
+        })
+    }
+
+    #[inline]
+    fn next_inputs(&mut self, now_us: u64, out: &mut [u8]) -> Result<Option<Outgoing>, NoRoom> {
+        let room = out.len().checked_sub(UP_OVERHEAD);
+        let Some(room) = room else { return Ok(None) };
+        let (shape, packet) = (self.shape(now_us, room), self.numbers.next_packet);
+        let Some(load) = self.inputs.sender.load(now_us, packet, shape, |_, _| true)? else {
+            return Ok(None);
+        };
+        self.counts.resent += load.resent as u64;
+        let header = self.next_header(now_us);
+        let frames = self.inputs.sender.frames(load, |message| self.inputs.payload(message));
+        let len = self.numbers.keys.up.seal(&header, frames, out);
+        Ok(Some(self.dispatch(now_us, packet, len)))
+    }
+
+    #[inline]
+    fn shape(&self, now_us: u64, room: usize) -> Shape {
+        let payload_in = |datagram: usize| datagram.saturating_sub(self.sizes.token + UP_OVERHEAD);
+        let safe = payload_in(SAFE_DATAGRAM.min(self.sizes.max_datagram));
+        let bundles = self.numbers.keys.up.version() == Version::Two;
+        // Other callers may not poll for the further pieces until the next tick, nor have room for a copy.
+        let splits = bundles && self.settings.joins;
+        Shape {
+            room,
+            safe,
+            path: if self.path_size.is_large(now_us) { payload_in(LARGE_DATAGRAM) } else { safe },
+            bundles,
+            splits,
+            repairs: splits && !self.settings.no_repair && !self.numbers.egress_forbids_repair,
+            // A game may poll only once a frame.
+            max_turns: 8,
+        }
+    }
+
+    fn probe(&mut self, now_us: u64, index: usize, out: &mut [u8]) -> Outgoing {
+        let header = self.next_header(now_us);
+        let relay = &mut self.relays.all[index];
+        let probe = Probe { slot: relay.slot, cookie: relay.cookie, nonces: self.numbers.nonces };
+        relay.probed(now_us, header.number, header.state.no_path);
+        // In version 2 a probe lacks the options, so it does not stand in for an acknowledgement.
+        if index == self.relays.primary && self.numbers.keys.up.version() == Version::One {
+            self.numbers.receiver.acks_sent();
+        }
+        self.counts.probes += 1;
+        Outgoing {
+            len: self.numbers.keys.up.seal(&header, [Frame::Probe(probe)], out),
+            by: index,
+            copy_by: None,
+        }
+    }
+
+    #[inline]
+    fn size_probe_at_us(&self) -> u64 {
+        let can_split = self.settings.joins && self.numbers.keys.up.version() == Version::Two;
+        let has_one_path = !self.relays.no_path && !self.settings.redundant;
+        let is_useful = can_split && has_one_path && self.sizes.max_datagram >= LARGE_DATAGRAM;
+        if is_useful { self.path_size.due_us() } else { NEVER }
+    }
+
+    /// A caller whose buffer is too short for one goes without large datagrams.
+    fn probe_size(&mut self, now_us: u64, out: &mut [u8]) -> Option<Outgoing> {
+        if now_us < self.size_probe_at_us() {
+            return None;
+        }
+        self.path_size.probed(now_us, self.numbers.next_packet);
+        let out = out.get_mut(..LARGE_DATAGRAM - self.sizes.token)?;
+        let (header, padding) = (self.next_header(now_us), Frame::SizeProbe(out.len() - SIZE_PROBE_OVERHEAD));
+        self.counts.probes += 1;
+        Some(Outgoing {
+            len: self.numbers.keys.up.seal(&header, [padding], out),
+            by: self.relays.primary,
+            copy_by: None,
+        })
+    }
+
+    fn acknowledge(&mut self, now_us: u64, out: &mut [u8]) -> Option<Outgoing> {
+        (now_us >= self.numbers.receiver.ack_due_us).then(|| {
+            let header = self.next_header(now_us);
+            let len = self.numbers.keys.up.seal(&header, [], out);
+            self.dispatch(now_us, header.number, len)
+        })
+    }
+
+    /// Uses up a packet number.
+    #[inline]
+    fn next_header(&mut self, now_us: u64) -> Up {
+        let (number, receiver) = (self.numbers.next_packet, &self.numbers.receiver);
+        self.numbers.next_packet = number.saturating_add(1);
+        let options = Options {
+            joins: self.settings.joins,
+            no_repair: self.settings.no_repair,
+            large: self.path_size.is_large(now_us),
+            ack_delay_us: receiver.ack_delay_us(now_us),
+        };
+        Up { number, acks: receiver.acks, options, state: self.relays.steering() }
+    }
+
+    /// Routes a packet to the relays in use.
+    #[inline]
+    fn dispatch(&mut self, now_us: u64, packet: u32, len: usize) -> Outgoing {
+        self.numbers.receiver.acks_sent();
+        let (by, copy_by) = (self.relays.primary, self.relays.secondary.map(|(index, _)| index));
+        copy_by.into_iter().chain([by]).for_each(|index| self.relays.all[index].sent(now_us, packet));
+        Outgoing { len, by, copy_by }
+    }
+}

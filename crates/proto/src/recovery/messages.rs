@@ -1,0 +1,335 @@
+//! One end's messages, from when they are queued until they are acknowledged or given up.
+//!
+//! What a working path loses is not sent again, since it would come too late for a game. Only must-deliver messages
+//! are, and a fault on the path makes all that are in flight so.
+
+use std::collections::VecDeque;
+
+use super::RoundTrip;
+use crate::timers::{LOSS_US, MUST_DELIVER_LOSS_US, REORDER_US};
+use crate::wire::{Acks, Class, MessageId};
+
+/// A message that is lost so often can't arrive: the path or the game's buffer has no room for it.
+const MAX_LOSSES: u8 = 50;
+/// The round trip is sampled this often at most, which keeps the sorting off most packets.
+const SAMPLE_EVERY_PACKETS: u32 = 32;
+
+pub struct Message<T> {
+    pub id: MessageId,
+    pub len: u16,
+    /// Where its bytes are.
+    pub content: T,
+    /// Made unique, so that it gives the messages' order.
+    pub queued_us: u64,
+    /// The packet that last carried it or its last piece, or 0.
+    pub(super) packet: u32,
+    pub(super) sent_us: u64,
+    pub(super) must_deliver: bool,
+    /// It is part of a backlog: it was held, is being sent again, or was queued behind such a message.
+    pub(super) is_late: bool,
+    /// It went whole, in a datagram that the path is not known to carry.
+    pub(super) is_oversize: bool,
+    pub(super) pieces_sent: u8,
+    losses: u8,
+}
+
+impl<T> Message<T> {
+    pub fn was_sent(&self) -> bool {
+        self.packet != 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Arrived,
+    Lost,
+    /// It was lost, and waits to be sent again.
+    Requeued,
+}
+
+pub struct Unacknowledged<T> {
+    /// Oldest first.
+    waiting: VecDeque<Message<T>>,
+    /// By packet number.
+    in_flight: VecDeque<Message<T>>,
+    /// The bytes of those.
+    flying: usize,
+    last_queued_us: u64,
+    /// It includes the other end's delay before it acknowledges.
+    round_trip: RoundTrip,
+    next_sample: u32,
+}
+
+impl<T> Unacknowledged<T> {
+    /// It does not allocate while it holds at most `capacity` messages.
+    pub fn with_capacity(capacity: usize) -> Self {
+        let [waiting, in_flight] = [capacity; 2].map(VecDeque::with_capacity);
+        Self {
+            waiting,
+            in_flight,
+            flying: 0,
+            last_queued_us: 0,
+            round_trip: RoundTrip::default(),
+            next_sample: 0,
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.waiting.len() + self.in_flight.len()
+    }
+
+    /// The messages to send, oldest first.
+    pub fn waiting(&self) -> &VecDeque<Message<T>> {
+        &self.waiting
+    }
+
+    pub(super) fn in_flight(&self) -> &VecDeque<Message<T>> {
+        &self.in_flight
+    }
+
+    pub(super) fn flying(&self) -> usize {
+        self.flying
+    }
+
+    pub(super) fn next_waiting(&mut self) -> Option<&mut Message<T>> {
+        self.waiting.front_mut()
+    }
+
+    /// Adds a message to those that wait. One that `is_held` can't be sent for now.
+    #[inline]
+    pub(super) fn queue(
+        &mut self,
+        now_us: u64,
+        (id, len, content): (MessageId, usize, T),
+        is_held: bool,
+    ) -> &Message<T> {
+        self.last_queued_us = now_us.max(self.last_queued_us + 1);
+        self.waiting.push_back(Message {
+            id,
+            len: len as u16,
+            content,
+            queued_us: self.last_queued_us,
+            packet: 0,
+            sent_us: 0,
+            must_deliver: is_held || id.class == Class::Critical,
+            is_late: is_held || self.waiting.back().is_some_and(|last| last.is_late),
+            is_oversize: false,
+            pieces_sent: 0,
+            losses: 0,
+        });
+        &self.waiting[self.waiting.len() - 1]
+    }
+
+    /// Records that `packet` carries the oldest waiting message.
+    #[inline]
+    pub(super) fn send_next(&mut self, now_us: u64, packet: u32) {
+        if let Some(message) = self.waiting.pop_front() {
+            self.flying += usize::from(message.len);
+            self.in_flight.push_back(Message { packet, sent_us: now_us, pieces_sent: 0, ..message });
+        }
+    }
+
+    /// The message in flight that was sent last, of those that `acks` show to have arrived.
+    #[inline]
+    pub(super) fn newest_arrived(&self, acks: Acks) -> Option<&Message<T>> {
+        self.in_flight.range(..self.covered(acks)).rfind(|message| acks.contains(message.packet))
+    }
+
+    #[inline]
+    fn covered(&self, acks: Acks) -> usize {
+        self.in_flight.iter().take_while(|message| message.packet <= acks.latest).count()
+    }
+
+    /// Takes the other end's acknowledgements, and tells `judge` of each message whose fate they settle. A message
+    /// counts as lost only while the `path_works`.
+    #[inline]
+    pub(super) fn acknowledge(
+        &mut self,
+        now_us: u64,
+        acks: Acks,
+        path_works: bool,
+        mut judge: impl FnMut(&Message<T>, Fate),
+    ) {
+        let newest_us = self.newest_arrived(acks).map(|message| message.sent_us);
+        if let Some(sent_us) = newest_us.filter(|_| acks.latest >= self.next_sample) {
+            self.round_trip.add(now_us.saturating_sub(sent_us));
+            self.next_sample = acks.latest.saturating_add(SAMPLE_EVERY_PACKETS);
+        }
+        self.forget_late_arrivals(acks, &mut judge);
+
+        let mut undecided = 0;
+        while let Some(message) = self.in_flight.get(undecided).filter(|it| it.packet <= acks.latest) {
+            let fate = match message {
+                _ if acks.contains(message.packet) => Fate::Arrived,
+                _ if !path_works || !self.is_lost(now_us, message, newest_us.unwrap_or(0)) => {
+                    undecided += 1;
+                    continue;
+                }
+                Message { must_deliver: true, losses: ..MAX_LOSSES, .. } => Fate::Requeued,
+                _ => Fate::Lost,
+            };
+            judge(message, fate);
+            if let Some(message) = self.land(undecided).filter(|_| fate == Fate::Requeued) {
+                self.requeue(Message { losses: message.losses + 1, ..message });
+            }
+        }
+    }
+
+    /// Marks what is in flight to be sent again if it is lost, since it may have met a fault.
+    pub fn insure(&mut self) {
+        self.in_flight.iter_mut().for_each(|it| it.must_deliver = it.id.class != Class::Droppable);
+    }
+
+    /// Queues everything that is in flight to be sent again. Droppable messages go to `forget` instead.
+    pub fn rewind(&mut self, mut forget: impl FnMut(&Message<T>)) {
+        self.flying = 0;
+        while let Some(message) = self.in_flight.pop_back() {
+            self.requeue(Message { must_deliver: true, ..message });
+        }
+        self.waiting.retain_mut(|message| {
+            (message.is_late, message.pieces_sent) = (true, 0);
+            message.id.class != Class::Droppable || {
+                forget(message);
+                false
+            }
+        });
+    }
+
+    /// The oldest message of a class.
+    pub fn oldest(&self, class: Class) -> Option<&Message<T>> {
+        let is_wanted = |message: &&Message<T>| message.id.class == class;
+        let candidates = self.in_flight.iter().filter(is_wanted).chain(self.waiting.iter().find(is_wanted));
+        candidates.min_by_key(|message| message.queued_us)
+    }
+
+    /// Gives up a message.
+    pub fn remove(&mut self, id: MessageId) -> Option<Message<T>> {
+        match self.in_flight.iter().position(|message| message.id == id) {
+            Some(index) => self.land(index),
+            None => self.waiting.remove(self.waiting.iter().position(|message| message.id == id)?),
+        }
+    }
+
+    /// Gives up the oldest waiting message.
+    pub fn skip_next(&mut self) -> Option<Message<T>> {
+        self.waiting.pop_front()
+    }
+
+    /// For a new session, whose packets are numbered anew.
+    pub(super) fn clear(&mut self) {
+        self.waiting.clear();
+        self.in_flight.clear();
+        (self.flying, self.next_sample) = (0, 0);
+    }
+
+    /// Frees the room that a backlog has left.
+    pub fn shrink(&mut self) {
+        for queue in [&mut self.waiting, &mut self.in_flight] {
+            if queue.capacity() > 32 + 4 * queue.len() {
+                queue.shrink_to(16 + 2 * queue.len());
+            }
+        }
+    }
+
+    /// Takes a message out of those in flight.
+    #[inline]
+    fn land(&mut self, index: usize) -> Option<Message<T>> {
+        let message = if index == 0 { self.in_flight.pop_front() } else { self.in_flight.remove(index) }?;
+        self.flying -= usize::from(message.len);
+        Some(message)
+    }
+
+    /// For a message whose packet is not acknowledged, though a later one is.
+    fn is_lost(&self, now_us: u64, message: &Message<T>, overtaken_us: u64) -> bool {
+        let timeout_us = if message.must_deliver { MUST_DELIVER_LOSS_US } else { LOSS_US };
+        let timeout_us = timeout_us.max(self.round_trip.timeout_us() + REORDER_US);
+        message.sent_us + REORDER_US <= overtaken_us || message.sent_us + timeout_us <= now_us
+    }
+
+    /// A message that waits to be sent again may turn out to have arrived. Only the next is looked at, so that a long
+    /// replay costs an acknowledgement no search.
+    #[inline]
+    fn forget_late_arrivals(&mut self, acks: Acks, judge: &mut impl FnMut(&Message<T>, Fate)) {
+        while self.waiting.front().is_some_and(|message| message.was_sent() && acks.contains(message.packet))
+            && let Some(message) = self.waiting.pop_front()
+        {
+            judge(&message, Fate::Arrived);
+        }
+    }
+
+    fn requeue(&mut self, message: Message<T>) {
+        let place = self.waiting.partition_point(|other| other.queued_us < message.queued_us);
+        self.waiting.insert(place, Message { is_late: true, ..message });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000;
+
+    /// Message `n` went in packet `n`, `n` times 10 ms after the start.
+    fn sent(count: u32, must_deliver: bool) -> Unacknowledged<u32> {
+        let mut messages = Unacknowledged::with_capacity(0);
+        for number in 1..=count {
+            messages.queue(u64::from(number) * 10 * MS, (MessageId::default(), 0, number), must_deliver);
+            messages.send_next(u64::from(number) * 10 * MS, number);
+        }
+        messages
+    }
+
+    fn acknowledge(
+        messages: &mut Unacknowledged<u32>,
+        now_ms: u64,
+        packets: &[u32],
+        works: bool,
+    ) -> Vec<(u32, Fate)> {
+        let (mut acks, mut fates) = (Acks::default(), Vec::new());
+        packets.iter().for_each(|&packet| acks.insert(packet));
+        messages.acknowledge(now_ms * MS, acks, works, |message, fate| fates.push((message.content, fate)));
+        fates
+    }
+
+    fn waiting(messages: &Unacknowledged<u32>) -> Vec<u32> {
+        messages.waiting().iter().map(|message| message.content).collect()
+    }
+
+    #[test]
+    fn a_message_is_lost_once_a_much_later_one_has_arrived_on_a_working_path() {
+        assert_eq!(acknowledge(&mut sent(3, false), 70, &[3], true), [(1, Fate::Lost), (3, Fate::Arrived)]);
+        assert_eq!(acknowledge(&mut sent(3, false), 70, &[3], false), [(3, Fate::Arrived)]);
+    }
+
+    #[test]
+    fn a_must_deliver_message_is_queued_again_until_it_has_been_lost_too_often() {
+        let mut messages = sent(1, true);
+        for packet in 2..=u32::from(MAX_LOSSES) + 1 {
+            assert_eq!(
+                acknowledge(&mut messages, u64::from(packet) * 400, &[2 * packet - 1], true),
+                [(1, Fate::Requeued)]
+            );
+            messages.send_next(u64::from(packet) * 400 * MS, 2 * packet);
+        }
+        assert_eq!(acknowledge(&mut messages, 60_000, &[1_000], true), [(1, Fate::Lost)]);
+    }
+
+    #[test]
+    fn a_long_round_trip_lengthens_the_timeout() {
+        let mut messages = sent(2, true);
+        acknowledge(&mut messages, 520, &[2], true);
+        assert_eq!((messages.count(), waiting(&messages)), (1, vec![]));
+        acknowledge(&mut messages, 530, &[2], true);
+        assert_eq!(waiting(&messages), [1]);
+    }
+
+    #[test]
+    fn a_rewind_keeps_the_order_and_a_late_acknowledgement_spares_the_copy() {
+        let mut messages = sent(3, false);
+        messages.queue(40 * MS, (MessageId::default(), 0, 4), false);
+        messages.rewind(|_| {});
+        assert_eq!(waiting(&messages), [1, 2, 3, 4]);
+        assert_eq!(acknowledge(&mut messages, 50, &[1], true), [(1, Fate::Arrived)]);
+        assert_eq!(waiting(&messages), [2, 3, 4]);
+    }
+}

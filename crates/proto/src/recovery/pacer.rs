@@ -1,0 +1,91 @@
+//! Paces a backlog. Nothing else is ever slowed.
+//!
+//! The backlog goes in turns, far enough apart to keep their order. A window holds it to what the link delivers: as in
+//! FAST TCP, it grows while round trips are under a target and shrinks while they are over it. Each new message of the
+//! game's lets as many bytes out beyond the window, so the backlog never grows on our account.
+
+use crate::timers::{BACKLOG_DELAY_US, REBASE_US, TRICKLE_US, TURN_US};
+use crate::wire::SAFE_DATAGRAM;
+
+const FIRST_WINDOW: usize = 6 * SAFE_DATAGRAM;
+const LEAST_WINDOW: usize = 2 * SAFE_DATAGRAM;
+
+/// It lasts from a backlog's first packet to its last.
+pub struct Pacer {
+    /// The bytes that may be in flight.
+    window: usize,
+    /// The bytes that may go beyond the window. The last packet may overdraw it.
+    credit: isize,
+    turn_us: u64,
+    left_in_turn: usize,
+    halved_us: u64,
+    /// When the window was last above its least, or a packet was lost.
+    moved_us: u64,
+    /// A round trip that has turned out not to be of our making.
+    base_us: u64,
+}
+
+impl Pacer {
+    /// `flying` is the bytes in flight, and `per_turn` the packets that a turn sends.
+    pub fn start(now_us: u64, flying: usize, per_turn: usize) -> Self {
+        Self {
+            window: flying + FIRST_WINDOW,
+            credit: 0,
+            turn_us: now_us,
+            left_in_turn: per_turn,
+            halved_us: now_us,
+            moved_us: now_us,
+            base_us: 0,
+        }
+    }
+
+    pub fn due_us(&self, flying: usize) -> u64 {
+        match self.left_in_turn {
+            _ if flying >= self.window && self.credit <= 0 => self.turn_us + TRICKLE_US,
+            0 => self.turn_us + TURN_US,
+            _ => self.turn_us,
+        }
+    }
+
+    pub fn add_credit(&mut self, bytes: usize) {
+        self.credit = self.credit.saturating_add_unsigned(bytes);
+    }
+
+    /// `flying` does not count these bytes yet. Up to `max_turns` that the caller has missed go at once.
+    pub fn sent(&mut self, now_us: u64, bytes: usize, flying: usize, (per_turn, max_turns): (usize, u64)) {
+        let since_us = now_us.saturating_sub(self.turn_us);
+        if since_us >= TURN_US {
+            // A wait for the window is no missed turn.
+            let missed = if self.left_in_turn == 0 { since_us / TURN_US } else { 0 };
+            let turns = missed.clamp(1, max_turns);
+            (self.turn_us, self.left_in_turn) = (now_us, turns as usize * per_turn);
+        }
+        self.left_in_turn = self.left_in_turn.saturating_sub(1);
+        let floor = if flying >= self.window && self.credit > 0 { isize::MIN } else { self.credit.min(0) };
+        self.credit = self.credit.saturating_sub_unsigned(bytes).max(floor);
+    }
+
+    /// `flying` still counts these bytes.
+    pub fn arrived(&mut self, now_us: u64, bytes: usize, flying: usize, round_trip_us: u64, least_us: u64) {
+        if self.window > LEAST_WINDOW {
+            self.moved_us = now_us;
+        } else if now_us >= self.moved_us + REBASE_US {
+            (self.base_us, self.moved_us) = (round_trip_us, now_us);
+        }
+        let least_us = least_us.max(self.base_us);
+        let target_us = least_us.saturating_add(least_us / 4).saturating_add(BACKLOG_DELAY_US);
+        // Half of the step to the target, since its effect shows only a round trip later.
+        let gain = ((target_us as f32 / round_trip_us.max(1) as f32 - 1.0) / 2.0).min(1.0);
+        let window =
+            if gain > 0.0 { self.window.clamp(flying, 2 * flying + FIRST_WINDOW) } else { self.window };
+        self.window = window.saturating_add_signed((gain * bytes as f32) as isize).max(LEAST_WINDOW);
+    }
+
+    /// A buffer may overflow before its delay reaches the target. The window halves once a round trip at most.
+    pub fn lost(&mut self, now_us: u64, sent_us: u64) {
+        self.moved_us = now_us;
+        if sent_us >= self.halved_us {
+            (self.window, self.halved_us) = ((self.window / 2).max(LEAST_WINDOW), now_us);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What has come from the other end, and when to acknowledge it.
+
+use super::{Joiner, Window};
+use crate::timers::NEVER;
+use crate::wire::{Acks, Frame, Gap, MessageId};
+
+/// 1,024 packet numbers, and the word that is being filled.
+const PACKET_WORDS: usize = 17;
+/// Well within the 64 packets that one acknowledgement covers.
+const ACK_EVERY: u32 = 24;
+
+/// It remembers `64 * (WORDS - 1)` messages of each of the first `CLASSES` classes.
+pub struct Receiver<const WORDS: usize, const CLASSES: usize> {
+    packets: Window<PACKET_WORDS>,
+    messages: [Window<WORDS>; CLASSES],
+    pub joiner: Joiner,
+    /// The highest packet so far, whether it is acknowledged or not.
+    pub highest: u32,
+    /// For the next packet to carry.
+    pub acks: Acks,
+    /// When the highest of them came.
+    acks_us: u64,
+    pub ack_due_us: u64,
+    unacknowledged: u32,
+}
+
+impl<const WORDS: usize, const CLASSES: usize> Receiver<WORDS, CLASSES> {
+    pub fn new(joiner: Joiner) -> Self {
+        Self {
+            packets: Window::default(),
+            messages: std::array::from_fn(|_| Window::default()),
+            joiner,
+            highest: 0,
+            acks: Acks::default(),
+            acks_us: 0,
+            ack_due_us: NEVER,
+            unacknowledged: 0,
+        }
+    }
+
+    /// Records a packet's number. Returns false for a replay.
+    #[inline]
+    pub fn insert(&mut self, packet: u32) -> bool {
+        self.highest = self.highest.max(packet);
+        self.packets.insert(packet)
+    }
+
+    #[inline]
+    pub fn is_new(&self, id: MessageId) -> bool {
+        self.messages[id.class as usize].is_new(id.number)
+    }
+
+    /// Adds a packet to the acknowledgements, and hands its new messages to `deliver`, in order. The flag is set for a
+    /// message that only a copy brought.
+    #[inline]
+    pub fn take<'a>(
+        &mut self,
+        now_us: u64,
+        packet: u32,
+        frames: impl Iterator<Item = Frame<'a>>,
+        mut deliver: impl FnMut(&[u8], bool),
+    ) {
+        let mut is_settled = true;
+        for frame in frames {
+            let Some(id) = frame.message().filter(|&id| self.is_new(id)) else { continue };
+            let (bytes, held_packet) = match frame {
+                Frame::Message(_, bytes) | Frame::Copy(_, bytes) => (bytes, None),
+                Frame::Piece(piece, bytes) => match self.joiner.add(now_us, packet, piece, bytes) {
+                    Some((whole, last_packet)) => (whole, Some(last_packet)),
+                    None => {
+                        // The sender takes that packet's acknowledgement for the whole message's.
+                        is_settled &= !piece.is_last();
+                        continue;
+                    }
+                },
+                _ => continue,
+            };
+            self.messages[id.class as usize].insert(id.number);
+            deliver(bytes, matches!(frame, Frame::Copy(..)));
+            held_packet.inspect(|&packet| self.acknowledge(now_us, packet));
+        }
+        if is_settled {
+            self.acknowledge(now_us, packet);
+        }
+    }
+
+    #[inline]
+    fn acknowledge(&mut self, now_us: u64, packet: u32) {
+        if packet > self.acks.latest {
+            self.acks_us = now_us;
+        }
+        self.acks.insert(packet);
+    }
+
+    /// Has the acknowledgements go out within `delay_us`, or at once if many packets wait for them.
+    #[inline]
+    pub fn ack_within(&mut self, now_us: u64, delay_us: u64) {
+        self.unacknowledged = self.unacknowledged.saturating_add(1);
+        let delay_us = if self.unacknowledged < ACK_EVERY { delay_us } else { 0 };
+        self.ack_due_us = self.ack_due_us.min(now_us + delay_us);
+    }
+
+    #[inline]
+    pub fn ack_delay_us(&self, now_us: u64) -> u64 {
+        now_us.saturating_sub(self.acks_us)
+    }
+
+    /// Records that the acknowledgements have gone out on the path in use.
+    #[inline]
+    pub fn acks_sent(&mut self) {
+        (self.ack_due_us, self.unacknowledged) = (NEVER, 0);
+    }
+
+    /// Refuses all normal messages before the gap's end from now on, and counts those in it that never came.
+    #[inline]
+    pub fn give_up(&mut self, gap: Gap) -> u32 {
+        self.messages[0].give_up(gap.start..gap.end)
+    }
+}

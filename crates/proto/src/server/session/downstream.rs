@@ -1,0 +1,118 @@
+//! Packets to the client: when to send, hold or replay the server's, and the session's own.
+
+use std::hash::Hash;
+
+use super::Session;
+use crate::recovery::Shape;
+use crate::server::ring::{Overflow, Storing};
+use crate::server::{Host, Limits};
+use crate::wire::{
+    Class, DOWN_OVERHEAD, Down, Frame, LARGE_DATAGRAM, LAST_NUMBER, MAX_PACKET, MAX_PAYLOAD, MessageId,
+    Options, SAFE_DATAGRAM, Supply,
+};
+
+impl<P: Copy + Eq + Hash> Session<P> {
+    /// Takes a packet from the game server. Returns false if it is droppable, and was dropped.
+    pub fn downstream(
+        &mut self,
+        now_us: u64,
+        limits: &Limits,
+        (class, payload): (Class, &[u8]),
+        host: &mut impl Host<P>,
+    ) -> bool {
+        self.notice_stall(now_us);
+        let (holding, id) =
+            (self.is_holding(), MessageId { class, number: self.next_message[class as usize] });
+        self.ring.take_if(|_| id.number >= LAST_NUMBER);
+        let Some(ring) = &mut self.ring else { return false };
+        if class == Class::Droppable && (holding || ring.sender.has_backlog()) {
+            return false;
+        }
+        self.next_message[class as usize] += 1;
+        let storing = Storing { now_us, limits, holding, next_packet: self.next_packet };
+        match ring.store(&storing, id, payload) {
+            // Each arrival sends what is due, so that a replay keeps up even when the timers can't.
+            Ok(true) => self.send_waiting(now_us, limits, usize::MAX, host),
+            Ok(false) if !holding && ring.sender.is_clear(now_us) => {
+                ring.overdraw(&storing, id, payload);
+                self.send_waiting(now_us, limits, usize::MAX, host);
+                self.ring.iter_mut().for_each(|ring| ring.remove(id));
+            }
+            Ok(false) if class == Class::Droppable => return false,
+            Ok(false) => ring.give_up(id.number, self.next_packet),
+            Err(Overflow) => self.ring = None,
+        }
+        true
+    }
+
+    /// Sends what is due. It stops a backlog once it has sent `allowance` of its messages.
+    pub fn tick(&mut self, now_us: u64, limits: &Limits, allowance: usize, host: &mut impl Host<P>) {
+        self.notice_stall(now_us);
+        self.receiver.joiner.expire(now_us);
+        self.send_waiting(now_us, limits, allowance, host);
+        if now_us >= self.receiver.ack_due_us {
+            self.send_control(now_us, limits, self.in_use(), [], host);
+            self.receiver.acks_sent();
+        }
+    }
+
+    pub(super) fn send_control<'a>(
+        &mut self,
+        now_us: u64,
+        limits: &Limits,
+        paths: [Option<P>; 2],
+        frames: impl IntoIterator<Item = Frame<'a>>,
+        host: &mut impl Host<P>,
+    ) {
+        let Some(header) = self.header(now_us, limits) else { return };
+        self.next_packet += 1;
+        let mut packet = [0; LARGE_DATAGRAM];
+        let len = self.keys.down.seal(&header, frames, &mut packet);
+        paths.iter().flatten().for_each(|path| host.transmit(path, &packet[..len]));
+    }
+
+    fn send_waiting(&mut self, now_us: u64, limits: &Limits, mut allowance: usize, host: &mut impl Host<P>) {
+        let (shape, paths) = (self.shape(now_us, limits), self.in_use());
+        while !self.is_holding()
+            && let Some(header) = self.header(now_us, limits)
+            && let Some(sender) = self.ring.as_mut().map(|ring| &mut ring.sender)
+            && (allowance > 0 || !sender.has_backlog())
+            && let Ok(Some(load)) =
+                sender.load(now_us, header.number, shape, |len, is_urgent| host.afford(len, is_urgent))
+        {
+            self.next_packet += 1;
+            let mut packet = [0; MAX_PACKET];
+            let len =
+                self.keys.down.seal(&header, sender.frames(load, |message| &message.content), &mut packet);
+            // A backlog gets no copies, which would halve what the player's link can catch up with.
+            let paths = &paths[..if load.is_late { 1 } else { 2 }];
+            paths.iter().flatten().for_each(|path| host.transmit(path, &packet[..len]));
+            self.receiver.acks_sent();
+            let replayed = if load.is_late { load.messages } else { 0 };
+            allowance = allowance.saturating_sub(replayed);
+            self.counts.replayed += replayed as u64;
+        }
+    }
+
+    fn shape(&self, now_us: u64, limits: &Limits) -> Shape {
+        let Options { joins, no_repair, .. } = self.options.1;
+        Shape {
+            room: MAX_PAYLOAD,
+            safe: SAFE_DATAGRAM - DOWN_OVERHEAD,
+            path: if now_us < self.large_until_us { LARGE_DATAGRAM } else { SAFE_DATAGRAM } - DOWN_OVERHEAD,
+            bundles: joins,
+            splits: joins,
+            repairs: joins && !no_repair && !limits.no_repair,
+            max_turns: 1,
+        }
+    }
+
+    /// For the next packet. When the numbers are used up it ends the session instead, so that no nonce comes twice.
+    fn header(&mut self, now_us: u64, limits: &Limits) -> Option<Down> {
+        self.ring.take_if(|_| self.next_packet >= LAST_NUMBER);
+        let state = Supply { holding: self.is_holding(), gap: self.ring.as_ref()?.gap };
+        let ack_delay_us = self.receiver.ack_delay_us(now_us);
+        let options = Options { no_repair: limits.no_repair, ack_delay_us, ..Options::default() };
+        Some(Down { number: self.next_packet, acks: self.receiver.acks, options, state })
+    }
+}

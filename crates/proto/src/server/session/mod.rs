@@ -1,0 +1,159 @@
+//! One client's session: its state here, the client's packets in `upstream`, and the server's in `downstream`.
+
+mod downstream;
+mod upstream;
+
+use std::hash::Hash;
+use std::mem::take;
+
+use super::paths::Paths;
+use super::ring::Ring;
+use super::{Limits, Memory};
+use crate::recovery::{Joiner, Receiver};
+use crate::timers::{DISCONNECT_US, NEVER, STALL_US};
+use crate::wire::{Frame, Nonces, Options, Packet, Steering, TrafficKeys, Version};
+
+pub struct Session<P> {
+    nonces: Nonces,
+    keys: TrafficKeys,
+    paths: Paths<P>,
+    steering: Steering,
+    /// The latest packet that had any, and those.
+    options: (u32, Options),
+    /// Until then, the primary path is known to carry large datagrams.
+    large_until_us: u64,
+    /// The primary path when the messages in flight were last sent again.
+    replay_path: Option<P>,
+
+    receiver: Receiver<33, 1>,
+    heard_us: u64,
+    control_paid_us: u64,
+
+    /// `None` once it has overflowed.
+    ring: Option<Ring>,
+    next_packet: u32,
+    next_message: [u32; 3],
+    /// The highest packet that the client has acknowledged, and when.
+    confirmed: (u32, u64),
+    /// Packets are held until the client has acknowledged this one.
+    stalled_until: Option<u32>,
+    counts: Counts,
+}
+
+/// In messages.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    /// Sent as part of a backlog.
+    pub replayed: u64,
+    pub overwritten: u64,
+    /// The client's, which only a copy brought.
+    pub repaired: u64,
+    /// The client's, which were given up with pieces missing.
+    pub incomplete: u64,
+}
+
+impl<P: Copy + Eq + Hash> Session<P> {
+    pub(super) fn new(
+        now_us: u64,
+        nonces: Nonces,
+        keys: TrafficKeys,
+        paths: Paths<P>,
+        memory: Memory,
+    ) -> Self {
+        Self {
+            nonces,
+            keys,
+            paths,
+            steering: Steering::default(),
+            options: Default::default(),
+            large_until_us: 0,
+            replay_path: None,
+            receiver: Receiver::new(Joiner::default()),
+            heard_us: now_us,
+            control_paid_us: 0,
+            ring: Some(Ring::new(memory)),
+            next_packet: 1,
+            next_message: [0; 3],
+            confirmed: (0, now_us),
+            stalled_until: Some(1),
+            counts: Counts::default(),
+        }
+    }
+
+    pub(super) fn nonces(&self) -> Nonces {
+        self.nonces
+    }
+
+    pub fn version(&self) -> Version {
+        self.keys.down.version()
+    }
+
+    /// Whether a packet with this session's id is for this session.
+    pub fn owns(&self, packet: &[u8]) -> bool {
+        let frame = Packet::<Steering>::peek(packet).and_then(|mut packet| packet.frames.next());
+        self.ring.is_some() && !matches!(frame, Some(Frame::Probe(probe)) if probe.nonces != self.nonces)
+    }
+
+    pub fn is_disconnected(&self, now_us: u64) -> bool {
+        now_us >= self.heard_us + DISCONNECT_US
+    }
+
+    pub fn has_expired(&self, now_us: u64, limits: &Limits) -> bool {
+        self.is_disconnected(now_us.saturating_sub(u64::from(limits.grace_seconds) * 1_000_000))
+    }
+
+    pub fn has_overflowed(&self) -> bool {
+        self.ring.is_none()
+    }
+
+    /// Ends the session, because a critical packet may have been lost before it came here.
+    pub fn overflow(&mut self) {
+        self.ring = None;
+    }
+
+    /// What has been counted since the last call.
+    pub fn take_counts(&mut self) -> Counts {
+        let overwritten = self.ring.as_mut().map_or(0, |ring| take(&mut ring.overwritten));
+        Counts {
+            overwritten,
+            incomplete: take(&mut self.receiver.joiner.incomplete),
+            ..take(&mut self.counts)
+        }
+    }
+
+    /// The bytes that it holds of the client's half-sent messages.
+    pub fn joining_bytes(&self) -> usize {
+        self.receiver.joiner.bytes()
+    }
+
+    pub fn is_replaying(&self) -> bool {
+        self.ring.as_ref().is_some_and(Ring::has_waiting) && !self.is_holding()
+    }
+
+    /// When [`tick`](Self::tick) has work.
+    pub fn due_us(&self) -> u64 {
+        let ring = self.ring.as_ref().filter(|_| !self.is_holding());
+        let own_us = self.receiver.ack_due_us.min(self.receiver.joiner.expiry_us());
+        ring.map_or(NEVER, |ring| ring.sender.due_us()).min(own_us)
+    }
+
+    fn primary(&self) -> Option<P> {
+        self.paths.get(self.steering.primary)
+    }
+
+    /// The primary path, and the one for copies.
+    fn in_use(&self) -> [Option<P>; 2] {
+        [self.primary(), self.steering.secondary.and_then(|slot| self.paths.get(slot))]
+    }
+
+    fn is_holding(&self) -> bool {
+        self.stalled_until.is_some() || self.primary().is_none()
+    }
+
+    fn notice_stall(&mut self, now_us: u64) {
+        if now_us >= self.confirmed.1 + STALL_US && self.stalled_until.is_none() {
+            self.stalled_until = Some(self.next_packet);
+            self.ring.iter_mut().for_each(|ring| ring.start_over(now_us));
+        }
+    }
+}

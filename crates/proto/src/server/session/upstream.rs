@@ -1,0 +1,135 @@
+//! The client's packets: what they steer, acknowledge, ask and bring.
+
+use std::hash::Hash;
+
+use super::Session;
+use crate::server::{Host, Limits, Refusal};
+use crate::timers::{CONTROL_BURST_US, CONTROL_INTERVAL_US, LARGE_LIFETIME_US, SERVER_ACK_DELAY_US};
+use crate::wire::{
+    DOWN_OVERHEAD, Frame, LARGE_DATAGRAM, MAX_PACKET, Packet, Pong, Probe, Steering, Up, Version,
+};
+
+/// A shorter size probe gets no answer, since that would be much longer than the probe.
+const LEAST_PADDING: usize = 1_024;
+const ANSWER_PADDING: usize = LARGE_DATAGRAM - (DOWN_OVERHEAD - 4);
+
+impl<P: Copy + Eq + Hash> Session<P> {
+    /// Takes a packet that came by `path`.
+    pub fn upstream(
+        &mut self,
+        now_us: u64,
+        limits: &Limits,
+        (path, packet): (P, &[u8]),
+        host: &mut impl Host<P>,
+    ) -> Result<(), Refusal> {
+        let mut buffer = [0; MAX_PACKET];
+        let bytes = buffer.get_mut(..packet.len()).ok_or(Refusal::Malformed)?;
+        bytes.copy_from_slice(packet);
+        let Packet { version, header, frames } = self.keys.up.open::<Steering>(bytes)?;
+        if header.acks.latest >= self.next_packet {
+            return Err(Refusal::Forged);
+        }
+        let is_latest = header.number > self.receiver.highest;
+        if !self.receiver.insert(header.number) {
+            return Err(Refusal::Replayed);
+        }
+        let has_news = frames.clone().filter_map(|frame| frame.message()).any(|id| self.receiver.is_new(id));
+        if !has_news && !self.pay_for_control(now_us) {
+            return Err(Refusal::ControlRate);
+        }
+        self.notice_stall(now_us);
+        self.heard_us = self.heard_us.max(now_us);
+
+        let (mut probe, mut padding) = (None, 0);
+        for frame in frames.clone() {
+            match frame {
+                Frame::Probe(found) => probe = Some(found),
+                Frame::SizeProbe(len) => padding = len,
+                Frame::Message(..) | Frame::Copy(..) | Frame::Piece(..) => {}
+                Frame::Pong(_) | Frame::Challenge(_) | Frame::TooLarge(_) => {}
+            }
+        }
+        let epoch = self.steering.epoch;
+        self.follow(now_us, (version, &header, is_latest), probe.map(|probe| (probe, path)));
+        if self.steering.epoch != epoch {
+            host.failed_over();
+        }
+        self.receiver.take(now_us, header.number, frames, |payload, is_copy| {
+            self.counts.repaired += u64::from(is_copy);
+            host.deliver(payload);
+        });
+        self.receiver.ack_within(now_us, SERVER_ACK_DELAY_US);
+
+        if probe.is_some() || self.paths.offers_cookie(now_us, &path) {
+            self.pong(now_us, limits, (path, probe.map_or(0, |_| header.number)), host);
+        } else if padding >= LEAST_PADDING
+            && self.primary() == Some(path)
+            && host.afford(LARGE_DATAGRAM, false)
+        {
+            self.send_control(now_us, limits, [Some(path), None], [Frame::SizeProbe(ANSWER_PADDING)], host);
+        }
+        self.tick(now_us, limits, 1, host);
+        Ok(())
+    }
+
+    /// Takes a header, and the probe that came with it.
+    fn follow(
+        &mut self,
+        now_us: u64,
+        (version, header, is_latest): (Version, &Up, bool),
+        probe: Option<(Probe, P)>,
+    ) {
+        // A probe has no options in version 2, and nothing may be sent before they are known.
+        let (has_options, epoch, paths) = (version == self.version(), self.steering.epoch, self.in_use());
+        if is_latest {
+            self.steering = header.state;
+        }
+        if header.acks.latest > self.confirmed.0 {
+            self.confirmed = (header.acks.latest, now_us);
+        }
+        self.stalled_until.take_if(|packet| has_options && header.acks.latest >= *packet);
+        let steered = self.primary();
+        probe.inspect(|&(probe, path)| self.paths.bind(header.number, probe, path));
+        if self.in_use() != paths {
+            self.large_until_us = 0;
+        } else if is_latest && has_options {
+            self.large_until_us = if header.options.large { now_us + LARGE_LIFETIME_US } else { 0 };
+        }
+        if has_options && header.number > self.options.0 {
+            self.options = (header.number, header.options);
+        }
+
+        let after_fault = epoch != self.steering.epoch || steered != self.primary();
+        let (is_rerouted, primary) = (self.in_use() != paths, self.primary());
+        let Some(ring) = &mut self.ring else { return };
+        if after_fault || is_rerouted {
+            ring.sender.messages.insure();
+        }
+        let acks = (header.acks, has_options.then_some(header.options.ack_delay_us));
+        if ring.acknowledge(now_us, acks, is_latest && !after_fault && !header.state.no_path).is_err() {
+            self.ring = None;
+        } else if after_fault && std::mem::replace(&mut self.replay_path, primary) != primary {
+            // On the same path nothing is sent again until it is seen to be lost, since a stall loses nothing.
+            ring.start_over(now_us);
+        }
+    }
+
+    fn pong(&mut self, now_us: u64, limits: &Limits, (path, probe): (P, u32), host: &mut impl Host<P>) {
+        let is_primary = self.primary() == Some(path);
+        let ring = self.ring.as_mut().filter(|_| is_primary);
+        let too_large = ring.and_then(|ring| ring.sender.too_large.take()).map(Frame::TooLarge);
+        let pong = Frame::Pong(Pong { probe, cookie: self.paths.cookie(&path) });
+        self.send_control(now_us, limits, [Some(path), None], [pong].into_iter().chain(too_large), host);
+        if is_primary {
+            self.receiver.acks_sent();
+        }
+    }
+
+    fn pay_for_control(&mut self, now_us: u64) -> bool {
+        let can_pay = self.control_paid_us < now_us + CONTROL_BURST_US;
+        if can_pay {
+            self.control_paid_us = self.control_paid_us.max(now_us) + CONTROL_INTERVAL_US;
+        }
+        can_pay
+    }
+}

@@ -1,0 +1,150 @@
+//! What every packet says, whatever frames it holds.
+
+use super::fields::{Reader, Writer};
+use super::frame::kind;
+use super::{Acks, Version};
+
+/// From the client to the egress.
+pub type Up = Header<Steering>;
+/// From the egress to the client.
+pub type Down = Header<Supply>;
+
+/// The client's number for a relay, below [`Steering::SLOTS`].
+pub type Slot = u8;
+const NO_SLOT: u8 = 0xff;
+const ACK_DELAY_UNIT_US: u64 = 4_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Header<D> {
+    pub number: u32,
+    pub acks: Acks,
+    pub options: Options,
+    pub state: D,
+}
+
+/// Version 1 has none of these, and reads them as zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// The client takes pieces, and several messages in one packet.
+    pub joins: bool,
+    /// The sender's settings forbid repair, in both directions.
+    pub no_repair: bool,
+    /// A probe has shown that the primary path carries large datagrams.
+    pub large: bool,
+    /// How long the sender has had the highest packet that it acknowledges: up to 60 ms, in steps of 4.
+    pub ack_delay_us: u64,
+}
+
+/// Where the client wants its packets sent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Steering {
+    /// It changes when whatever is unacknowledged may have been lost to a fault.
+    pub epoch: u8,
+    pub primary: Slot,
+    /// A relay for copies.
+    pub secondary: Option<Slot>,
+    /// No relay is known to work, so a missing acknowledgement is no ordinary loss.
+    pub no_path: bool,
+}
+
+impl Steering {
+    pub const SLOTS: usize = 64;
+}
+
+/// What the egress is doing with the server's packets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Supply {
+    /// It is keeping them back, so the gap may still grow.
+    pub holding: bool,
+    pub gap: Gap,
+}
+
+/// The latest run of normal messages that the ring overwrote: from `start` up to, but without, `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gap {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// What sets one direction apart. Each has a byte of flags: the lowest bit is its own, and the rest are the options.
+pub trait Direction: Copy {
+    #[doc(hidden)]
+    fn read(fields: &mut Reader) -> Option<(Self, u8)>;
+    #[doc(hidden)]
+    fn write(&self, options: u8, fields: &mut Writer);
+    /// Whether frames of this kind go this way.
+    #[doc(hidden)]
+    fn carries(version: Version, kind: u8) -> bool;
+}
+
+pub(super) fn slot(byte: u8) -> Option<Slot> {
+    (usize::from(byte) < Steering::SLOTS).then_some(byte)
+}
+
+impl Direction for Steering {
+    #[inline]
+    fn read(fields: &mut Reader) -> Option<(Self, u8)> {
+        let [epoch, primary, secondary, flags] = fields.take()?;
+        let secondary = if secondary == NO_SLOT { None } else { Some(slot(secondary)?) };
+        Some((Self { epoch, primary: slot(primary)?, secondary, no_path: flags & 1 == 1 }, flags))
+    }
+
+    #[inline]
+    fn write(&self, options: u8, fields: &mut Writer) {
+        let flags = options | u8::from(self.no_path);
+        fields.put(&[self.epoch, self.primary, self.secondary.unwrap_or(NO_SLOT), flags]);
+    }
+
+    #[inline]
+    fn carries(version: Version, kind: u8) -> bool {
+        match version {
+            Version::One => matches!(kind, kind::MESSAGE | kind::PROBE),
+            Version::Two => matches!(kind, kind::MESSAGE | kind::COPY | kind::PIECE | kind::SIZE_PROBE),
+        }
+    }
+}
+
+impl Direction for Supply {
+    #[inline]
+    fn read(fields: &mut Reader) -> Option<(Self, u8)> {
+        let (flags, gap) = (fields.u8()?, Gap { start: fields.u32()?, end: fields.u32()? });
+        Some((Self { holding: flags & 1 == 1, gap }, flags))
+    }
+
+    #[inline]
+    fn write(&self, options: u8, fields: &mut Writer) {
+        fields.put(&[options | u8::from(self.holding)]).u32(self.gap.start).u32(self.gap.end);
+    }
+
+    #[inline]
+    fn carries(version: Version, kind: u8) -> bool {
+        match (version, kind::without_class(kind)) {
+            (_, kind::MESSAGE | kind::PONG) | (Version::One, kind::CHALLENGE) => true,
+            (Version::Two, kind::COPY | kind::PIECE | kind::SIZE_PROBE | kind::TOO_LARGE) => true,
+            _ => false,
+        }
+    }
+}
+
+impl<D: Direction> Header<D> {
+    /// Reads what follows the packet number.
+    #[inline]
+    pub(super) fn read(number: u32, fields: &mut Reader) -> Option<Self> {
+        let acks = Acks { latest: fields.u32()?, bits: u64::from_be_bytes(fields.take()?) };
+        let (state, flags) = D::read(fields)?;
+        let [joins, no_repair, large] = [2, 4, 8].map(|bit| flags & bit != 0);
+        let ack_delay_us = u64::from(flags >> 4) * ACK_DELAY_UNIT_US;
+        Some(Self { number, acks, options: Options { joins, no_repair, large, ack_delay_us }, state })
+    }
+
+    #[inline]
+    pub(super) fn write(&self, options: Options, fields: &mut Writer) {
+        let Options { joins, no_repair, large, ack_delay_us } = options;
+        let delay = (ack_delay_us / ACK_DELAY_UNIT_US).min(15) as u8;
+        fields.u32(self.number).u32(self.acks.latest).put(&self.acks.bits.to_be_bytes());
+        self.state.write(
+            u8::from(joins) << 1 | u8::from(no_repair) << 2 | u8::from(large) << 3 | delay << 4,
+            fields,
+        );
+    }
+}

@@ -1,0 +1,82 @@
+//! Version 2: several frames, encrypted with AES-128-GCM.
+
+use aes_gcm::aead::consts::U12;
+use aes_gcm::aes::Aes128;
+use aes_gcm::{AeadInOut, AesGcm, KeyInit};
+
+use super::fields::{Reader, Writer};
+use super::frame::kind;
+use super::packet::TAG_LEN;
+use super::{Direction, Frame, Frames, Header, Key, MAX_PACKET, Packet, Rejected, Version};
+
+/// The tag, the version and the packet number are not encrypted.
+const CLEAR_LEN: usize = TAG_LEN + 5;
+
+pub(super) struct Aead(AesGcm<Aes128, U12, U12>);
+
+/// The version and the packet number, after zeros. As the nonce, they are authenticated without being hashed.
+#[inline]
+fn nonce(clear: &[u8]) -> aes_gcm::Nonce<U12> {
+    let mut nonce = [0; 12];
+    nonce[7..].copy_from_slice(&clear[TAG_LEN..CLEAR_LEN]);
+    nonce.into()
+}
+
+impl Aead {
+    pub fn new(key: Key) -> Self {
+        Self(AesGcm::new(&key.0.into()))
+    }
+
+    #[inline]
+    pub fn seal<'a, D: Direction>(
+        &self,
+        header: &Header<D>,
+        mut next: Option<Frame<'a>>,
+        mut rest: impl Iterator<Item = Frame<'a>>,
+        out: &mut [u8],
+    ) -> usize {
+        let mut fields = Writer { bytes: out, len: TAG_LEN };
+        header.write(header.options, fields.put(&[Version::Two as u8]));
+        while let Some(frame) = next {
+            next = rest.next();
+            if next.is_none() {
+                frame.write_body(fields.put(&[frame.kind() | kind::LAST]));
+            } else {
+                let start = fields.put(&[frame.kind()]).u16(0).len;
+                frame.write_body(&mut fields);
+                let len = (fields.len - start) as u16;
+                fields.bytes[start - 2..start].copy_from_slice(&len.to_be_bytes());
+            }
+        }
+        let len = fields.len;
+        self.encrypt(&mut out[..len]);
+        len
+    }
+
+    #[inline]
+    pub fn open<'a, D: Direction>(&self, bytes: &'a mut [u8]) -> Result<Packet<'a, D>, Rejected> {
+        let (number, secret) = self.decrypt(bytes)?;
+        let mut fields = Reader(secret);
+        let header = Header::read(number, &mut fields).ok_or(Rejected::Malformed)?;
+        let frames = Frames::new(Version::Two, fields.u8(), fields).ok_or(Rejected::Malformed)?;
+        Ok(Packet { version: Version::Two, header, frames })
+    }
+
+    fn encrypt(&self, packet: &mut [u8]) {
+        let (clear, secret) = packet.split_at_mut(CLEAR_LEN);
+        let tag = self.0.encrypt_inout_detached(&nonce(clear), &[], secret.into());
+        clear[..TAG_LEN].copy_from_slice(&tag.expect("GCM refuses only gigabytes"));
+    }
+
+    /// Returns the packet's number, and all that follows it.
+    fn decrypt<'a>(&self, packet: &'a mut [u8]) -> Result<(u32, &'a [u8]), Rejected> {
+        let is_too_long = packet.len() > MAX_PACKET;
+        let parts = packet.split_first_chunk_mut::<CLEAR_LEN>().filter(|_| !is_too_long);
+        let (clear, secret) = parts.ok_or(Rejected::Malformed)?;
+        let [tag @ .., _version, a, b, c, d] = *clear;
+        self.0
+            .decrypt_inout_detached(&nonce(clear), &[], secret.into(), &tag.into())
+            .map_err(|_| Rejected::Forged)?;
+        Ok((u32::from_be_bytes([a, b, c, d]), secret))
+    }
+}
