@@ -84,8 +84,21 @@ impl<A> Relay<A> {
 
     /// Lower is better.
     pub(super) fn cost_us(&self) -> u64 {
-        let losses = self.losses.bits.count_ones().saturating_sub(TOLERATED_LOSSES);
-        self.round_trip.upper_quartile_us + u64::from(losses) * LOSS_COST_US
+        self.round_trip.upper_quartile_us + self.loss_cost_us()
+    }
+
+    /// How far chance may have lowered that cost. Delay and loss on the player's own link raise this for all relays.
+    pub(super) fn uncertainty_us(&self) -> u64 {
+        3 * self.round_trip.jitter_us + self.loss_cost_us()
+    }
+
+    fn loss_cost_us(&self) -> u64 {
+        u64::from(self.losses.bits.count_ones().saturating_sub(TOLERATED_LOSSES)) * LOSS_COST_US
+    }
+
+    /// It has carried a packet each way that no other relay had a copy of.
+    pub(super) fn has_carried(&mut self) {
+        self.ignored = (0, 0);
     }
 
     pub(super) fn sent(&mut self, now_us: u64, packet: u32) {

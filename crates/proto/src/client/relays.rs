@@ -57,7 +57,8 @@ pub struct Relays<A> {
 }
 
 fn is_clearly_better<A>(candidate: &Relay<A>, current: &Relay<A>) -> bool {
-    candidate.cost_us() + CLEAR_GAIN_US.max(current.cost_us() / 8) < current.cost_us()
+    candidate.cost_us() + candidate.uncertainty_us() + CLEAR_GAIN_US.max(current.cost_us() / 8)
+        < current.cost_us()
 }
 
 impl<A: Copy + Eq> Relays<A> {
@@ -136,6 +137,9 @@ impl<A: Copy + Eq> Relays<A> {
     pub fn acknowledge(&mut self, now_us: u64, index: usize, acks: Acks) {
         if self.all[index].acknowledge(now_us, acks) && index == self.primary {
             self.doubt = None;
+            if !self.redundant {
+                self.all[index].has_carried();
+            }
         }
     }
 
