@@ -25,7 +25,8 @@ static void transmit(int udp, const relaykit::Route& route) {
 }
 
 static void play(int udp, relaykit::Router& router, Game& game) {
-    uint8_t buffer[1500];
+    uint8_t buffer[RELAYKIT_MAX_NATIVE_PAYLOAD];
+    router.set_poll_receive();  // A native session can then repair loss and split large packets.
     while (!game.is_over()) {
         // Send: the router chooses a relay and puts the token in front.
         if (const auto input = game.due_input()) {
@@ -44,6 +45,7 @@ static void play(int udp, relaykit::Router& router, Game& game) {
             if (const auto packet = router.incoming(relaykit::from_sockaddr(from), buffer, size_t(size))) {
                 game.receive(packet.data, packet.size);
             }
+            while (const auto packet = router.poll_receive(buffer, sizeof buffer)) game.receive(packet.data, packet.size);
         }
 
         // Upkeep: keepalives, and news of the relays.

@@ -80,22 +80,11 @@ impl RelayedSocket {
                 return Ok(Some(delivery));
             }
             let Some((len, from)) = self.udp.recv(buffer) else { break };
-            if len == 0 && from == self.udp.own_address() {
-                continue;
-            }
             if let Incoming::Game(delivery) = self.router.incoming(now_us(), from, &mut buffer[..len])? {
                 return Ok(Some(delivery));
             }
         }
         Ok(None)
-    }
-
-    /// Makes the socket readable if packets wait in the router, for a game that waits on the socket itself.
-    pub fn stay_readable(&self) -> Result<()> {
-        if self.router.has_waiting()? {
-            let _the_next_datagram_does_the_same = self.udp.send(&[], self.udp.own_address());
-        }
-        Ok(())
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -32,8 +31,6 @@ pub struct Socket {
     _keepalives: Option<Worker>,
     relayed: Arc<RelayedSocket>,
     inbox: Mutex<Inbox>,
-    /// The game has the native handle, and may wait on it.
-    is_watched: AtomicBool,
 }
 
 struct Inbox {
@@ -57,7 +54,7 @@ impl Socket {
         };
         let keepalives = (!config.no_thread).then(|| start(relayed.clone())).transpose()?;
         let inbox = Mutex::new(Inbox { datagram: vec![0; BUFFER_LEN].into(), held: None });
-        Ok(Self { _keepalives: keepalives, relayed, inbox, is_watched: false.into() })
+        Ok(Self { _keepalives: keepalives, relayed, inbox })
     }
 
     /// Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet
@@ -104,9 +101,6 @@ impl Socket {
             ));
         }
         buffer[..len].copy_from_slice(&inbox.datagram[packet]);
-        if self.is_watched.load(Relaxed) {
-            self.relayed.stay_readable()?;
-        }
         Ok(Some(len))
     }
 
@@ -128,7 +122,6 @@ impl Socket {
             .udp
             .socket()
             .ok_or_else(|| error!(System, "the socket broke, and is not open again yet"))?;
-        self.is_watched.store(true, Relaxed);
         Ok(os::native_handle(&socket))
     }
 

@@ -284,10 +284,6 @@ impl Router {
         Ok(())
     }
 
-    pub(crate) fn has_waiting(&self) -> Result<bool> {
-        Ok(self.0.lock()?.waiting().is_some())
-    }
-
     pub(crate) fn mtu(&self) -> Result<Option<u32>> {
         Ok(self.0.lock()?.cx.config.mtu)
     }

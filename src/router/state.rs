@@ -73,13 +73,8 @@ impl State {
     }
 
     #[inline]
-    pub fn waiting(&self) -> Option<usize> {
-        on!(&self.transport, waiting())
-    }
-
-    #[inline]
     pub fn poll_receive(&mut self, buffer: &mut [u8]) -> Result<Option<Delivery>> {
-        let Some(length) = self.waiting() else { return Ok(None) };
+        let Some(length) = on!(&self.transport, waiting()) else { return Ok(None) };
         if length > buffer.len() {
             return Err(error!(
                 BufferTooSmall,

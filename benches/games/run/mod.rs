@@ -16,10 +16,11 @@ const IN_NAMESPACE: &str = "RELAYKIT_GAMES_IN_NAMESPACE";
 const ROUNDS: usize = 5;
 
 /// A game, the way that it is measured on, the one that it is compared with, and the largest ratio allowed.
-const TARGETS: [(Game, Way, Way, f64); 5] = [
+const TARGETS: [(Game, Way, Way, f64); 6] = [
     (Game::DdNet, Way::Native, Way::Direct, 1.5),
     (Game::DdNet, Way::Plain, Way::Direct, 2.0),
     (Game::Ngtcp2, Way::Native, Way::Direct, 2.0),
+    (Game::Ngtcp2, Way::SmallMtu, Way::Direct, 2.0),
     (Game::Ngtcp2, Way::Plain, Way::Direct, 2.0),
     (Game::DdNet, Way::GameLift, Way::GameLiftFallback, 1.25),
 ];
@@ -96,7 +97,7 @@ fn check() -> bool {
 /// `words` choose targets, by their game or their way.
 fn compare(words: &[String]) -> bool {
     let mut all_met = true;
-    println!("game    way       time   compared with      time  ratio  target  overtaken  dropped");
+    println!("game    way        time   compared with      time  ratio  target  overtaken  dropped");
     for (game, way, base, target) in TARGETS {
         if !words.iter().all(|word| format!("{game:?} {way:?}").to_lowercase().contains(word)) {
             continue;
@@ -117,7 +118,7 @@ fn compare(words: &[String]) -> bool {
         let (time, base_time) = (median(&ours), median(&theirs));
         let [game, way, base] = [format!("{game:?}"), format!("{way:?}"), format!("{base:?}")];
         println!(
-            "{game:8}{way:8}{time:5.1} s  {base:16}{base_time:5.1} s{:7.2}{target:8.2}{:10.2}%{:8.2}%",
+            "{game:8}{way:9}{time:5.1} s  {base:16}{base_time:5.1} s{:7.2}{target:8.2}{:10.2}%{:8.2}%",
             time / base_time,
             percent(|count| count.overtaken),
             percent(|count| count.dropped),

@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::{env, fs};
 
-use relaykit_lab::{Change, Direction, Lab, LabConfig, MS, NetworkConfig, Server};
+use relaykit_lab::{Change, Direction, Lab, LabConfig, MS, NetworkConfig, PlayerLink, Server};
 
 use super::process::{Process, output_of};
 
@@ -20,6 +20,8 @@ pub enum Way {
     /// By relaykit's own gateway.
     Plain,
     Native,
+    /// Native, over a link that drops every IP packet of more than 1,280 bytes.
+    SmallMtu,
     /// By the lab's model of it.
     GameLift,
     GameLiftFallback,
@@ -39,8 +41,11 @@ fn program(variable: &str) -> Command {
     )
 }
 
-fn lab(direct: bool, delays_ms: &[u64], server: SocketAddr) -> Lab {
-    let network = NetworkConfig { direct, ..NetworkConfig::default() };
+fn lab(way: Way, delays_ms: &[u64], server: SocketAddr) -> Lab {
+    let direct = !matches!(way, Way::GameLift | Way::GameLiftFallback);
+    let player_link =
+        (way == Way::SmallMtu).then(|| PlayerLink { mtu: Some(1_280), ..PlayerLink::default() });
+    let network = NetworkConfig { direct, player_link, ..NetworkConfig::default() };
     let lab =
         Lab::start(LabConfig { network, server: Server::External(server), ..LabConfig::default() }).unwrap();
     for (relay, ms) in delays_ms.iter().enumerate() {
@@ -52,18 +57,18 @@ fn lab(direct: bool, delays_ms: &[u64], server: SocketAddr) -> Lab {
 impl Path {
     pub fn open(way: Way, server: SocketAddr, folder: &std::path::Path) -> Self {
         let labs = match way {
-            Way::Direct => vec![lab(true, &DELAYS_MS[..1], server)],
-            Way::GameLift | Way::GameLiftFallback => vec![lab(false, &DELAYS_MS, server)],
-            Way::Plain | Way::Native => {
+            Way::Direct => vec![lab(way, &DELAYS_MS[..1], server)],
+            Way::GameLift | Way::GameLiftFallback => vec![lab(way, &DELAYS_MS, server)],
+            Way::Plain | Way::Native | Way::SmallMtu => {
                 let legs = DELAYS_MS.into_iter().zip(GATEWAY_ADDRESSES);
-                legs.map(|(ms, address)| lab(true, &[ms], address.parse().unwrap())).collect()
+                legs.map(|(ms, address)| lab(way, &[ms], address.parse().unwrap())).collect()
             }
         };
         let mut path = Self { entrance: labs[0].endpoints()[0], forwarder: None, gateway: None, labs };
         let details = match way {
             Way::Direct => return path,
             Way::GameLift | Way::GameLiftFallback => path.labs[0].details_json().into_bytes(),
-            Way::Plain | Way::Native => path.start_gateway(way, server, folder),
+            Way::Plain | Way::Native | Way::SmallMtu => path.start_gateway(way, server, folder),
         };
         fs::write(folder.join("details.json"), details).unwrap();
         let mut forward = program("RELAYKIT_CLI");
@@ -94,7 +99,7 @@ impl Path {
         let mut token =
             command(&["token", "--key-file", "key", "--player", "alice", "--server", &server.to_string()]);
         token.args(self.labs.iter().map(|lab| format!("--endpoint={}", lab.endpoints()[0])));
-        output_of(token.args((way == Way::Native).then_some("--native")))
+        output_of(token.args((way != Way::Plain).then_some("--native")))
     }
 
     pub fn warnings(&mut self) -> Vec<String> {

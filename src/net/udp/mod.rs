@@ -8,7 +8,7 @@ use super::os::Fault;
 pub(crate) use system::{RealSystem, System};
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,17 +61,6 @@ impl Udp {
 
     pub fn local(&self) -> Addr {
         self.port.local().into()
-    }
-
-    /// Where it can reach itself.
-    pub fn own_address(&self) -> Addr {
-        let local = self.port.local();
-        if local.ip().is_unspecified() {
-            SocketAddr::from((Ipv4Addr::LOCALHOST, local.port()))
-        } else {
-            local
-        }
-        .into()
     }
 
     /// `None` while the socket is broken and can't be made again yet.

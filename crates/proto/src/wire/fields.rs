@@ -39,16 +39,16 @@ pub struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// The next `len` bytes, to be filled in.
-    #[inline]
-    pub fn reserve(&mut self, len: usize) -> &mut [u8] {
-        self.len += len;
-        &mut self.bytes[self.len - len..self.len]
-    }
-
     #[inline]
     pub fn put(&mut self, field: &[u8]) -> &mut Self {
-        self.reserve(field.len()).copy_from_slice(field);
+        self.bytes[self.len..][..field.len()].copy_from_slice(field);
+        self.len += field.len();
+        self
+    }
+
+    pub fn zeros(&mut self, count: usize) -> &mut Self {
+        self.bytes[self.len..][..count].fill(0);
+        self.len += count;
         self
     }
 

@@ -180,7 +180,7 @@ impl<'a> Frame<'a> {
             Self::Challenge(Challenge { verdict, nonce, cookie, grace_seconds }) => {
                 fields.put(&[verdict as u8]).put(&nonce).put(&cookie).u16(grace_seconds)
             }
-            Self::SizeProbe(len) => return fields.reserve(len).fill(0),
+            Self::SizeProbe(len) => fields.zeros(len),
             Self::TooLarge(len) => fields.u16(len),
         };
     }

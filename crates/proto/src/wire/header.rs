@@ -118,10 +118,12 @@ impl Direction for Supply {
 
     #[inline]
     fn carries(version: Version, kind: u8) -> bool {
-        match (version, kind::without_class(kind)) {
-            (_, kind::MESSAGE | kind::PONG) | (Version::One, kind::CHALLENGE) => true,
-            (Version::Two, kind::COPY | kind::PIECE | kind::SIZE_PROBE | kind::TOO_LARGE) => true,
-            _ => false,
+        use kind::{CHALLENGE, COPY, MESSAGE, PIECE, PONG, SIZE_PROBE, TOO_LARGE};
+        match version {
+            Version::One => matches!(kind::without_class(kind), MESSAGE | PONG | CHALLENGE),
+            Version::Two => {
+                matches!(kind::without_class(kind), MESSAGE | PONG | COPY | PIECE | SIZE_PROBE | TOO_LARGE)
+            }
         }
     }
 }
