@@ -395,6 +395,6 @@ int main(int argc, char **argv) {
         const std::string name = each.name;
         const double share = each.library.ratio_to(system_call);
         if (name == "default" || name == "one-relay") require(share < 0.025, "the 2.5% target");
-        if (name == "native") require(share <= 0.4, "the 40% target");
+        if (name == "native") require(share <= 0.25, "the 25% target");
     }
 }

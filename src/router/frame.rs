@@ -41,7 +41,7 @@ pub(crate) struct Gathered<'a, Parts> {
 impl<'p: 'a, 'a, Parts: Iterator<Item = &'p [u8]> + Clone> Frame for Gathered<'a, Parts> {
     #[inline]
     fn parts(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        self.parts.clone().map(|part| &part[..])
+        self.parts.clone().map(|part| -> &[u8] { part })
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::ops::Range;
+use std::time::SystemTime;
 
 use relaykit_proto::client::{self, Arrival, Client, Outgoing, Settings, Sizes};
 use relaykit_proto::recovery::NoRoom;
@@ -37,8 +38,9 @@ impl Native {
     }
 
     pub fn new(cx: &Context, key: SessionKey) -> Self {
-        let random = RandomState::new();
-        let entropy = u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1));
+        // A fork or a restored snapshot has the same `RandomState`, and must not make the same nonces.
+        let (random, when) = (RandomState::new(), (SystemTime::now(), std::process::id()));
+        let entropy = u128::from(random.hash_one((0, when))) << 64 | u128::from(random.hash_one((1, when)));
         let settings = Settings {
             redundant: cx.config.redundant,
             no_repair: cx.config.no_repair,

@@ -50,7 +50,9 @@ fn the_table_has_every_built_in_scenario_and_says_whose_policies_they_are() {
     }
     assert!(table.contains("Fallback and Rotation: our implementation of AWS's published description"));
     assert!(table.contains("Native: a native session, which needs relaykit's own gateway"));
-    assert!(!table.contains("rate limit"));
+    // What a stall releases at once is too much for GameLift.
+    let throttled: Vec<_> = table.lines().filter(|line| line.contains("rate limit")).collect();
+    assert!(throttled.len() == 1 && throttled[0].starts_with("In stalls,"), "{throttled:?}");
 }
 
 #[test]

@@ -335,3 +335,20 @@ fn half_sent_messages_take_16_kib_for_two_seconds_at_most() {
     let session = game.session.as_mut().unwrap();
     assert_eq!((session.joining_bytes(), session.take_counts().incomplete), (0, 1_000));
 }
+
+#[test]
+fn a_piece_does_not_exempt_a_rewind_or_a_size_probe_from_the_control_rate() {
+    let piece = Piece { id: MessageId { class: Class::Normal, number: 9_999 }, total: 2, index: 0, count: 2 };
+    for (changes_epoch, padding) in [(true, 0), (false, 1_200)] {
+        let mut game = Match::started(1);
+        let (keys, mut packet) = (game.keys(), [0; MAX_PACKET]);
+        let passed = (1_000..3_000).filter(|&number| {
+            let state =
+                Steering { epoch: if changes_epoch { number as u8 } else { 0 }, ..Steering::default() };
+            let frames = [Frame::Piece(piece, &[0]), Frame::SizeProbe(padding)];
+            let len = keys.up.seal(&Up { number, state, ..Up::default() }, frames, &mut packet);
+            game.reach_server(0, &packet[..len]).is_ok()
+        });
+        assert!((390..=410).contains(&passed.count()));
+    }
+}

@@ -89,7 +89,7 @@ impl<S> Egress<S> {
             resting: Mutex::default(),
             shedder: Mutex::default(),
             shares: Shares::default(),
-            acceptor: Acceptor::new(id.into(), secret),
+            acceptor: Acceptor::new(id, secret),
             native_sessions: 0.into(),
             next_to_replay: Mutex::default(),
         }

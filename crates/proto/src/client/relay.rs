@@ -128,12 +128,13 @@ impl<A> Relay<A> {
     /// Takes the acknowledgements in a packet that came by this relay. Returns whether any is new.
     #[inline]
     pub(super) fn acknowledge(&mut self, now_us: u64, acks: Acks) -> bool {
-        let covered = self.unanswered.partition_point(|&(packet, _)| packet <= acks.latest);
-        let last = self.unanswered.range(..covered).rposition(|&(packet, _)| acks.contains(packet));
+        let covered = self.unanswered.iter().take_while(|&&(packet, _)| packet <= acks.latest);
+        let last =
+            covered.enumerate().filter(|(_, (packet, _))| acks.contains(*packet)).last().map(|it| it.0);
         let Some(last) = last else { return false };
         let lateness_us = now_us.saturating_sub(self.expected_us()).min(ACK_WAIT_US);
         self.lateness_us = lateness_us.max(self.lateness_us - self.lateness_us / 256);
-        self.unanswered.drain(..=last);
+        (0..=last).for_each(|_| _ = self.unanswered.pop_front());
         (self.progress_us, self.checked_us) = (now_us, None);
         true
     }

@@ -132,25 +132,20 @@ impl<T> Unacknowledged<T> {
     /// The message in flight that was sent last, of those that `acks` show to have arrived.
     #[inline]
     pub(super) fn newest_arrived(&self, acks: Acks) -> Option<&Message<T>> {
-        self.in_flight.range(..self.covered(acks)).rfind(|message| acks.contains(message.packet))
+        let covered = self.in_flight.iter().take_while(|message| message.packet <= acks.latest);
+        covered.filter(|message| acks.contains(message.packet)).last()
     }
 
-    #[inline]
-    fn covered(&self, acks: Acks) -> usize {
-        self.in_flight.iter().take_while(|message| message.packet <= acks.latest).count()
-    }
-
-    /// Takes the other end's acknowledgements, and tells `judge` of each message whose fate they settle. A message
-    /// counts as lost only while the `path_works`.
+    /// Takes the other end's acknowledgements and when their [newest message](Self::newest_arrived) was sent, and tells
+    /// `judge` of each message whose fate they settle. A message counts as lost only while the `path_works`.
     #[inline]
     pub(super) fn acknowledge(
         &mut self,
         now_us: u64,
-        acks: Acks,
+        (acks, newest_us): (Acks, Option<u64>),
         path_works: bool,
         mut judge: impl FnMut(&Message<T>, Fate),
     ) {
-        let newest_us = self.newest_arrived(acks).map(|message| message.sent_us);
         if let Some(sent_us) = newest_us.filter(|_| acks.latest >= self.next_sample) {
             self.round_trip.add(now_us.saturating_sub(sent_us));
             self.next_sample = acks.latest.saturating_add(SAMPLE_EVERY_PACKETS);
@@ -287,7 +282,10 @@ mod tests {
     ) -> Vec<(u32, Fate)> {
         let (mut acks, mut fates) = (Acks::default(), Vec::new());
         packets.iter().for_each(|&packet| acks.insert(packet));
-        messages.acknowledge(now_ms * MS, acks, works, |message, fate| fates.push((message.content, fate)));
+        let newest_us = messages.newest_arrived(acks).map(|message| message.sent_us);
+        messages.acknowledge(now_ms * MS, (acks, newest_us), works, |message, fate| {
+            fates.push((message.content, fate))
+        });
         fates
     }
 

@@ -195,14 +195,15 @@ impl<T> Sender<T> {
             self.pacer = None;
         }
         let newest = self.messages.newest_arrived(acks);
-        let age_us = newest.map(|message| now_us.saturating_sub(message.sent_us));
+        let newest_us = newest.map(|message| message.sent_us);
+        let age_us = newest_us.map(|sent_us| now_us.saturating_sub(sent_us));
         if newest.is_some_and(|message| message.packet == acks.latest)
             && let Some((age_us, delay_us)) = age_us.zip(ack_delay_us)
         {
             self.queueing.add(now_us, age_us.saturating_sub(delay_us));
         }
         let (is_congested, flying) = (self.is_congested(), self.messages.flying());
-        self.messages.acknowledge(now_us, acks, path_works, |message, fate| {
+        self.messages.acknowledge(now_us, (acks, newest_us), path_works, |message, fate| {
             let is_lost = fate != Fate::Arrived;
             // Acknowledgements say nothing of older packets, which may well have arrived.
             let is_certain = !is_lost || acks.covers(message.packet);

@@ -224,6 +224,8 @@ impl<'a> Frame<'a> {
 /// A packet's frames, all of them well formed. Those of unknown kinds are left out.
 #[derive(Clone)]
 pub struct Frames<'a, D> {
+    /// Most packets have no other, so it is read only once.
+    first: Option<Frame<'a>>,
     version: Version,
     /// Of the next frame.
     kind: Option<u8>,
@@ -235,8 +237,11 @@ impl<'a, D: Direction> Frames<'a, D> {
     /// `rest` follows the first frame's kind. Returns `None` if any frame is malformed.
     #[inline]
     pub(super) fn new(version: Version, kind: Option<u8>, rest: Reader<'a>) -> Option<Self> {
-        let frames = Self { version, kind, rest, direction: PhantomData };
-        let (mut trial, mut count) = (frames.clone(), 0);
+        let mut frames = Self { first: None, version, kind, rest, direction: PhantomData };
+        if let Some(kind) = kind {
+            frames.first = frames.read(kind)?;
+        }
+        let (mut trial, mut count) = (frames.clone(), 1);
         while let Some(kind) = trial.kind.filter(|_| count < MAX_FRAMES) {
             trial.read(kind)?;
             count += 1;
@@ -245,7 +250,7 @@ impl<'a, D: Direction> Frames<'a, D> {
     }
 
     /// The inner `None` is a frame of an unknown kind.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, kind: u8) -> Option<Option<Frame<'a>>> {
         let len = if kind & kind::LAST == 0 { self.rest.u16()?.into() } else { self.rest.0.len() };
         let (body, kind) = (self.rest.0.split_off(..len)?, kind & !kind::LAST);
@@ -259,10 +264,9 @@ impl<'a, D: Direction> Iterator for Frames<'a, D> {
 
     #[inline]
     fn next(&mut self) -> Option<Frame<'a>> {
-        loop {
-            if let Some(frame) = self.read(self.kind?)? {
-                return Some(frame);
-            }
+        while self.first.is_none() {
+            self.first = self.read(self.kind?)?;
         }
+        self.first.take()
     }
 }

@@ -93,6 +93,11 @@ fn every_kind_of_version_2_matches_the_specification_and_survives_no_change() {
     let (keys, cookie) = (keys(Version::Two), counting(0x30));
     let encrypting = Key(counting(0)).encrypting_keys(&nonces(Version::Two));
     assert!(encrypting.iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
+    let (first, state) =
+        (Nonces::offering(counting(0x10)), Steering { no_path: true, ..Steering::default() });
+    let probe = Frame::Probe(Probe { slot: 0, cookie: [0; 8], nonces: first });
+    check(Up { number: 1, state, ..Up::default() }, &Key(counting(0)).traffic_keys(&first).up, &[probe]);
+
     let options = Options { joins: true, no_repair: false, large: true, ack_delay_us: 12_000 };
     let jump = Frame::Message(id(Class::Normal, 5), b"jump");
     assert_eq!(check(up(9, options), &keys.up, &[jump]), UP_OVERHEAD + 4);

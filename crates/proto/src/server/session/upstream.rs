@@ -6,7 +6,7 @@ use super::Session;
 use crate::server::{Host, Limits, Refusal};
 use crate::timers::{CONTROL_BURST_US, CONTROL_INTERVAL_US, LARGE_LIFETIME_US, SERVER_ACK_DELAY_US};
 use crate::wire::{
-    DOWN_OVERHEAD, Frame, LARGE_DATAGRAM, MAX_PACKET, Packet, Pong, Probe, Steering, Up, Version,
+    DOWN_OVERHEAD, Frame, LARGE_DATAGRAM, MAX_PACKET, Packet, Piece, Pong, Probe, Steering, Up, Version,
 };
 
 /// A shorter size probe gets no answer, since that would be much longer than the probe.
@@ -33,22 +33,25 @@ impl<P: Copy + Eq + Hash> Session<P> {
         if !self.receiver.insert(header.number) {
             return Err(Refusal::Replayed);
         }
-        let has_news = frames.clone().filter_map(|frame| frame.message()).any(|id| self.receiver.is_new(id));
-        if !has_news && !self.pay_for_control(now_us) {
+        let (mut probe, mut padding, mut has_news) = (None, 0, false);
+        for frame in frames.clone() {
+            match frame {
+                Frame::Probe(found) => probe = Some(found),
+                Frame::SizeProbe(len) => padding = len,
+                Frame::Message(id, _) | Frame::Copy(id, _) | Frame::Piece(Piece { id, .. }, _) => {
+                    has_news |= self.receiver.is_new(id);
+                }
+                Frame::Pong(_) | Frame::Challenge(_) | Frame::TooLarge(_) => {}
+            }
+        }
+        // Whatever can draw a long answer pays, even if a message comes with it.
+        let is_control = !has_news || padding > 0 || (is_latest && header.state != self.steering);
+        if is_control && !self.pay_for_control(now_us) {
             return Err(Refusal::ControlRate);
         }
         self.notice_stall(now_us);
         self.heard_us = self.heard_us.max(now_us);
 
-        let (mut probe, mut padding) = (None, 0);
-        for frame in frames.clone() {
-            match frame {
-                Frame::Probe(found) => probe = Some(found),
-                Frame::SizeProbe(len) => padding = len,
-                Frame::Message(..) | Frame::Copy(..) | Frame::Piece(..) => {}
-                Frame::Pong(_) | Frame::Challenge(_) | Frame::TooLarge(_) => {}
-            }
-        }
         let epoch = self.steering.epoch;
         self.follow(now_us, (version, &header, is_latest), probe.map(|probe| (probe, path)));
         if self.steering.epoch != epoch {
