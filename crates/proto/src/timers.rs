@@ -43,7 +43,7 @@ pub const COPY_LIFETIME_US: u64 = 250_000;
 /// With a queue this long on the path, loss is taken for congestion.
 pub const CONGESTED_US: u64 = 30_000;
 /// Heavy loss must last this long before repair is suspected of causing it. A lossy relay is left sooner.
-pub const HEAVY_LOSS_US: u64 = 3_000_000;
+pub const HEAVY_LOSS_US: u64 = 6_000_000;
 /// The result of a trial without repair stands for this long.
 pub const TRIAL_RESULT_US: u64 = 20_000_000;
 

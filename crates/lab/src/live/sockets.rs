@@ -12,7 +12,7 @@ use crate::model::RelayId;
 
 pub(super) const WAKER: Token = Token(0);
 /// A download's burst must not be lost before the model has seen it.
-const RECEIVE_BUFFER: usize = 2 << 20;
+const RECEIVE_BUFFER: usize = 8 << 20;
 
 /// Who a socket stands for. A new kind of host is a variant here and an arm in `Host::receive`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
