@@ -41,3 +41,21 @@ for mix in {old,new}:{old,new}:{old,new}:{old,new}:{plain,native}; do
     mixes=$((mixes + 1))
 done
 echo "$mixes mixes of old and new play"
+
+# A new end that requires encryption plays with a new one, and not with a released one.
+(cat relays.toml && echo 'native.require_encryption = true') >strict.toml
+start strict "${bin[new]}/relaykit-server" egress --config strict.toml --key-file key --listen 127.0.0.1:0
+start old-strict "${bin[old]}/relaykit-server" edge "${common[@]}" --egress "$(address strict)"
+for mix in new:strict:plays new:old:refused old:strict:refused; do
+    IFS=: read -r client egress expected <<<"$mix"
+    flags=()
+    [[ $client == old ]] || flags=(--require-encryption)
+    "${bin[old]}/relaykit-server" token --native --key-file key --player "$mix" --server "$game" \
+        --endpoint "$(address "old-$egress")" >details.json
+    start "$mix" "${bin[$client]}/relaykit-cli" forward "${flags[@]}" --details details.json --listen 127.0.0.1:0
+    if echoes "$(<"$mix")"; then outcome=plays; else outcome=refused; fi
+    [[ $outcome == "$expected" ]] || give_up "a $client client with the $egress egress: $outcome"
+    kill $!
+done
+grep -q 'too old to encrypt' new:old:refused.log || give_up "the client did not say why: $(tail new:old:refused.log)"
+echo "required encryption refuses a released peer"
