@@ -339,7 +339,8 @@ typedef struct relaykit_info {
     struct relaykit_addr server;
     // The bytes added to each payload now.
     uint32_t overhead;
-    // The largest payload that fits the MTU now.
+    // The largest payload that fits the MTU now. After `relaykit_router_set_poll_receive`, a native session splits
+    // larger ones.
     uint32_t max_payload;
     // The largest payload that fits the MTU whatever a later update brings.
     uint32_t guaranteed_payload;
@@ -653,7 +654,7 @@ relaykit_status relaykit_router_incoming(struct relaykit_router *router,
 
 // Nonzero `on` promises that you drain `relaykit_router_poll_receive` after each `relaykit_router_incoming`, and
 // `relaykit_router_poll_transmit` after each tick's sends. A native session then repairs loss, and splits packets of
-// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit any path. It lasts through a reset. Sockets and forwarders need
+// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit the path. It lasts through a reset. Sockets and forwarders need
 // no such call.
 relaykit_status relaykit_router_set_poll_receive(struct relaykit_router *router,
                                                  uint32_t on);

@@ -128,7 +128,7 @@ public:
     }
 
     /// Promises to drain `poll_receive` after each `incoming`, and `poll_transmit` after each tick's sends. A native
-    /// session then repairs loss, and splits packets to fit any path.
+    /// session then repairs loss, and splits packets to fit the path.
     Result set_poll_receive(bool on = true) { return {relaykit_router_set_poll_receive(handle_, on)}; }
 
     /// After each `incoming`, while it is true: a further packet for the game, written to `buffer`.

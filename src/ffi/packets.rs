@@ -263,7 +263,7 @@ pub unsafe extern "C" fn relaykit_router_incoming(
 
 /// Nonzero `on` promises that you drain `relaykit_router_poll_receive` after each `relaykit_router_incoming`, and
 /// `relaykit_router_poll_transmit` after each tick's sends. A native session then repairs loss, and splits packets of
-/// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit any path. It lasts through a reset. Sockets and forwarders need
+/// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit the path. It lasts through a reset. Sockets and forwarders need
 /// no such call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_set_poll_receive(

@@ -116,7 +116,8 @@ pub struct relaykit_info {
     pub server: relaykit_addr,
     /// The bytes added to each payload now.
     pub overhead: u32,
-    /// The largest payload that fits the MTU now.
+    /// The largest payload that fits the MTU now. After `relaykit_router_set_poll_receive`, a native session splits
+    /// larger ones.
     pub max_payload: u32,
     /// The largest payload that fits the MTU whatever a later update brings.
     pub guaranteed_payload: u32,

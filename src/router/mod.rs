@@ -121,7 +121,7 @@ impl Router {
 
     /// Promises to drain [`poll_receive`](Self::poll_receive) after each [`incoming`](Self::incoming), and
     /// [`poll_transmit`](Self::poll_transmit) after each tick's sends. A native session then repairs loss, and splits
-    /// packets of up to [`MAX_NATIVE_PAYLOAD`] bytes to fit any path. It lasts through a reset.
+    /// packets of up to [`MAX_NATIVE_PAYLOAD`] bytes to fit the path. It lasts through a reset.
     pub fn set_poll_receive(&self, is_on: bool) -> Result<()> {
         self.0.lock()?.change_receivers(|cx| cx.caller_polls_receive = is_on);
         Ok(())

@@ -121,7 +121,9 @@ impl Transport for Native {
         if cx.polls_receive() && version != Some(Version::One) {
             length = length.min(cx.game.max_datagram);
         } else if mtu == Mtu::Enforce && length > cx.game.max_datagram {
-            return Err(frame::too_large(len, overhead, cx.game.max_datagram));
+            let cause = if cx.polls_receive() { "the gateway is too old" } else { "call set_poll_receive" };
+            let error = frame::too_large(len, overhead, cx.game.max_datagram);
+            return Err(error!(PayloadTooLarge, "{error}; {cause} to have it split"));
         }
         frame.require(overhead, length)?;
         let mut routed = Route::nowhere(length);

@@ -68,7 +68,7 @@ namespace Relaykit
         }
 
         /// <summary>Promises to drain PollReceive after each Incoming, and PollTransmit after each tick's sends.</summary>
-        /// <remarks>A native session then repairs loss, and splits packets to fit any path.</remarks>
+        /// <remarks>A native session then repairs loss, and splits packets to fit the path.</remarks>
         public void SetPollReceive(bool on = true) => Check(relaykit_router_set_poll_receive(this, on ? 1u : 0u));
 
         /// <summary>After each Incoming, while it is true: a further packet for the game, written to the buffer.</summary>

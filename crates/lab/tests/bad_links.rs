@@ -4,7 +4,7 @@ use std::net::UdpSocket;
 use std::time::{Duration, Instant};
 
 use relaykit::{Details, Router, RouterConfig, Socket, SocketConfig, now_us};
-use relaykit_lab::sim::{Fault, Outcome, Pace, Scenario, Target, play_direct, play_native};
+use relaykit_lab::sim::{Fault, Kind, Outcome, Pace, Scenario, Target, play_direct, play_native};
 use relaykit_lab::{Change, Direction, Lab, LabConfig, MS, NetworkConfig, PlayerLink, SECOND, Server, Trace};
 
 /// What version 1 adds to a game packet each way, the token included, and what its probes and pongs take a second.
@@ -57,6 +57,27 @@ fn large_packets_cross_a_small_mtu() {
             lost_or_overtaken(&matches(&Scenario { client, server, ..built_in("small-mtu") }, 2)),
             [0.0; 2]
         );
+    }
+}
+
+#[test]
+fn a_path_that_is_narrower_than_any_should_be_is_found_out_within_seconds() {
+    for (mtu, bytes, loss) in [(1_200, 1_100, 0.0), (1_000, 4_000, 0.0), (576, 200, 0.03), (576, 1_400, 0.0)]
+    {
+        let usual = built_in("small-mtu");
+        let link = PlayerLink {
+            mtu: Some(mtu),
+            conditions: usual.link.conditions.with(Change::Loss(loss)),
+            ..PlayerLink::default()
+        };
+        let pace = Pace::steady(60.0).of_bytes(bytes);
+        let scenario =
+            Scenario { link, client: pace.clone(), server: pace, duration_us: 30 * SECOND, ..usual };
+        for outcome in matches(&scenario, 3) {
+            let is_late = |kind: &&Kind| matches!(kind, Kind::Input(480..) | Kind::Reply(480..));
+            let lost = outcome.missing.iter().filter(is_late).count();
+            assert!(lost as f64 <= loss * 2_600.0 / 3.0, "MTU {mtu}, {bytes} bytes: {lost}");
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Client, Event};
 use crate::timers::CLIENT_ACK_DELAY_US;
-use crate::wire::{Down, Frame, Frames, LARGE_DATAGRAM, Packet, Supply, Version};
+use crate::wire::{Down, Frame, Frames, LARGE_DATAGRAM, Nonce, Nonces, Packet, Supply, Version};
 
 /// What an authentic datagram turned out to be.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,11 +33,18 @@ impl<A: Copy + Eq> Client<A> {
             Packet::<Supply>::peek(datagram).and_then(|mut it| it.frames.next())
         {
             // The egress has no session, and knows only the key of the token that it was just shown.
-            let [_, key] = self.key.signing_keys(&self.numbers.nonces);
-            return key.has_signed(datagram).then(|| {
-                relay.inspect(|&relay| self.on_challenge(now_us, relay, challenge));
-                Arrival::Stale
-            });
+            let is_answer_to = |nonces| self.key.signing_keys(&nonces)[1].has_signed(datagram);
+            if !is_answer_to(self.numbers.nonces) {
+                // Each relay answers the first round of probes, and only the first answer is needed.
+                return is_answer_to(Nonces { egress: Nonce::default(), ..self.numbers.nonces })
+                    .then_some(Arrival::Stale);
+            }
+            relay.inspect(|&relay| self.on_challenge(now_us, relay, challenge));
+            return Some(Arrival::Stale);
+        }
+        // Without a challenge no version has been chosen.
+        if self.numbers.nonces.egress == Nonce::default() {
+            return None;
         }
         let place = datagram.as_ptr().addr()..datagram.as_ptr().addr() + datagram.len();
         let packet = self.numbers.keys.down.open::<Supply>(datagram).ok();

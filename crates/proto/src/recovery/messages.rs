@@ -29,6 +29,10 @@ pub struct Message<T> {
     pub(super) is_late: bool,
     /// It went whole, in a datagram that the path is not known to carry.
     pub(super) is_oversize: bool,
+    /// How much of its packet was filled.
+    pub(super) filled: u16,
+    /// No packet so long has arrived yet, so its loss should be noticed soon.
+    is_unproven: bool,
     pub(super) pieces_sent: u8,
     losses: u8,
 }
@@ -114,6 +118,8 @@ impl<T> Unacknowledged<T> {
             must_deliver: is_held || id.class == Class::Critical,
             is_late: is_held || self.waiting.back().is_some_and(|last| last.is_late),
             is_oversize: false,
+            filled: 0,
+            is_unproven: false,
             pieces_sent: 0,
             losses: 0,
         });
@@ -126,6 +132,14 @@ impl<T> Unacknowledged<T> {
         if let Some(message) = self.waiting.pop_front() {
             self.flying += usize::from(message.len);
             self.in_flight.push_back(Message { packet, sent_us: now_us, pieces_sent: 0, ..message });
+        }
+    }
+
+    /// Records the size of the packet that carries the last `count` messages.
+    #[inline]
+    pub(super) fn set_filled(&mut self, count: usize, size: usize, is_unproven: bool) {
+        for message in self.in_flight.iter_mut().rev().take(count) {
+            (message.filled, message.is_unproven) = (size as u16, is_unproven);
         }
     }
 
@@ -236,7 +250,8 @@ impl<T> Unacknowledged<T> {
 
     /// For a message whose packet is not acknowledged, though a later one is.
     fn is_lost(&self, now_us: u64, message: &Message<T>, overtaken_us: u64) -> bool {
-        let timeout_us = if message.must_deliver { MUST_DELIVER_LOSS_US } else { LOSS_US };
+        let timeout_us =
+            if message.must_deliver || message.is_unproven { MUST_DELIVER_LOSS_US } else { LOSS_US };
         let timeout_us = timeout_us.max(self.round_trip.timeout_us() + REORDER_US);
         message.sent_us + REORDER_US <= overtaken_us || message.sent_us + timeout_us <= now_us
     }

@@ -1,6 +1,7 @@
 //! What both ends share: a [`Sender`] that packs, paces, repairs and resends messages, and a [`Receiver`] that joins
 //! them, takes each once, and acknowledges.
 
+mod black_hole;
 mod joiner;
 mod messages;
 mod pacer;

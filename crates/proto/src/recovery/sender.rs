@@ -1,5 +1,6 @@
 //! Decides what the next packet carries, and when it may go.
 
+use super::black_hole::BlackHole;
 use super::pacer::Pacer;
 use super::queueing::Queueing;
 use super::repair::Repair;
@@ -54,7 +55,7 @@ pub struct Sender<T> {
     clear_us: u64,
     /// When to ask again whether a resend can be paid for.
     retry_us: u64,
-    longest_arrived: u16,
+    black_hole: BlackHole,
     /// The length of a message that was lost, and is longer than any that the path is known to carry.
     pub too_large: Option<u16>,
 }
@@ -69,7 +70,7 @@ impl<T> Sender<T> {
             pacer: None,
             clear_us: 0,
             retry_us: 0,
-            longest_arrived: 0,
+            black_hole: BlackHole::default(),
             too_large: None,
         }
     }
@@ -114,9 +115,14 @@ impl<T> Sender<T> {
         &mut self,
         now_us: u64,
         packet: u32,
-        shape: Shape,
+        mut shape: Shape,
         mut afford: impl FnMut(usize, bool) -> bool,
     ) -> Result<Option<Load>, NoRoom> {
+        // A size probe's answer is better evidence.
+        if shape.path == shape.safe {
+            shape.safe = self.black_hole.cap(shape.safe);
+            shape.path = shape.safe;
+        }
         let is_due = now_us >= self.due_us();
         let Some(next) = self.messages.waiting().front().filter(|_| is_due) else { return Ok(None) };
         let (len, is_urgent) =
@@ -137,6 +143,8 @@ impl<T> Sender<T> {
         if shape.repairs && piece.is_none() && !load.is_late {
             load.copies = self.copies(now_us, limit.saturating_sub(used), |bytes| afford(bytes, false));
         }
+        let copied = self.messages.in_flight().iter().rev().take(load.copies);
+        used += copied.map(|copy| usize::from(copy.len) + Frame::MESSAGE_OVERHEAD).sum::<usize>();
         while let Some(next) = self.messages.next_waiting() {
             if piece.is_some_and(|piece| !piece.is_last()) {
                 next.pieces_sent += 1;
@@ -154,6 +162,7 @@ impl<T> Sender<T> {
             (load.messages, load.resent) = (load.messages + 1, load.resent + usize::from(next.was_sent()));
             self.messages.send_next(now_us, packet);
         }
+        self.messages.set_filled(load.messages, used, self.black_hole.doubts(used));
         if load.is_late {
             let pacer = self.pacer.get_or_insert_with(|| Pacer::start(now_us, flying, per_turn));
             pacer.sent(now_us, used, flying, (per_turn, shape.max_turns));
@@ -218,12 +227,10 @@ impl<T> Sender<T> {
                 }
                 _ => {}
             }
-            if message.is_oversize && message.len > self.longest_arrived {
-                match fate {
-                    Fate::Arrived => (self.longest_arrived, self.too_large) = (message.len, None),
-                    _ => self.too_large = Some(message.len),
-                }
+            if message.is_oversize && message.len > self.black_hole.longest_arrived {
+                self.too_large = is_lost.then_some(message.len);
             }
+            self.black_hole.record(message.filled, is_lost);
             if fate != Fate::Requeued {
                 finish(message, fate);
             }
@@ -238,7 +245,7 @@ impl<T> Sender<T> {
         if !self.is_congested() {
             self.queueing = Queueing::default();
         }
-        (self.pacer, self.clear_us) = (None, 0);
+        (self.pacer, self.clear_us, self.black_hole.longest_arrived) = (None, 0, 0);
     }
 
     /// For a new session, whose packets are numbered anew.

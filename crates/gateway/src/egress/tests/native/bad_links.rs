@@ -37,6 +37,7 @@ fn no_payload_can_be_read_on_the_way() {
     game.net.tape = Some(Vec::new());
     game.play(2_000);
     let tape = game.net.tape.take().unwrap();
+    assert_eq!(game.clients[0].router.stats().unwrap().packets_refused, 0);
     assert!(tape.len() > 200 && !tape.iter().any(|it| it.bytes.windows(8).any(|bytes| bytes == [NORMAL; 8])));
     assert_eq!(
         (game.clients[0].router.info().unwrap().native_version, game.net.tally.handshakes),
