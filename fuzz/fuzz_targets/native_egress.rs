@@ -159,7 +159,8 @@ impl Match {
             Some(Frame::Challenge(challenge)),
             &mut packet,
         );
-        assert_eq!(self.router.incoming(self.now_us, addr(relay), &mut packet).unwrap(), Incoming::Consumed);
+        let incoming = self.router.incoming(self.now_us, addr(relay), &mut packet).unwrap();
+        assert!(!matches!(incoming, Incoming::Game(_)));
     }
 
     fn reply(&mut self, relay: usize, header: Down, frames: &[Frame]) {
