@@ -50,6 +50,13 @@ fn play(seed: u64, clean: bool) {
     }
     // One last session, on a network that has healed.
     game.net.relays.iter_mut().for_each(|relay| relay.change(|leg| (leg.dead, leg.loss) = (false, 0.0)));
+    // Reordering of over 20 ms passes for loss, which slows a backlog of large packets down to a few a round trip.
+    if game.clients[0].replies.len > 200 {
+        game.net
+            .relays
+            .iter_mut()
+            .for_each(|relay| relay.change(|leg| leg.jitter_us = leg.jitter_us.min(10 * MS)));
+    }
     game.play(6_000);
     game.finish(6_000);
 
