@@ -5,8 +5,8 @@ use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 
 use socket2::{Domain, Socket, Type};
 
-/// Holds a few seconds of a busy match while the game is stalled. Windows would give 64 KiB.
-const RECEIVE_BUFFER: usize = 1 << 20;
+/// Holds a download's burst of split packets, or seconds of a match while the game is stalled. Windows would give 64 KiB.
+const RECEIVE_BUFFER: usize = 3 << 20;
 
 pub(crate) trait System: Send + Sync {
     /// A non-blocking socket. An IPv6 one takes IPv4 too.
