@@ -41,9 +41,6 @@ pub struct Args {
     /// Past the rate limit, the client leaves packets out evenly
     #[arg(long)]
     thin_excess: bool,
-    /// Native sessions carry no copies to repair loss
-    #[arg(long)]
-    no_repair: bool,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,
@@ -73,7 +70,6 @@ pub fn run(mut args: Args) -> Result<()> {
         config.allow_duplicates = args.allow_duplicates;
         config.allow_reordering = args.allow_reordering;
         config.thin_excess = args.thin_excess;
-        config.no_repair = args.no_repair;
         contender.play(scenario, seed, config)
     };
 

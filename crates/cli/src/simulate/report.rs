@@ -15,7 +15,6 @@ pub struct Report {
     allow_duplicates: bool,
     allow_reordering: bool,
     thin_excess: bool,
-    no_repair: bool,
     #[serde(skip)]
     contenders: Vec<Contender>,
     pub scenarios: Vec<Row>,
@@ -98,7 +97,6 @@ impl Report {
             allow_duplicates: args.allow_duplicates,
             allow_reordering: args.allow_reordering,
             thin_excess: args.thin_excess,
-            no_repair: args.no_repair,
             contenders: contenders.into(),
             scenarios: vec![],
         }
@@ -131,7 +129,6 @@ impl Report {
             (self.allow_duplicates, ", duplicates allowed"),
             (self.allow_reordering, ", reordering allowed"),
             (self.thin_excess, ", the excess thinned"),
-            (self.no_repair, ", no repair"),
         ];
         let settings: String = settings.iter().filter(|(is_on, _)| *is_on).map(|(_, words)| *words).collect();
         let mut notes = vec![
