@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Client, Event};
 use crate::timers::CLIENT_ACK_DELAY_US;
-use crate::wire::{Down, Frame, Frames, LARGE_DATAGRAM, Nonce, Nonces, Packet, Supply, Version};
+use crate::wire::{Down, Frame, Frames, LARGE_DATAGRAM, Nonce, Nonces, Packet, Supply};
 
 /// What an authentic datagram turned out to be.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl<A: Copy + Eq> Client<A> {
         }
         let place = datagram.as_ptr().addr()..datagram.as_ptr().addr() + datagram.len();
         let packet = self.numbers.keys.down.open::<Supply>(datagram).ok();
-        let Packet { version, header, frames } =
+        let Packet { header, frames, .. } =
             packet.filter(|it| it.header.acks.latest < self.numbers.next_packet)?;
         let is_latest = header.number > self.numbers.receiver.highest;
         let is_new = self.numbers.receiver.insert(header.number);
@@ -60,7 +60,7 @@ impl<A: Copy + Eq> Client<A> {
             self.counts.refused += 1;
             return Some(Arrival::Stale);
         }
-        self.on_header(now_us, version, &header, is_latest);
+        self.on_header(now_us, &header, is_latest);
         let first = self.take_messages(now_us, header.number, frames.clone(), &place);
         let is_large = place.len() >= LARGE_DATAGRAM;
         for frame in frames {
@@ -83,7 +83,7 @@ impl<A: Copy + Eq> Client<A> {
     }
 
     #[inline]
-    fn on_header(&mut self, now_us: u64, version: Version, header: &Down, is_latest: bool) {
+    fn on_header(&mut self, now_us: u64, header: &Down, is_latest: bool) {
         let Supply { holding, gap } = header.state;
         self.numbers.missed = self.numbers.missed.saturating_add(self.numbers.receiver.give_up(gap));
         if is_latest {
@@ -95,10 +95,9 @@ impl<A: Copy + Eq> Client<A> {
         }
         self.relays.heard(now_us, self.heard_us);
         self.on_new_packet(now_us, is_latest && !holding);
-        let delay_us = if version == Version::Two { header.options.ack_delay_us } else { 0 };
         self.inputs.sender.acknowledge(
             now_us,
-            (header.acks, Some(delay_us)),
+            (header.acks, Some(header.options.ack_delay_us)),
             !self.relays.no_path,
             |_, _| {},
         );

@@ -114,19 +114,23 @@ impl<A: Copy + Eq> Client<A> {
     fn shape(&self, now_us: u64, room: usize) -> Shape {
         let payload_in = |datagram: usize| datagram.saturating_sub(self.sizes.token + UP_OVERHEAD);
         let safe = payload_in(SAFE_DATAGRAM.min(self.sizes.max_datagram));
-        let bundles = self.numbers.keys.up.version() == Version::Two;
-        // Other callers may not poll for the further pieces until the next tick, nor have room for a copy.
-        let splits = bundles && self.settings.joins;
+        let splits = self.can_split();
         Shape {
             room,
             safe,
             path: if self.path_size.is_large(now_us) { payload_in(LARGE_DATAGRAM) } else { safe },
-            bundles,
+            bundles: self.numbers.keys.up.version() == Version::Two,
             splits,
             repairs: splits && !self.settings.no_repair && !self.numbers.egress_forbids_repair,
             // A game may poll only once a frame.
             max_turns: 8,
         }
+    }
+
+    /// Other callers may not poll for the further pieces until the next tick, nor have room for a copy.
+    #[inline]
+    fn can_split(&self) -> bool {
+        self.settings.joins && self.numbers.keys.up.version() == Version::Two
     }
 
     fn probe(&mut self, now_us: u64, index: usize, out: &mut [u8]) -> Outgoing {
@@ -148,9 +152,8 @@ impl<A: Copy + Eq> Client<A> {
 
     #[inline]
     fn size_probe_at_us(&self) -> u64 {
-        let can_split = self.settings.joins && self.numbers.keys.up.version() == Version::Two;
         let has_one_path = !self.relays.no_path && !self.settings.redundant;
-        let is_useful = can_split && has_one_path && self.sizes.max_datagram >= LARGE_DATAGRAM;
+        let is_useful = self.can_split() && has_one_path && self.sizes.max_datagram >= LARGE_DATAGRAM;
         if is_useful { self.path_size.due_us() } else { NEVER }
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::paths::Paths;
 use super::{Limits, Memory, Refusal, Session};
 use crate::timers::NONCE_LIFETIME_US;
-use crate::wire::{Challenge, Down, Frame, Key, Nonce, Nonces, Packet, Steering, Verdict, Version};
+use crate::wire::{Challenge, Down, Frame, Key, Nonce, Nonces, Packet, Steering, Verdict, Version, is_same};
 
 const CHALLENGE_LEN: usize = 66;
 /// A nonce has its time without so many of the lowest bits.
@@ -132,9 +132,4 @@ impl Acceptor {
 
 fn issued_at_us(nonce: &Nonce) -> u64 {
     nonce[5..11].iter().fold(0, |time, &byte| time << 8 | u64::from(byte)) << TIME_SHIFT
-}
-
-/// One word, so that the time taken says nothing of where they differ.
-fn is_same(given: Nonce, right: Nonce) -> bool {
-    std::hint::black_box(u128::from_ne_bytes(given) ^ u128::from_ne_bytes(right)) == 0
 }

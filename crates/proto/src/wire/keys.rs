@@ -59,6 +59,12 @@ impl Key {
     }
 }
 
+/// Compares secrets as one word, so that the time taken says nothing of where they differ.
+#[inline]
+pub(crate) fn is_same(given: [u8; 16], right: [u8; 16]) -> bool {
+    std::hint::black_box(u128::from_ne_bytes(given) ^ u128::from_ne_bytes(right)) == 0
+}
+
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Key(..)")

@@ -16,6 +16,7 @@ mod v2;
 pub use acks::Acks;
 pub use frame::{Challenge, Class, Frame, Frames, MessageId, Piece, Pong, Probe, Verdict};
 pub use header::{Direction, Down, Gap, Header, Options, Slot, Steering, Supply, Up};
+pub(crate) use keys::is_same;
 pub use keys::{Cookie, Key, TrafficKeys};
 pub use nonce::{Nonce, Nonces};
 pub use packet::{Cipher, Packet, Rejected, Version};

@@ -3,7 +3,7 @@
 use super::fields::{Reader, Writer};
 use super::frame::kind;
 use super::packet::TAG_LEN;
-use super::{Direction, Frame, Frames, Header, Key, Options, Packet, Version};
+use super::{Direction, Frame, Frames, Header, Key, Options, Packet, Version, is_same};
 
 #[inline]
 pub(super) fn read<D: Direction>(bytes: &[u8]) -> Option<Packet<'_, D>> {
@@ -40,7 +40,6 @@ impl Key {
         let (mut given, mut right) = ([0; 16], self.mac(covered, []));
         given[..TAG_LEN].copy_from_slice(tag);
         right[TAG_LEN..].fill(0);
-        // One word, so that the time taken says nothing of where they differ.
-        std::hint::black_box(u128::from_ne_bytes(given) ^ u128::from_ne_bytes(right)) == 0
+        is_same(given, right)
     }
 }

@@ -93,7 +93,8 @@ impl<P: Copy + Eq + Hash> Session<P> {
         self.stalled_until.take_if(|packet| has_options && header.acks.latest >= *packet);
         let steered = self.primary();
         probe.inspect(|&(probe, path)| self.paths.bind(header.number, probe, path));
-        if self.in_use() != paths {
+        let (is_rerouted, primary) = (self.in_use() != paths, self.primary());
+        if is_rerouted {
             self.large_until_us = 0;
         } else if is_latest && has_options {
             self.large_until_us = if header.options.large { now_us + LARGE_LIFETIME_US } else { 0 };
@@ -102,8 +103,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
             self.options = (header.number, header.options);
         }
 
-        let after_fault = epoch != self.steering.epoch || steered != self.primary();
-        let (is_rerouted, primary) = (self.in_use() != paths, self.primary());
+        let after_fault = epoch != self.steering.epoch || steered != primary;
         let Some(ring) = &mut self.ring else { return };
         if after_fault || is_rerouted {
             ring.sender.messages.insure();
