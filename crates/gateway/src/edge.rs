@@ -49,7 +49,7 @@ impl Edge {
     ) -> Result<(), Reason> {
         if let Some(seconds) = claims.expired_for(now) {
             let frame = Packet::<Steering>::peek_frame(&datagram[token::LEN..]);
-            let passes = claims.mode == Mode::Native
+            let passes = claims.session.mode == Mode::Native
                 && seconds < EXPIRED_SECONDS
                 && matches!(frame, Some(Frame::Probe(_)))
                 && self.expired.lock().allows(now.steady, claims.session.player);

@@ -26,6 +26,7 @@ reasons! {
     TokenKey = "token_key",
     TokenForged = "token_forged",
     TokenExpired = "token_expired",
+    TokenPlain = "token_plain",
     WrongEgress = "wrong_egress",
     LinkTruncated = "link_truncated",
     LinkVersion = "link_version",
@@ -70,7 +71,8 @@ impl Reason {
 
     /// Whether it keeps a player with an authentic token out, and so is logged with that player.
     pub fn turns_away(self) -> bool {
-        self.finding().is_some() || matches!(self, Self::WrongEgress | Self::NativeUnencrypted)
+        self.finding().is_some()
+            || matches!(self, Self::TokenPlain | Self::WrongEgress | Self::NativeUnencrypted)
     }
 
     /// What a native player is told of it.

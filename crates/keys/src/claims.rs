@@ -14,12 +14,18 @@ pub const MOST_PACKETS_PER_SECOND: u32 = 8_000;
 pub type EdgeId = [u8; 4];
 pub type EgressId = u16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// AWS's wire.
     Plain = 0,
     /// Every packet is authenticated with keys that come from the token's `SessionKey`.
     Native = 1,
+}
+
+impl Mode {
+    pub fn from_byte([byte]: [u8; 1]) -> Option<Self> {
+        [Self::Plain, Self::Native].into_iter().find(|&mode| mode as u8 == byte)
+    }
 }
 
 /// All that a token says of who the player is. Logs give it in hex.
@@ -45,12 +51,15 @@ impl FromStr for PlayerHash {
 /// An unkeyed hash, so that every token for one player and server continues one session, under any key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SessionId {
+    /// An edge can forge a plain token with a native session's hash. With this, that is another session.
+    pub mode: Mode,
     /// Of the player alone, for limits that span a player's sessions.
     pub player: PlayerHash,
     pub rest: [u8; 6],
 }
 
 impl SessionId {
+    /// The hash alone.
     pub fn bytes(&self) -> [u8; 14] {
         let mut bytes = [0; 14];
         bytes[..8].copy_from_slice(&self.player.0);
@@ -62,7 +71,6 @@ impl SessionId {
 /// What a token says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Claims {
-    pub mode: Mode,
     pub session: SessionId,
     /// The first second, since 1970, in which the token is refused.
     pub expiry: u32,

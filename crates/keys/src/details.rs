@@ -43,7 +43,7 @@ impl Details {
         packets_per_second: u32,
     ) -> Self {
         let token = claims.seal(keys);
-        let session_key = token::session_key(keys, &token).filter(|_| claims.mode == Mode::Native);
+        let session_key = token::session_key(keys, &token).filter(|_| claims.session.mode == Mode::Native);
         Self {
             player_id: player.to_owned(),
             endpoints: endpoints.iter().map(|at| Endpoint { ip_address: at.ip(), port: at.port() }).collect(),

@@ -1,4 +1,4 @@
-//! The key file: one key a line. The first seals, and all of them open.
+//! The key file: one key a line. The first seals, and all of them open. An edge's file is made from it.
 
 use std::path::Path;
 
@@ -10,11 +10,16 @@ use ring::hkdf::{HKDF_SHA256, Salt};
 use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
 
+use crate::fields::{Reader, Writer};
+
 const PREFIX: &str = "relaykit-key-v";
+const EDGE_PREFIX: &str = "relaykit-edge-key-v";
 const MAX_KEYS: usize = 8;
 const SECRET_LEN: usize = 32;
 
 pub(crate) type KeyId = [u8; 4];
+/// The id, and the keys for tokens and for each way of the link.
+type EdgePart = [u8; size_of::<KeyId>() + 3 * SECRET_LEN];
 
 /// A cipher for each use, so that nothing sealed for one opens as another.
 #[derive(Clone)]
@@ -23,31 +28,47 @@ pub(crate) struct Key {
     pub token: LessSafeKey,
     pub link_up: LessSafeKey,
     pub link_down: LessSafeKey,
+    /// An edge has none.
+    pub private: Option<Private>,
+    edge_part: EdgePart,
+}
+
+#[derive(Clone)]
+pub(crate) struct Private {
     pub session: hmac::Key,
     pub ticket: LessSafeKey,
 }
 
+fn cipher(bytes: [u8; SECRET_LEN]) -> LessSafeKey {
+    LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &bytes).expect("it has 32 bytes"))
+}
+
 impl Key {
-    fn derive(secret: &[u8; SECRET_LEN]) -> Self {
-        let root = Salt::new(HKDF_SHA256, b"relaykit v1").extract(secret);
+    fn derive(secret: [u8; SECRET_LEN]) -> Self {
+        let root = Salt::new(HKDF_SHA256, b"relaykit v1").extract(&secret);
         let expand = |label: &str| {
-            let mut bytes = [0; 32];
+            let mut bytes = [0; SECRET_LEN];
             root.expand(&[label.as_bytes()], HKDF_SHA256)
                 .and_then(|output| output.fill(&mut bytes))
                 .expect("one block is within HKDF's limit");
             bytes
         };
-        let cipher =
-            |label| LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &expand(label)).expect("it has 32 bytes"));
-        let [a, b, c, d, ..] = expand("key id");
-        Self {
-            id: [a, b, c, d],
-            token: cipher("token"),
-            link_up: cipher("link up"),
-            link_down: cipher("link down"),
-            session: hmac::Key::new(hmac::HMAC_SHA256, &expand("session key")),
-            ticket: cipher("ticket"),
-        }
+        let mut edge_part = [0; size_of::<EdgePart>()];
+        Writer(&mut edge_part)
+            .put(&expand("key id")[..size_of::<KeyId>()])
+            .put(&expand("token"))
+            .put(&expand("link up"))
+            .put(&expand("link down"));
+        let session = hmac::Key::new(hmac::HMAC_SHA256, &expand("session key"));
+        let private = Some(Private { session, ticket: cipher(expand("ticket")) });
+        Self { private, ..Self::of_edge(edge_part) }
+    }
+
+    fn of_edge(edge_part: EdgePart) -> Self {
+        let mut fields = Reader(&edge_part);
+        let id = fields.take();
+        let [token, link_up, link_down] = [(); 3].map(|()| cipher(fields.take()));
+        Self { id, token, link_up, link_down, private: None, edge_part }
     }
 }
 
@@ -61,14 +82,48 @@ impl Keys {
         format!("{PREFIX}1:{}\n", BASE64_STANDARD.encode(random::<SECRET_LEN>()))
     }
 
+    /// The text of a file that holds as much of these keys as an edge needs.
+    pub fn edge_file(&self) -> String {
+        self.0
+            .iter()
+            .map(|key| format!("{EDGE_PREFIX}1:{}\n", BASE64_STANDARD.encode(key.edge_part)))
+            .collect()
+    }
+
     pub fn load(path: &Path) -> Result<Self> {
+        Self::read(path, Self::parse)
+    }
+
+    pub fn load_for_edge(path: &Path) -> Result<Self> {
+        Self::read(path, Self::parse_for_edge)
+    }
+
+    fn read(path: &Path, parse: fn(&str) -> Result<Self>) -> Result<Self> {
         text::read(path)
-            .and_then(|text| Self::parse(&text))
+            .and_then(|text| parse(&text))
             .with_context(|| format!("cannot use the key file {}", path.display()))
     }
 
+    /// Takes whole keys only.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut secrets = Vec::new();
+        Self::parse_with(text, |line| {
+            ensure!(
+                !line.starts_with(EDGE_PREFIX),
+                "this key serves an edge alone; give the file that `relaykit-server keygen` wrote"
+            );
+            decode(line, PREFIX).map(Key::derive)
+        })
+    }
+
+    /// Takes both kinds of key, and keeps only what an edge needs.
+    pub fn parse_for_edge(text: &str) -> Result<Self> {
+        Self::parse_with(text, |line| match line.starts_with(EDGE_PREFIX) {
+            true => decode(line, EDGE_PREFIX).map(Key::of_edge),
+            false => decode(line, PREFIX).map(|secret| Key { private: None, ..Key::derive(secret) }),
+        })
+    }
+
+    fn parse_with(text: &str, parse_line: impl Fn(&str) -> Result<Key>) -> Result<Self> {
         let mut keys: Vec<Key> = Vec::new();
         for (number, line) in (1..).zip(text.lines()) {
             // Joining files can leave a byte order mark on any line.
@@ -76,11 +131,10 @@ impl Keys {
             if line.is_empty() {
                 continue;
             }
-            let secret = parse_line(line).with_context(|| format!("line {number}"))?;
-            if secrets.contains(&secret) {
+            let key = parse_line(line).with_context(|| format!("line {number}"))?;
+            if keys.iter().any(|other| other.edge_part == key.edge_part) {
                 continue;
             }
-            let key = Key::derive(&secret);
             ensure!(
                 keys.len() < MAX_KEYS,
                 "line {number}: more than {MAX_KEYS} keys; remove the retired ones"
@@ -89,7 +143,6 @@ impl Keys {
                 keys.iter().all(|other| other.id != key.id),
                 "line {number}: by rare chance this key has the id of an earlier one; make another"
             );
-            secrets.push(secret);
             keys.push(key);
         }
         ensure!(!keys.is_empty(), "it holds no key; make one with `relaykit-server keygen`");
@@ -110,14 +163,14 @@ impl Keys {
     }
 }
 
-fn parse_line(line: &str) -> Result<[u8; SECRET_LEN]> {
-    let Some((version, secret)) = line.strip_prefix(PREFIX).and_then(|rest| rest.split_once(':')) else {
-        bail!("expected `{PREFIX}1:` and a key, as `relaykit-server keygen` writes it");
+fn decode<const N: usize>(line: &str, prefix: &str) -> Result<[u8; N]> {
+    let Some((version, secret)) = line.strip_prefix(prefix).and_then(|rest| rest.split_once(':')) else {
+        bail!("expected `{prefix}1:` and a key, as `relaykit-server` writes it");
     };
     ensure!(version == "1", "this program reads only keys of version 1; upgrade it");
-    ensure!(!secret.contains(PREFIX), "two keys share the line; give each its own");
+    ensure!(!secret.contains("relaykit-"), "two keys share the line; give each its own");
     let secret = BASE64_STANDARD.decode(secret.trim()).ok().and_then(|bytes| bytes.try_into().ok());
-    secret.ok_or_else(|| anyhow!("the key is damaged: expected {SECRET_LEN} bytes in base64; copy it again"))
+    secret.ok_or_else(|| anyhow!("the key is damaged: expected {N} bytes in base64; copy it again"))
 }
 
 pub fn random<const N: usize>() -> [u8; N] {
@@ -128,7 +181,11 @@ pub fn random<const N: usize>() -> [u8; N] {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+    use crate::fixtures::{KEY, SPECIFICATION, addr};
+    use crate::{Claims, Mode, ticket, token};
 
     fn refusal(text: &str) -> String {
         format!("{:#}", Keys::parse(text).err().expect("it is refused"))
@@ -140,6 +197,21 @@ mod tests {
         let ids = [&new, &old].map(|text| Keys::parse(text).unwrap().ids().remove(0));
         let joined = format!("\u{feff}# new\r\n  {} # since May\r\n\r\n\u{feff}{old}{new}", new.trim());
         assert_eq!(Keys::parse(&joined).unwrap().ids(), ids);
+    }
+
+    #[test]
+    fn an_edge_s_file_opens_tokens_and_gives_no_session_key_or_ticket() {
+        let (whole, now) = (Keys::parse(&(Keys::generate() + KEY)).unwrap(), Duration::ZERO);
+        let (file, claims) = (whole.edge_file(), Claims::new(Mode::Native, "ann", addr("10.0.0.5:7"), 0, 1));
+        assert!(SPECIFICATION.contains(file.lines().nth(1).unwrap()));
+        assert!(refusal(&file).contains("line 1: this key serves an edge alone"));
+        let (token, ticket) = (claims.seal(&whole), ticket::seal(&whole, "ann", &7, Duration::from_secs(1)));
+        for text in [file.clone(), file + KEY] {
+            let edge = Keys::parse_for_edge(&text).unwrap();
+            assert_eq!((edge.ids(), token::open(&edge, &token).unwrap().0), (whole.ids(), claims));
+            assert_eq!(token::session_key(&edge, &token), None);
+            assert_eq!(ticket::open::<u8>(&edge, now, "ann", ticket.as_bytes()), Err(ticket::Fault::Invalid));
+        }
     }
 
     #[test]

@@ -26,7 +26,9 @@ pub fn seal(keys: &Keys, player: &str, seat: &impl Serialize, expiry: Duration) 
     let header = [&[VERSION], &key.id[..]].concat();
     let mut sealed = serde_json::to_vec(&(expiry.as_millis() as u64, seat)).expect("it has only strings");
     let bound = Aad::from([&header, player.as_bytes()].concat());
-    key.ticket
+    let private = key.private.as_ref().expect("only an edge loads keys in part, and it makes no tickets");
+    private
+        .ticket
         .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound, &mut sealed)
         .expect("it is short");
     BASE64_URL_SAFE_NO_PAD.encode([&header, &nonce[..], &sealed].concat())
@@ -50,7 +52,12 @@ fn unseal<Seat: DeserializeOwned>(keys: &Keys, player: &str, ticket: &[u8]) -> O
     let (nonce, sealed) = rest.split_first_chunk_mut::<NONCE_LEN>()?;
     let [VERSION, id @ ..] = *header else { return None };
     let bound = Aad::from([header, player.as_bytes()].concat());
-    let json =
-        keys.find(id)?.ticket.open_in_place(Nonce::assume_unique_for_key(*nonce), bound, sealed).ok()?;
+    let json = keys
+        .find(id)?
+        .private
+        .as_ref()?
+        .ticket
+        .open_in_place(Nonce::assume_unique_for_key(*nonce), bound, sealed)
+        .ok()?;
     serde_json::from_slice(json).ok()
 }

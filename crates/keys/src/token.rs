@@ -29,6 +29,7 @@ impl SessionId {
         let mut place = [0; 1 + ADDR_LEN];
         Writer(&mut place).put(&[mode as u8]).addr(server);
         Self {
+            mode,
             player: PlayerHash::of(player),
             rest: hash(&[b"relaykit v1 session", &place, player.as_bytes()]),
         }
@@ -47,7 +48,7 @@ impl Claims {
     }
 
     pub fn new(mode: Mode, player: &str, server: SocketAddr, egress: EgressId, expiry: u32) -> Self {
-        Self { mode, session: SessionId::new(player, server, mode), expiry, egress, server }
+        Self { session: SessionId::new(player, server, mode), expiry, egress, server }
     }
 
     pub fn seal(&self, keys: &Keys) -> [u8; LEN] {
@@ -62,7 +63,7 @@ impl Claims {
             .put(&[VERSION])
             .put(&key.id)
             .put(&nonce)
-            .put(&[self.mode as u8])
+            .put(&[self.session.mode as u8])
             .put(&self.session.bytes())
             .put(&self.expiry.to_be_bytes())
             .put(&self.egress.to_be_bytes())
@@ -76,11 +77,12 @@ impl Claims {
     }
 }
 
-/// The `SessionKey` for a datagram's token. It never crosses the relays: the egress derives it again.
+/// The `SessionKey` for a datagram's token. It never crosses the relays: the egress derives it again. An edge's key
+/// gives none.
 pub fn session_key(keys: &Keys, datagram: &[u8]) -> Option<[u8; 16]> {
     let token = datagram.first_chunk::<LEN>()?;
     let key = keys.find(Reader(&token[1..]).take())?;
-    Some(Reader(hmac::sign(&key.session, token).as_ref()).take())
+    Some(Reader(hmac::sign(&key.private.as_ref()?.session, token).as_ref()).take())
 }
 
 /// Splits a client's datagram into its token's claims and what follows it. The cheapest checks come first.
@@ -97,18 +99,14 @@ pub fn open<'a>(keys: &Keys, datagram: &'a [u8]) -> Result<(Claims, &'a [u8]), R
     let opened = key.token.open_in_place(nonce, Aad::from(&token[..HEADER_LEN]), &mut sealed);
 
     let mut fields = Reader(opened.map_err(|_| Refusal::TokenForged)?);
+    let mode = Mode::from_byte(fields.take()).ok_or(Refusal::TokenVersion)?;
     let claims = Claims {
-        mode: match fields.take() {
-            [0] => Mode::Plain,
-            [1] => Mode::Native,
-            _ => return Err(Refusal::TokenVersion),
-        },
-        session: SessionId { player: PlayerHash(fields.take()), rest: fields.take() },
+        session: SessionId { mode, player: PlayerHash(fields.take()), rest: fields.take() },
         expiry: u32::from_be_bytes(fields.take()),
         egress: u16::from_be_bytes(fields.take()),
         server: fields.addr(),
     };
-    let header = if claims.mode == Mode::Native { UP_OVERHEAD } else { 0 };
+    let header = if mode == Mode::Native { UP_OVERHEAD } else { 0 };
     if payload.len() > header + MAX_PAYLOAD {
         return Err(Refusal::Oversize);
     }

@@ -18,6 +18,9 @@ enum Cli {
     /// Write a new key file
     #[command(after_help = keygen::ROTATION)]
     Keygen(keygen::Args),
+    /// Write a key file for edges, which can't open native sessions or make tickets
+    #[command(after_help = keygen::ROTATION)]
+    EdgeKey(keygen::EdgeArgs),
     /// Print players' connection details, in the JSON shape of AWS
     Token(token::Args),
     /// Print the hash by which logs name a player
@@ -38,6 +41,7 @@ enum Cli {
 fn main() -> ExitCode {
     let result = match Cli::parse() {
         Cli::Keygen(args) => keygen::run(&args),
+        Cli::EdgeKey(args) => keygen::edge_key(&args),
         Cli::Token(args) => token::run(&args),
         Cli::PlayerHash(args) => player_hash::run(&args),
         Cli::Gateway(args) => serve::gateway(args),

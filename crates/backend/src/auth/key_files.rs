@@ -57,10 +57,11 @@ impl Secrets {
     }
 }
 
-/// Any key as keygen writes it, or one of `gateway`'s without its prefix.
+/// Any key as keygen or edge-key writes it, or one of `gateway`'s without its prefix.
 fn holds_gateway_key(text: &str, gateway: &Keys) -> bool {
     let mut bare = text.lines().filter_map(|line| Keys::parse(&format!("{KEY_PREFIX}1:{line}")).ok());
-    text.contains(KEY_PREFIX) || bare.any(|keys| gateway.ids().contains(&keys.ids()[0]))
+    [KEY_PREFIX, "relaykit-edge-key-v"].iter().any(|prefix| text.contains(prefix))
+        || bare.any(|keys| gateway.ids().contains(&keys.ids()[0]))
 }
 
 pub fn login_keys(config: &config::Auth, secrets: &[String]) -> Result<Vec<LoginKey>> {

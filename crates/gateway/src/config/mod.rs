@@ -57,6 +57,7 @@ table!(Sessions {
             .map(|network| network.to_owned().try_into().expect("it is a network"))
             .into(),
     source_network: Option<Network> = None,
+    allow_plain: bool = true,
     log_addresses: bool = false,
 });
 

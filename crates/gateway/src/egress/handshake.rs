@@ -25,7 +25,7 @@ impl<S> Egress<S> {
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(), Reason> {
         let shard = &mut *self.shards[self.shard_of(&packet.claims)?].lock();
-        if packet.claims.mode == Mode::Native
+        if packet.claims.session.mode == Mode::Native
             && let Ok(request) = self.read(now, config, shard, (packet, session_key))
         {
             self.notify(now, (&packet, &request), Finding::TokenExpired, outbox);

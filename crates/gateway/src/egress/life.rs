@@ -183,7 +183,7 @@ fn native_timeout(config: &Config) -> Duration {
 }
 
 fn ending<S>(now: Duration, config: &Config, session: &PlayerSession<S>) -> Option<Ending> {
-    let (is_over, ending) = match (&session.native, session.mode) {
+    let (is_over, ending) = match (&session.native, session.id.mode) {
         _ if !config.sessions.allows(session.server) => (true, Ending::ServerNotAllowed),
         _ if session.has_left(now) => (true, Ending::Goodbye),
         (Some(native), _) => (native.has_expired(micros(now), &config.native.limits()), Ending::TimedOut),

@@ -121,6 +121,9 @@ impl<S> Egress<S> {
         Upstream { claims, path, payload }: Upstream,
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(), Reason> {
+        if !config.sessions.allow_plain {
+            return Err(Reason::TokenPlain);
+        }
         let index = self.shard_of(&claims)?;
         let shard = &mut *self.shards[index].lock();
         let slot = match shard.slots.get(&claims.session) {

@@ -4,7 +4,7 @@
 use std::net::SocketAddr;
 
 use relaykit_keys::fields::{Reader, Writer};
-use relaykit_keys::{PlayerHash, SessionId};
+use relaykit_keys::{Mode, PlayerHash, SessionId};
 use relaykit_proto::wire::Key;
 
 pub const RECORD_LEN: usize = 64;
@@ -48,12 +48,13 @@ impl Record {
         let fields = &mut Writer(&mut bytes);
         match *self {
             Self::Lease { owner, source, server } => {
-                let (kind, id) = match owner {
-                    Owner::Live(id) => (1, id.bytes()),
-                    Owner::None => (2, Default::default()),
-                    Owner::Left(id) => (4, id.bytes()),
+                let kind = match owner {
+                    Owner::Live(_) => 1,
+                    Owner::None => 2,
+                    Owner::Left(_) => 4,
                 };
-                fields.put(&[kind]).addr(source).addr(server).put(&id)
+                let (mode, hash) = owner.id().map(|id| (id.mode as u8, id.bytes())).unwrap_or_default();
+                fields.put(&[kind]).addr(source).addr(server).put(&hash).put(&[mode])
             }
             Self::Ban { player, until } => fields.put(&[3]).put(&player.0).put(&until.to_be_bytes()),
         };
@@ -65,15 +66,17 @@ impl Record {
     pub fn decode(bytes: &Bytes) -> Option<Self> {
         let fields = &mut Reader(bytes);
         let record = match fields.take() {
-            [kind @ (1 | 2 | 4)] => Self::Lease {
-                source: fields.addr(),
-                server: fields.addr(),
-                owner: match (kind, SessionId { player: PlayerHash(fields.take()), rest: fields.take() }) {
-                    (1, id) => Owner::Live(id),
-                    (4, id) => Owner::Left(id),
+            [kind @ (1 | 2 | 4)] => {
+                let (source, server) = (fields.addr(), fields.addr());
+                let (player, rest) = (PlayerHash(fields.take()), fields.take());
+                let id = SessionId { mode: Mode::from_byte(fields.take())?, player, rest };
+                let owner = match kind {
+                    1 => Owner::Live(id),
+                    4 => Owner::Left(id),
                     _ => Owner::None,
-                },
-            },
+                };
+                Self::Lease { owner, source, server }
+            }
             [3] => Self::Ban { player: PlayerHash(fields.take()), until: u64::from_be_bytes(fields.take()) },
             _ => return None,
         };

@@ -68,7 +68,7 @@ impl<S> Replies<'_, S> {
     ) -> Result<(), Reason> {
         let session = &mut self.shard.sessions[self.slot];
         (session.replied, session.refused) = (Some(now), None);
-        let outcome = match session.mode {
+        let outcome = match session.id.mode {
             Mode::Native => self.pass_native(now, config, datagram, outbox),
             Mode::Plain => (self.admit(now, config, datagram, outbox.tally()))
                 .map(|payload| outbox.send_to_player(&self.path(), payload)),

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use relaykit_keys::{Claims, Mode, SessionId};
+use relaykit_keys::{Claims, SessionId};
 use relaykit_proto::recovery::Measured;
 
 use super::backlog::Backlog;
@@ -26,7 +26,6 @@ pub type NativeSession = relaykit_proto::server::Session<Path>;
 
 pub struct PlayerSession<S> {
     pub id: SessionId,
-    pub mode: Mode,
     pub server: SocketAddr,
     pub socket: S,
     pub source: SocketAddr,
@@ -59,7 +58,6 @@ impl<S> PlayerSession<S> {
         let [.., high, low] = claims.session.rest;
         Self {
             id: claims.session,
-            mode: claims.mode,
             server: claims.server,
             socket,
             source,
@@ -195,7 +193,7 @@ impl<S> PlayerSession<S> {
         let flow = self.native.as_ref().and_then(|native| native.primary()).unwrap_or(self.path).client;
         Report {
             player: self.id.player,
-            mode: self.mode,
+            mode: self.id.mode,
             server: self.server,
             source: self.source,
             client: flow.remote,

@@ -86,7 +86,7 @@ fn pass_to_server(
     let (claims, payload) = token::open(keys, datagram)?;
     let packet = Upstream { claims, path, payload };
     let session_key = || token::session_key(keys, datagram).expect("its key has just opened it");
-    let outcome = match (claims.mode, claims.expired_for(now)) {
+    let outcome = match (claims.session.mode, claims.expired_for(now)) {
         (Mode::Plain, None) => egress.upstream(now.steady, config, packet, outbox),
         (Mode::Native, None) => egress.native_upstream(now.steady, config, packet, session_key, outbox),
         (_, Some(_)) => egress.refuse_expired(now.steady, config, packet, session_key, outbox),

@@ -29,7 +29,7 @@ pub struct Common {
 
 #[derive(clap::Args)]
 pub struct Keyed {
-    /// The file that keygen wrote, read again on SIGHUP
+    /// The file that keygen wrote, or for an edge the one that edge-key wrote. It is read again on SIGHUP
     #[arg(long, value_name = "KEY")]
     key_file: PathBuf,
     #[command(flatten)]

@@ -87,8 +87,8 @@ fn relay_at(address: SocketAddr) -> RelayId {
 
 fn claims_of(player: usize) -> Claims {
     let id @ [_, _, rest @ ..] = (player as u64).to_be_bytes();
-    let (session, server) = (SessionId { player: PlayerHash(id), rest }, (Ipv4Addr::LOCALHOST, 1).into());
-    Claims { mode: Mode::Native, session, expiry: u32::MAX, egress: 0, server }
+    let session = SessionId { mode: Mode::Native, player: PlayerHash(id), rest };
+    Claims { session, expiry: u32::MAX, egress: 0, server: (Ipv4Addr::LOCALHOST, 1).into() }
 }
 
 impl Native {

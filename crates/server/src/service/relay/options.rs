@@ -30,7 +30,8 @@ pub struct Options {
 impl Options {
     /// It logs what is allowed, but hardly meant.
     pub fn load(&self) -> Result<Settings> {
-        let keys = self.key_file.as_deref().map(Keys::load).transpose()?;
+        let load_keys = if self.job == Job::Edge { Keys::load_for_edge } else { Keys::load };
+        let keys = self.key_file.as_deref().map(load_keys).transpose()?;
         let config = self.config_file.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         if self.job == Job::Edge {
             let mut ids = HashSet::new();
