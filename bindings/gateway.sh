@@ -15,7 +15,8 @@ start() {
 }
 
 "$RELAYKIT_SERVER" keygen --out key >&2
-common=(--key-file key --listen 127.0.0.1:0 --metrics 127.0.0.1:0)
+printf 'version = 1\nruntime.lane = false\n' >relays.toml
+common=(--key-file key --config relays.toml --listen 127.0.0.1:0 --metrics 127.0.0.1:0)
 start server "$RELAYKIT_CLI" lab --echo --direct --duration 200s
 start egress "$RELAYKIT_SERVER" egress "${common[@]}"
 endpoints=()

@@ -33,7 +33,7 @@ serve() {
     metrics[$1]=$(jq -r .metrics "$run/$1.ready")
 }
 
-start_edge() { serve "$1" edge --key-file "$run/key" --egress "${address[egress]}"; }
+start_edge() { serve "$1" edge --key-file "$run/edge.key" --config "$run/edge.toml" --egress "${address[egress]}"; }
 
 kill_edge() {
     kill -KILL "${pid[$1]}"
@@ -57,6 +57,9 @@ backend_config() {
 start_site() {
     local name
     "$server" keygen --out "$run/key"
+    "$server" edge-key --key-file "$run/key" --out "$run/edge.key"
+    # A demo puts no program into the kernel.
+    printf 'version = 1\nruntime.lane = false\n' >"$run/edge.toml"
     serve egress egress --key-file "$run/key"
     for name in "${edges[@]}"; do start_edge "$name"; done
     for name in "${locations[@]}"; do

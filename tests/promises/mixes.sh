@@ -2,16 +2,22 @@
 # Every mix of released and current client, edge, egress and token issuer plays, plain and native.
 
 "${bin[old]}/relaykit-server" keygen --out key
-printf 'version = 1\nruntime.workers = 1\nadmission.per_ip = { per_second = 100, burst = 100 }\n' >relays.toml
-common=(--config relays.toml --key-file key --listen 127.0.0.1:0)
+"${bin[new]}/relaykit-server" edge-key --key-file key --out edge.key
+declare -A edge_key=([old]=key [new]=edge.key)
+for version in old new; do
+    relays_config $version >$version.toml
+    printf 'runtime.workers = 1\nadmission.per_ip = { per_second = 100, burst = 100 }\n' >>$version.toml
+done
+# relay NAME VERSION ROLE ARGUMENT...
+relay() { start "$1" "${bin[$2]}/relaykit-server" "${@:3}" --config "$2.toml" --listen 127.0.0.1:0; }
 address() { jq -r '.listen[0]' "$1"; }
 
 start game "$RELAYKIT_CLI" lab --echo --direct --duration 600s
 game=$(jq -r '.PlayerConnectionDetails[0].Endpoints[0] | "\(.IpAddress):\(.Port)"' game)
 for egress in old new; do
-    start $egress "${bin[$egress]}/relaykit-server" egress "${common[@]}"
+    relay $egress $egress egress --key-file key
     for edge in old new; do
-        start $edge-$egress "${bin[$edge]}/relaykit-server" edge "${common[@]}" --egress "$(address $egress)"
+        relay $edge-$egress $edge edge --key-file "${edge_key[$edge]}" --egress "$(address $egress)"
     done
 done
 
@@ -43,9 +49,9 @@ done
 echo "$mixes mixes of old and new play"
 
 # A new end that requires encryption plays with a new one, and not with a released one.
-(cat relays.toml && echo 'native.require_encryption = true') >strict.toml
-start strict "${bin[new]}/relaykit-server" egress --config strict.toml --key-file key --listen 127.0.0.1:0
-start old-strict "${bin[old]}/relaykit-server" edge "${common[@]}" --egress "$(address strict)"
+echo 'native.require_encryption = true' >>new.toml
+relay strict new egress --key-file key
+relay old-strict old edge --key-file key --egress "$(address strict)"
 for mix in new:strict:plays new:old:refused old:strict:refused; do
     IFS=: read -r client egress expected <<<"$mix"
     flags=()

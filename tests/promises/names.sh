@@ -56,7 +56,8 @@ answers() {
     shape locations <locations.json
     "$cli" ping --json --deadline 30s --locations locations.json | shape ping
 
-    start gateway "$server" gateway --key-file key "${listen[@]}"
+    relays_config "$version" >gateway.toml
+    start gateway "$server" gateway --config gateway.toml --key-file key "${listen[@]}"
     cat >backend.toml <<EOT
 version = 1
 auth.report_secret_file = "report.secret"

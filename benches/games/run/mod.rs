@@ -38,8 +38,11 @@ struct Run {
 pub fn main() -> ExitCode {
     if env::var_os(IN_NAMESPACE).is_none() {
         // DDNet looks a name up whatever it is told. The process namespace ends every program along with this one.
+        // Real root stays so, since only then does the gateway get its players' lane.
+        let is_root = Command::new("unshare").args(["--net", "true"]).output().unwrap().status.success();
         let error = Command::new("unshare")
-            .args(["--map-root-user", "--net", "--pid", "--fork", "--kill-child"])
+            .args((!is_root).then_some("--map-root-user"))
+            .args(["--net", "--pid", "--fork", "--kill-child"])
             .arg(env::current_exe().unwrap())
             .args(env::args_os().skip(1))
             .env(IN_NAMESPACE, "1")

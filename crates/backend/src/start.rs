@@ -107,7 +107,7 @@ async fn start(
     descriptors: usize,
     stopped: watch::Receiver<()>,
 ) -> Result<(Arc<Backend>, SocketAddr)> {
-    let (health, pacer) = (Arc::new(Health::new(Names::start()?)?), Arc::default());
+    let (health, pacer) = (Arc::new(Health::new(Names::default().keep_fresh()?)?), Arc::default());
     let settings = Settings::load(options, &health, &pacer, None)?;
     let config = &settings.config;
     let listen = config.listen.context("pass --listen, or set `listen` in the config")?;

@@ -25,15 +25,16 @@ struct Answer {
 }
 
 impl Names {
-    /// Its thread looks every name up again and again, until the last reference is dropped.
-    pub fn start() -> io::Result<Arc<Self>> {
-        let names = Arc::new(Self::default());
+    /// Starts a thread that looks every name up again and again, until the last reference is dropped.
+    pub fn keep_fresh(self) -> io::Result<Arc<Self>> {
+        let names = Arc::new(self);
         let weak = Arc::downgrade(&names);
         thread::Builder::new().name("names".into()).spawn(move || {
-            while let Some(names) = weak.upgrade() {
+            loop {
+                thread::sleep(INTERVAL);
+                let Some(names) = weak.upgrade() else { break };
                 let hosts = Vec::from_iter(names.0.read().keys().cloned());
                 names.look_up(&hosts);
-                thread::sleep(INTERVAL);
             }
         })?;
         Ok(names)

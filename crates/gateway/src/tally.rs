@@ -28,6 +28,8 @@ reasons! {
     TokenExpired = "token_expired",
     TokenPlain = "token_plain",
     WrongEgress = "wrong_egress",
+    SessionCap = "session_cap",
+    EdgeFull = "edge_full",
     LinkTruncated = "link_truncated",
     LinkVersion = "link_version",
     LinkKey = "link_key",
@@ -49,6 +51,7 @@ reasons! {
     NativeNoSession = "native_no_session",
     NativeControlRate = "native_control_rate",
     NativeUnencrypted = "native_unencrypted",
+    NativeUnproven = "native_unproven",
     NativeIncomplete = "native_incomplete",
     NativeAway = "native_away",
     PlayerRate = "player_rate",
@@ -58,6 +61,7 @@ reasons! {
     ServerOtherAddress = "server_other_address",
     SendFailed = "send_failed",
     ReceiveBuffer = "receive_buffer",
+    Flood = "flood",
     SessionBuffer = "session_buffer",
     BeaconSize = "beacon_size",
     BeaconRate = "beacon_rate",
@@ -72,7 +76,14 @@ impl Reason {
     /// Whether it keeps a player with an authentic token out, and so is logged with that player.
     pub fn turns_away(self) -> bool {
         self.finding().is_some()
-            || matches!(self, Self::TokenPlain | Self::WrongEgress | Self::NativeUnencrypted)
+            || matches!(
+                self,
+                Self::TokenPlain
+                    | Self::WrongEgress
+                    | Self::SessionCap
+                    | Self::EdgeFull
+                    | Self::NativeUnencrypted
+            )
     }
 
     /// What a native player is told of it.

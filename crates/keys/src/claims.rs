@@ -10,7 +10,7 @@ use relaykit_common::clock::Now;
 /// loading games were seen to send.
 pub const MOST_PACKETS_PER_SECOND: u32 = 8_000;
 
-/// Drawn when an edge starts. It keeps a reply that was meant for one edge from working at another.
+/// The edge's own note on a packet, which comes back on the replies. It keeps a reply from working at another edge.
 pub type EdgeId = [u8; 4];
 pub type EgressId = u16;
 

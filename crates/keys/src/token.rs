@@ -77,6 +77,14 @@ impl Claims {
     }
 }
 
+/// The start of a token's nonce, which tells it from any other without a key.
+pub type Mark = [u8; 8];
+
+/// For a datagram that has opened.
+pub fn mark(datagram: &[u8]) -> Mark {
+    Reader(&datagram[HEADER_LEN..]).take()
+}
+
 /// The `SessionKey` for a datagram's token. It never crosses the relays: the egress derives it again. An edge's key
 /// gives none.
 pub fn session_key(keys: &Keys, datagram: &[u8]) -> Option<[u8; 16]> {

@@ -53,9 +53,17 @@ impl Machine {
 
     /// A gateway, one without io_uring, and an edge before an egress. Each listens as `flags` say.
     fn every_kind(&mut self, flags: &str) -> [Vec<SocketAddr>; 3] {
-        fs::write(self.folder.path().join("plain"), "version = 1\nruntime.io_uring = false").unwrap();
+        let lane = std::env::var_os("RELAYKIT_OWN_NETWORK").is_some();
+        let write = |name, setting| {
+            fs::write(
+                self.folder.path().join(name),
+                format!("version = 1\n[runtime]\nlane = {lane}\n{setting}"),
+            )
+            .unwrap()
+        };
+        write("plain", "io_uring = false");
+        write("config", "workers = 4");
         let plain = self.start(&format!("gateway --key-file key --config plain {flags}"));
-        fs::write(self.folder.path().join("config"), "version = 1\nruntime.workers = 4").unwrap();
         let files = "--key-file key --config config";
         let egress = self.start(&format!("egress {files} --listen 0.0.0.0:0"))[0].port();
         let edge = format!("edge {files} {flags} --egress 127.0.0.3:{egress}");
@@ -156,6 +164,7 @@ fn token_warns_on_stderr_of_a_short_life_and_an_open_key_file() {
 fn bad_usage_exits_2_and_a_failure_1() {
     let mut host = Machine::new();
     fs::write(host.folder.path().join("bad"), "version = 1\n\nworkres = 2").unwrap();
+    assert_eq!(host.run("edge-key --key-file key --out edge.key"), (0, String::new()));
     let taken = host.start("beacon --listen 127.0.0.1:0")[0];
     let (token, edge) = ("token --key-file key --endpoint 127.0.0.1:1 --player a", "edge --key-file key");
     for (line, code, cause) in [
@@ -173,7 +182,12 @@ fn bad_usage_exits_2_and_a_failure_1() {
         ("gateway --key-file key".into(), 2, "--listen"),
         ("gateway --key-file key --config bad --check".into(), 1, "line 3: unknown field `workres`"),
         ("egress --key-file bad --check".into(), 1, "key file bad"),
-        (format!("gateway --key-file key --listen {taken}"), 1, "cannot listen"),
+        (format!("egress --key-file key --listen {taken}"), 1, "cannot listen"),
+        ("edge-key --key-file key --out key".into(), 1, "never overwritten"),
+        ("edge-key --key-file bad --out other".into(), 1, "key file bad"),
+        ("egress --key-file edge.key --check".into(), 1, "serves an edge alone"),
+        ("gateway --key-file edge.key --check".into(), 1, "serves an edge alone"),
+        (token.replace("file key", "file edge.key") + " --server 127.0.0.1:1", 1, "serves an edge alone"),
     ] {
         let (exited, message) = host.run(&line);
         assert!(exited == code && message.contains(cause), "{line}: {exited}, {message}");

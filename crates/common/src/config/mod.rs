@@ -45,7 +45,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub fn new(per_second: u32, burst: u32) -> Self {
+    pub const fn new(per_second: u32, burst: u32) -> Self {
         Self { per_second: Number(per_second), burst: Number(burst) }
     }
 }

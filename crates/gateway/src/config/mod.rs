@@ -44,6 +44,7 @@ table!(Runtime {
     workers: Number<0, 256> = Number(0),
     socket_buffer_bytes: Number<65_536, 1_000_000_000> = Number(8 << 20),
     io_uring: bool = true,
+    lane: bool = true,
     drain_seconds: Number<0, 86_400> = Number(3600),
     edge_drain_seconds: Number<0, 86_400> = Number(90),
 });
@@ -70,6 +71,7 @@ table!(Admission {
 table!(Player {
     packets_per_second: Option<Number<1, 1000>> = None,
     smoothing_packets: Number<0, 64> = Number(0),
+    upstream_bytes_per_second: Number<0, 1_000_000_000> = Number(1_000_000),
     downstream_bytes_per_second: Number<0, 1_000_000_000> = Number(0),
 });
 

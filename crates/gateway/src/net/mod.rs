@@ -5,6 +5,7 @@ mod calls;
 mod findings;
 mod heartbeats;
 mod held;
+mod lane;
 mod metrics;
 mod node;
 mod outbox;

@@ -10,6 +10,7 @@ use relaykit_keys::EgressId;
 
 use super::findings::Findings;
 use super::held::Held;
+use super::lane::Steering;
 use super::metrics::Metrics;
 use super::role::Role;
 use super::session_socket::SessionSocket;
@@ -18,6 +19,7 @@ use crate::egress::Egress;
 
 pub struct Node {
     pub(super) role: Role,
+    pub(super) steering: Option<Steering>,
     pub(super) load: Load,
     pub(super) held: Held,
     pub settings: ArcSwap<Settings>,

@@ -15,7 +15,7 @@ use super::session_socket::SessionSocket;
 use super::settings::Settings;
 use super::sockets::Ports;
 use crate::class::Direction;
-use crate::edge::Outbox as _;
+use crate::edge::{Change, Outbox as _};
 use crate::egress::{self, Handle, Path};
 use crate::tally::{Reason, Tally};
 
@@ -23,6 +23,8 @@ use crate::tally::{Reason, Tally};
 pub struct Queues {
     pub ports: Ports,
     pub sender: Sender,
+    /// What the players' lane has yet to be told.
+    pub changes: Vec<Change>,
     pub tally: Tally,
     to_servers: Calls,
     /// Servers whose refusal a send has used up, so that no read will see it.
@@ -31,7 +33,8 @@ pub struct Queues {
 
 impl Queues {
     pub fn new(ports: Ports, way: Way, to_servers: Calls) -> Self {
-        Self { ports, sender: Sender::new(way), tally: Tally::default(), to_servers, refusing: Vec::new() }
+        let (changes, tally, refusing) = Default::default();
+        Self { ports, sender: Sender::new(way), changes, tally, to_servers, refusing }
     }
 
     /// Hands what this thread has counted and learned to the node.

@@ -3,6 +3,7 @@
 use parking_lot::Mutex;
 use relaykit_keys::link::{Receiver, Way, heartbeat};
 use relaykit_keys::{Claims, Flow, Mode, token};
+use relaykit_proto::wire::{Frame, Packet, Steering};
 
 use super::findings::Refusal;
 use super::outbox::{Queues, SocketOutbox};
@@ -10,12 +11,13 @@ use super::session_socket::SessionSocket;
 use super::settings::Job;
 use crate::beacon::Beacon;
 use crate::class::Direction;
-use crate::edge::Edge;
+use crate::edge::{Edge, Sources};
 use crate::egress::{Egress, Path, Upstream};
 use crate::tally::Reason;
 
 pub enum Role {
-    Gateway(Egress<SessionSocket>),
+    /// It keeps sources only for the players' lane.
+    Gateway(Egress<SessionSocket>, Option<Sources>),
     Edge(Edge),
     Egress(Egress<SessionSocket>, Box<Receiver>),
     Beacon(Mutex<Beacon>),
@@ -23,9 +25,9 @@ pub enum Role {
 
 impl Role {
     /// `room` is the most sessions that there are descriptors for.
-    pub fn new(job: Job, room: usize) -> Self {
+    pub fn new(job: Job, room: usize, has_lane: bool) -> Self {
         match job {
-            Job::Gateway => Self::Gateway(Egress::new(0, room)),
+            Job::Gateway => Self::Gateway(Egress::new(0, room), has_lane.then(Sources::default)),
             Job::Edge => Self::Edge(Edge::default()),
             Job::Egress(id) => Self::Egress(Egress::new(id, room), Box::new(Receiver::new(Way::ToEgress))),
             Job::Beacon => Self::Beacon(Mutex::default()),
@@ -34,8 +36,16 @@ impl Role {
 
     pub fn egress(&self) -> Option<&Egress<SessionSocket>> {
         match self {
-            Self::Gateway(egress) | Self::Egress(egress, _) => Some(egress),
+            Self::Gateway(egress, _) | Self::Egress(egress, _) => Some(egress),
             Self::Edge(_) | Self::Beacon(_) => None,
+        }
+    }
+
+    pub fn sources(&self) -> Option<&Sources> {
+        match self {
+            Self::Gateway(_, sources) => sources.as_ref(),
+            Self::Edge(edge) => Some(&edge.sources),
+            Self::Egress(..) | Self::Beacon(_) => None,
         }
     }
 
@@ -49,12 +59,12 @@ impl Role {
     ) -> Result<(), Reason> {
         let (now, settings, direct) = (outbox.now, outbox.settings, Path { client: flow, link: None });
         match self {
-            Self::Gateway(egress) => pass_to_server(egress, direct, bytes, outbox),
+            Self::Gateway(egress, sources) => pass_to_server(egress, sources.as_ref(), direct, bytes, outbox),
             Self::Edge(edge) if by == Direction::Downstream => {
-                let (Queues { ports, sender, .. }, keys) = (&mut *outbox.queues, settings.keys());
+                let Queues { ports, sender, changes, .. } = &mut *outbox.queues;
+                let known @ (keys, ..) = (settings.keys(), &settings.config, &settings.egresses);
                 let (claims, _) = token::open(keys, bytes)?;
-                let outcome =
-                    edge.upstream(now, keys, &settings.egresses, (flow, &claims, bytes), sender, ports);
+                let outcome = edge.upstream(now, known, (flow, &claims, bytes), (sender, changes), ports);
                 note_refusal(outbox, (claims, flow), outcome)
             }
             Self::Edge(edge) => edge.downstream(now, settings.keys(), bytes, &mut outbox.queues.ports),
@@ -63,7 +73,7 @@ impl Role {
                 let (back, datagram) = link.open_and_compare_clocks(settings.keys(), now, bytes, compare)?;
                 let path = Path { client: back.client, link: Some((back.edge, flow)) };
                 match heartbeat::read(&back, datagram) {
-                    None => pass_to_server(egress, path, datagram, outbox),
+                    None => pass_to_server(egress, None, path, datagram, outbox),
                     Some(id) if id == egress.id => outbox.reply_uncounted(&path, datagram),
                     Some(_) => Err(Reason::WrongEgress),
                 }
@@ -78,6 +88,7 @@ impl Role {
 
 fn pass_to_server(
     egress: &Egress<SessionSocket>,
+    sources: Option<&Sources>,
     path: Path,
     datagram: &[u8],
     outbox: &mut SocketOutbox,
@@ -91,6 +102,15 @@ fn pass_to_server(
         (Mode::Native, None) => egress.native_upstream(now.steady, config, packet, session_key, outbox),
         (_, Some(_)) => egress.refuse_expired(now.steady, config, packet, session_key, outbox),
     };
+    if let Some(sources) = sources.filter(|_| claims.expired_for(now).is_none()) {
+        // A probe or a query is taken even from a copied token. A full table only leaves the player a newcomer.
+        let is_handshake =
+            matches!(Packet::<Steering>::peek_frame(payload), Some(Frame::Probe(_) | Frame::Query(_)));
+        let (source, changes) = (path.client.remote, &mut outbox.queues.changes);
+        _ = sources.heard(now.steady, (source, claims.session, datagram), changes, |session| {
+            outcome.map(|()| (!is_handshake).then(|| session.answered(now.steady, source)))
+        });
+    }
     note_refusal(outbox, (claims, path.client), outcome)
 }
 

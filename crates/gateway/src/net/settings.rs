@@ -19,6 +19,10 @@ impl Job {
     pub fn has_sessions(self) -> bool {
         matches!(self, Self::Gateway | Self::Egress(_))
     }
+
+    pub fn checks_players(self) -> bool {
+        matches!(self, Self::Gateway | Self::Edge)
+    }
 }
 
 #[derive(Clone)]

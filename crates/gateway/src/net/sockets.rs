@@ -116,9 +116,10 @@ impl Ports {
         to: SocketAddr,
         fits: impl Fn(SocketAddr) -> bool,
     ) -> Result<&mut Port, Reason> {
+        // From the end, since a flood keeps other cores busy with the sockets of the first lanes.
         let mut ports = self.0.iter_mut();
         ports
-            .find(|port| {
+            .rfind(|port| {
                 port.direction == direction && port.bound.is_ipv4() == to.is_ipv4() && fits(port.bound)
             })
             .ok_or(Reason::SendFailed)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{process, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
 use relaykit_common::clock::Clock;
 use socket2::SockRef;
@@ -15,6 +15,7 @@ use tracing::{error, info, warn};
 
 use super::findings::Findings;
 use super::held::Held;
+use super::lane::{Lane, Steering, drop_privileges};
 use super::metrics::Metrics;
 use super::node::{Load, Node};
 use super::role::Role;
@@ -35,10 +36,13 @@ pub struct Started {
     pub listen: Vec<SocketAddr>,
     pub workers: usize,
     pub io_uring: bool,
+    /// For an edge or a gateway: whether players have their lane, or why not.
+    pub lane: Option<Result<()>>,
     pub keeps_state: bool,
 }
 
-/// The threads run until the process ends, and may open up to `descriptors`. Only an egress or a gateway has a `state` file.
+/// Call it before any other thread starts. Its own run until the process ends, and may open up to `descriptors`. Only an
+/// egress or a gateway has a `state` file.
 pub fn start(
     job: Job,
     listen: &[SocketAddr],
@@ -49,13 +53,21 @@ pub fn start(
     check_source_network(job, &settings.config)?;
     // Before binding, since it waits for a process that is still on its way out.
     let (state, clock) = (state.and_then(StateFile::open), Clock::start());
-    let Sockets { mut workers, all, listen } = Sockets::bind(job, listen, &settings.config)?;
+    let count = match settings.config.runtime.workers.count() {
+        0 => thread::available_parallelism().map_or(1, usize::from),
+        count => count,
+    };
+    let mut steering = None;
+    let lane =
+        job.checks_players().then(|| load_steering(&settings.config, count).map(|it| steering = Some(it)));
+    let Sockets { mut workers, all, listen } =
+        Sockets::bind(job, listen, &settings.config, count, steering.as_ref())?;
     // A socket is open for its worker, and up to twice for upkeep. Each worker has an epoll and two rings.
     let room = descriptors.saturating_sub(3 * all.len() + 3 * workers.len());
     let stray_sockets = (room / 32).min(MAX_STRAY_SOCKETS);
     strays::ROOM.store(stray_sockets, Relaxed);
     let room = room - stray_sockets;
-    let role = Role::new(job, room);
+    let role = Role::new(job, room, steering.is_some());
     if role.egress().is_some() && room < settings.config.sessions.max.count() {
         warn!(
             sessions = room,
@@ -63,9 +75,15 @@ pub fn start(
         );
     }
     let io_uring = role.egress().is_some() && settings.config.runtime.io_uring && use_io_uring(&mut workers);
+    if job.checks_players()
+        && let Err(cause) = drop_privileges(job, steering.as_ref())
+    {
+        warn!(%cause, "cannot drop capabilities");
+    }
 
     let node = Arc::new(Node {
         role,
+        steering,
         load: Load::new(workers.len()),
         held: Held::default(),
         settings: ArcSwap::from_pointee(settings),
@@ -74,7 +92,8 @@ pub fn start(
         egresses_up: ArcSwap::default(),
         findings: Findings::new(),
     });
-    let started = Started { node, listen, workers: workers.len(), io_uring, keeps_state: state.is_some() };
+    let started =
+        Started { node, listen, workers: workers.len(), io_uring, lane, keeps_state: state.is_some() };
     if let Some(state) = state {
         state.restore(&started.node, room);
     }
@@ -83,6 +102,16 @@ pub fn start(
     }
     spawn(&started.node, "upkeep".into(), move |node| upkeep::run(node, &all))?;
     Ok(started)
+}
+
+fn load_steering(config: &Config, workers: usize) -> Result<Steering> {
+    ensure!(config.runtime.lane, "runtime.lane is false");
+    Steering::load(workers).map_err(|error| match error.root_cause().downcast_ref::<io::Error>() {
+        Some(cause) if cause.kind() == io::ErrorKind::PermissionDenied => anyhow!(
+            "this process may not load eBPF: it needs CAP_BPF outside any user namespace, and the bpf system call"
+        ),
+        _ => error.context("the kernel refused the eBPF program, which needs Linux 5.8 or later"),
+    })
 }
 
 /// Taking the IPv4 port too could open a door that was meant to stay shut, or take another process's port.
@@ -118,25 +147,33 @@ fn spawn(
 struct Sockets {
     workers: Vec<Worker>,
     /// A second handle to each of the workers' sockets.
-    all: Vec<UdpSocket>,
+    all: Vec<(Lane, UdpSocket)>,
     listen: Vec<SocketAddr>,
 }
 
 impl Sockets {
-    fn bind(job: Job, addresses: &[SocketAddr], config: &Config) -> Result<Self> {
+    fn bind(
+        job: Job,
+        addresses: &[SocketAddr],
+        config: &Config,
+        count: usize,
+        steering: Option<&Steering>,
+    ) -> Result<Self> {
         ensure!(
             addresses.len() <= MAX_LISTENERS,
             "more than {MAX_LISTENERS} --listen addresses; use a wildcard"
         );
         let buffer = config.runtime.socket_buffer_bytes.count();
-        let count = match config.runtime.workers.count() {
-            0 => thread::available_parallelism().map_or(1, usize::from),
-            count => count,
-        };
+        let lanes = if steering.is_some() { &Lane::ALL[..] } else { &[Lane::Players] };
         let (mut groups, mut listen) = (Vec::new(), Vec::new());
         for &addr in addresses {
-            let group =
-                bind_shared(addr, count, buffer).with_context(|| format!("cannot listen on {addr}"))?;
+            let group = bind_shared(addr, lanes.len() * count, buffer)
+                .with_context(|| format!("cannot listen on {addr}"))?;
+            if let Some(steering) = steering {
+                steering
+                    .attach(&group)
+                    .context("cannot attach the players' lane; set runtime.lane = false")?;
+            }
             listen.push(group[0].local_addr()?);
             groups.push(group);
         }
@@ -144,8 +181,12 @@ impl Sockets {
         warn_of_missing_ipv4(&listen);
 
         let (mut workers, mut all) = (Vec::new(), Vec::new());
-        for _ in 0..count {
-            let listeners: Vec<_> = groups.iter_mut().filter_map(Vec::pop).collect();
+        for left in (0..count).rev() {
+            // This worker's socket is the last that is left of each lane.
+            let mut listeners = Vec::new();
+            for (index, &lane) in lanes.iter().enumerate() {
+                listeners.extend(groups.iter_mut().map(|group| (lane, group.remove(index * left + left))));
+            }
             let mut links = Vec::new();
             if job == Job::Edge {
                 links = bind_shared((Ipv4Addr::UNSPECIFIED, 0).into(), 1, buffer)
@@ -153,14 +194,18 @@ impl Sockets {
                 // Not every host has IPv6.
                 links.extend(bind_shared((Ipv6Addr::UNSPECIFIED, 0).into(), 1, buffer).unwrap_or_default());
             }
-            for socket in listeners.iter().chain(&links) {
-                all.push(socket.try_clone()?);
+            for (lane, socket) in &listeners {
+                all.push((*lane, socket.try_clone()?));
+            }
+            for socket in &links {
+                all.push((Lane::Players, socket.try_clone()?));
             }
             workers.push(Worker::new(listeners, links)?);
         }
 
         // The kernel reports twice what it grants.
-        if let Some(granted) = all.first().and_then(|socket| SockRef::from(socket).recv_buffer_size().ok())
+        if let Some(granted) =
+            all.first().and_then(|(_, socket)| SockRef::from(socket).recv_buffer_size().ok())
             && granted / 2 < buffer
         {
             warn!(

@@ -1,6 +1,7 @@
 //! The thread that runs the timers, so that workers need none.
 
 use std::io;
+use std::mem::replace;
 use std::net::UdpSocket;
 use std::sync::Arc;
 use std::thread;
@@ -10,6 +11,7 @@ use relaykit_keys::link::Way;
 
 use super::calls::Calls;
 use super::heartbeats::Heartbeats;
+use super::lane::Lane;
 use super::node::Node;
 use super::outbox::{Queues, SocketOutbox};
 use super::role::Role;
@@ -23,13 +25,15 @@ use crate::tally::Reason;
 const TICK: Duration = Duration::from_micros(relaykit_proto::timers::TICK_US);
 const LOAD_PERIOD: Duration = Duration::from_millis(100);
 const SWEEP_PERIOD: Duration = Duration::from_millis(500);
+const SOURCES_PERIOD: Duration = Duration::from_secs(5);
 /// A worker that is busy for more of its time than this is saturated.
 const SATURATED: f64 = 0.95;
 
 /// `sockets` are the workers' own, for the kernel's count of what they had no room for.
-pub fn run(node: &Node, sockets: &[UdpSocket]) -> io::Result<()> {
+pub fn run(node: &Node, sockets: &[(Lane, UdpSocket)]) -> io::Result<()> {
     let mut queues = Queues::new(shared_ports(node, sockets)?, Way::ToEdge, Calls::one_by_one());
-    let (mut measured, mut swept, mut overflowed) = (Duration::ZERO, Duration::ZERO, 0_u32);
+    let [mut measured, mut swept, mut sources_swept] = [Duration::ZERO; 3];
+    let mut overflowed = vec![0_u32; sockets.len()];
     let mut heap = Heap::default();
     let mut heartbeats = matches!(node.role, Role::Edge(_)).then(Heartbeats::new);
     loop {
@@ -70,9 +74,19 @@ pub fn run(node: &Node, sockets: &[UdpSocket]) -> io::Result<()> {
             if (swept..now).contains(&RETURN_TIME) {
                 node.held.release_all();
             }
-            let total = sockets.iter().map(receive_drops).fold(0, u32::wrapping_add);
-            queues.tally.drops.0[Reason::ReceiveBuffer as usize] += u64::from(total.wrapping_sub(overflowed));
-            (swept, overflowed) = (now, total);
+            for ((lane, socket), before) in sockets.iter().zip(&mut overflowed) {
+                let reason = if *lane == Lane::Players { Reason::ReceiveBuffer } else { Reason::Flood };
+                let total = receive_drops(socket);
+                queues.tally.drops.0[reason as usize] +=
+                    u64::from(total.wrapping_sub(replace(before, total)));
+            }
+            swept = now;
+        }
+        if let Some(sources) = node.role.sources().filter(|_| now >= sources_swept + SOURCES_PERIOD) {
+            let changes = &mut Vec::new();
+            sources.sweep(now, changes);
+            node.steering.as_ref().inspect(|steering| steering.apply(changes));
+            sources_swept = now;
         }
         queues.report(node, now);
         let ticks =
@@ -83,9 +97,9 @@ pub fn run(node: &Node, sockets: &[UdpSocket]) -> io::Result<()> {
 }
 
 /// An egress's timers send too, by one socket on each listening address.
-fn shared_ports(node: &Node, sockets: &[UdpSocket]) -> io::Result<Ports> {
+fn shared_ports(node: &Node, sockets: &[(Lane, UdpSocket)]) -> io::Result<Ports> {
     let mut ports = Ports::default();
-    for socket in sockets.iter().filter(|_| node.role.egress().is_some()) {
+    for (_, socket) in sockets.iter().filter(|(lane, _)| *lane == Lane::Players && node.egress().is_some()) {
         let bound = socket.local_addr()?;
         if ports.0.iter().all(|port| port.bound != bound) {
             ports.add(socket.try_clone()?, Direction::Downstream)?;

@@ -3,7 +3,9 @@
 
 use std::io::{self, ErrorKind};
 use std::net::UdpSocket;
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -11,6 +13,7 @@ use relaykit_keys::link::Way;
 
 use super::batch::{BATCH, Inbox, SLOT};
 use super::calls::Calls;
+use super::lane::Lane;
 use super::node::Node;
 use super::outbox::{Queues, SocketOutbox};
 use super::role::Role;
@@ -22,12 +25,15 @@ use crate::tally::Reason;
 /// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries
 /// as much as all the sessions together, and has far less buffer than they do.
 const BATCHES_PER_PASS: usize = 4;
+/// How long a source may wait for its place in the players' lane, while the newcomers' socket is never empty.
+const LONGEST_WAIT: Duration = Duration::from_millis(10);
 /// Marks an event as a port's, with its index. Any other holds a session's handle.
 const PORT: u64 = 1 << 63;
 
 pub struct Worker {
     epoll: Epoll,
-    listeners: Vec<UdpSocket>,
+    /// Lane by lane, the players' last.
+    listeners: Vec<(Lane, UdpSocket)>,
     links: Vec<UdpSocket>,
     to_servers: Calls,
     from_servers: Calls,
@@ -35,9 +41,9 @@ pub struct Worker {
 
 impl Worker {
     /// `links` are an edge's sockets toward its egresses.
-    pub fn new(listeners: Vec<UdpSocket>, links: Vec<UdpSocket>) -> io::Result<Self> {
+    pub fn new(listeners: Vec<(Lane, UdpSocket)>, links: Vec<UdpSocket>) -> io::Result<Self> {
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
-        for (socket, index) in listeners.iter().chain(&links).zip(0..) {
+        for (socket, index) in listeners.iter().map(|(_, socket)| socket).chain(&links).zip(0..) {
             epoll.add(socket, EpollEvent::new(EpollFlags::EPOLLIN, PORT | index))?;
         }
         Ok(Self {
@@ -59,7 +65,8 @@ impl Worker {
     pub fn run(self, node: &Node, index: usize) -> io::Result<()> {
         let Self { epoll, listeners, links, to_servers, mut from_servers } = self;
         let mut ports = Ports::default();
-        listeners.into_iter().try_for_each(|socket| ports.add(socket, Direction::Downstream))?;
+        let mut strangers = Strangers::new(&listeners);
+        listeners.into_iter().try_for_each(|(_, socket)| ports.add(socket, Direction::Downstream))?;
         links.into_iter().try_for_each(|socket| ports.add(socket, Direction::Upstream))?;
         let way = if let Role::Edge(_) = node.role { Way::ToEgress } else { Way::ToEdge };
         let mut queues = Queues::new(ports, way, to_servers);
@@ -67,37 +74,78 @@ impl Worker {
         let mut sessions = Vec::with_capacity(BATCH);
 
         loop {
-            let count = match epoll.wait(&mut events, EpollTimeout::NONE) {
+            let timeout = if queues.changes.is_empty() { EpollTimeout::NONE } else { EpollTimeout::ZERO };
+            let count = match epoll.wait(&mut events, timeout) {
                 Err(Errno::EINTR) => continue,
                 result => result?,
             };
             let (now, settings) = (node.clock.now(), node.settings.load());
             let mut outbox =
                 SocketOutbox { now, settings: &settings, queues: &mut queues, node, epoll: Some(&epoll) };
-            for event in &events[..count] {
-                match event.data() {
-                    data if data & PORT != 0 => {
-                        read_port(node, &mut outbox, &mut inbox, (data ^ PORT) as usize)
-                    }
-                    data => sessions.push(Handle(data as usize)),
-                }
+            let ready = events[..count].iter().filter_map(|event| event.data().checked_sub(PORT));
+            let ready = ready.map(|port| port as usize);
+            strangers.serve(&mut outbox, &mut inbox, ready.clone());
+
+            // A flood's time is no load, since shedding replies would not end it.
+            let began = outbox.now.steady;
+            for port in ready.filter(|&port| port >= strangers.newcomers.end) {
+                read_port(&mut outbox, &mut inbox, port, BATCHES_PER_PASS);
             }
+            let handles = events[..count].iter().map(|event| event.data()).filter(|&data| data < PORT);
+            sessions.extend(handles.map(|data| Handle(data as usize)));
             read_sessions(&node.role, &mut outbox, &mut from_servers, &mut sessions);
             // When more is ready than a pass takes, a listener would queue behind every session, and overflow.
             if count == BATCH {
-                (0..outbox.queues.ports.0.len())
-                    .for_each(|port| read_port(node, &mut outbox, &mut inbox, port));
+                strangers.serve(&mut outbox, &mut inbox, strangers.newcomers.clone());
+                for port in strangers.newcomers.end..outbox.queues.ports.0.len() {
+                    read_port(&mut outbox, &mut inbox, port, BATCHES_PER_PASS);
+                }
             }
             queues.make_room(BATCH);
             queues.report(node, now.steady);
-            node.load.worked(index, node.clock.steady().saturating_sub(now.steady));
+            node.load.worked(index, node.clock.steady().saturating_sub(began));
         }
     }
 }
 
-fn read_port(node: &Node, outbox: &mut SocketOutbox, inbox: &mut Inbox, index: usize) {
-    for _ in 0..BATCHES_PER_PASS {
-        let port = &outbox.queues.ports.0[index];
+/// The lanes before the players'. Each of their sockets gets one batch a pass, which is all that a flood can take.
+struct Strangers {
+    /// Their ports. The junk lane's come before.
+    newcomers: Range<usize>,
+    /// When the players' lane last knew all that this worker does.
+    told: Duration,
+}
+
+impl Strangers {
+    fn new(listeners: &[(Lane, UdpSocket)]) -> Self {
+        let first = |of| listeners.iter().position(|&(lane, _)| lane >= of).unwrap_or_default();
+        Self { newcomers: first(Lane::Newcomers)..first(Lane::Players), told: Duration::ZERO }
+    }
+
+    /// Call it before reading the players' lane. A source moves there once nothing waits here that it would overtake.
+    fn serve(&mut self, outbox: &mut SocketOutbox, inbox: &mut Inbox, ready: impl Iterator<Item = usize>) {
+        let Some(steering) = &outbox.node.steering else { return outbox.queues.changes.clear() };
+        if outbox.queues.changes.is_empty() {
+            self.told = outbox.now.steady;
+        }
+        let mut is_drained = true;
+        for port in ready.filter(|&port| port < self.newcomers.end) {
+            is_drained &= read_port(outbox, inbox, port, 1) || port < self.newcomers.start;
+        }
+        if !outbox.queues.changes.is_empty() && (is_drained || outbox.now.steady >= self.told + LONGEST_WAIT)
+        {
+            steering.apply(&mut outbox.queues.changes);
+            self.told = outbox.now.steady;
+            // For what has come meanwhile.
+            self.newcomers.clone().for_each(|port| _ = read_port(outbox, inbox, port, BATCHES_PER_PASS));
+        }
+    }
+}
+
+/// Returns whether the socket is empty now.
+fn read_port(outbox: &mut SocketOutbox, inbox: &mut Inbox, index: usize, batches: usize) -> bool {
+    for _ in 0..batches {
+        let (node, port) = (outbox.node, &outbox.queues.ports.0[index]);
         let (count, bound, direction) = (inbox.receive(&port.socket, BATCH), port.bound, port.direction);
         outbox.queues.make_room(count);
         for received in 0..count {
@@ -110,10 +158,11 @@ fn read_port(node: &Node, outbox: &mut SocketOutbox, inbox: &mut Inbox, index: u
         }
         outbox.queues.flush_to_servers();
         if count < BATCH {
-            break;
+            return true;
         }
         outbox.now = node.clock.now();
     }
+    false
 }
 
 /// Takes one datagram from each session in `ready`, and empties it.

@@ -8,7 +8,7 @@ use crate::rig::{Proxy, Rig, resident_kib};
 use crate::site::wait_until;
 use crate::{Options, os};
 
-const OPEN_DOORS: &str = "admission.total = { per_second = 20000, burst = 20000 }\n";
+pub const OPEN_DOORS: &str = "admission.total = { per_second = 20000, burst = 20000 }\n";
 
 /// Times are in microseconds.
 struct Round {
@@ -59,7 +59,7 @@ struct Row {
     cpu_ratio: f64,
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
+pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
@@ -114,14 +114,17 @@ fn compare(first: Contender, second: Contender, options: &Options) -> Row {
 /// Fails unless the load and the delivery held in every round.
 pub fn against_nginx(options: &Options) -> ExitCode {
     let row = compare(NGINX, GATEWAY, options);
-    let targets = [
+    verdict(&[
         (row.least_sent_per_second >= f64::from(2 * options.rate), "the generator sent the whole load"),
         (row.least_delivered_percent >= 99.9, "the gateway delivered 99.9%"),
         (row.cpu_ratio <= 1.1, "it took at most 1.1 times nginx's CPU"),
-    ];
+    ])
+}
+
+pub fn verdict(targets: &[(bool, &str)]) -> ExitCode {
     println!();
     for (met, target) in targets {
-        println!("{}: {target}", if met { "met" } else { "MISSED" });
+        println!("{}: {target}", if *met { "met" } else { "MISSED" });
     }
     if targets.iter().all(|&(met, _)| met) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
@@ -139,7 +142,9 @@ pub fn workers(options: &Options) {
 }
 
 pub fn baseline(options: &Options) {
-    compare(("baseline", Proxy::Baseline, 1_000), GATEWAY, options);
+    let players = options.players as usize;
+    compare(("baseline gateway", Proxy::Baseline, players), ("gateway", Proxy::Gateway, players), options);
+    compare(("baseline edge", Proxy::BaselineEdge, players), ("edge", Proxy::Edge, players), options);
 }
 
 pub fn many_sessions(options: &Options) {

@@ -9,6 +9,10 @@ use crate::os::{BATCH, Loopback};
 use crate::site::wait_until;
 
 const PAYLOAD: usize = 200;
+const LARGE_PAYLOAD: usize = 1_200;
+/// A token and a little more: the smaller junk is, the more of it a core can send.
+const JUNK_LEN: usize = 80;
+const TOKEN_LEN: usize = 72;
 const TICK: Duration = Duration::from_micros(500);
 /// For catching up after a pause at the very end of a run.
 const GRACE: Duration = Duration::from_millis(30);
@@ -29,6 +33,24 @@ pub enum Kind {
     Down(Class),
     /// From ever new addresses: random bytes, and the players' tokens cut short or with one bit changed.
     Junk,
+    /// As `Up`, but large, and each packet by the next relay.
+    Upload,
+    /// A batch at a time in one system call, which is the fastest way to send.
+    Flood(Flood),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flood {
+    /// From ever new addresses: a token's version and key id, and the rest wrong.
+    Forged,
+    /// The same, from the addresses of the stream's players.
+    Spoofed,
+    /// From ever new addresses: no token at all, as in a reflection attack.
+    Noise,
+    /// From ever new addresses: the token of the stream's player.
+    Copied,
+    /// That token, from that player's address.
+    Own,
 }
 
 /// Evenly spaced packets, for which the players take turns.
@@ -91,8 +113,8 @@ struct Label {
 }
 
 impl Label {
-    fn write(&self, class: Class) -> [u8; PAYLOAD] {
-        let mut payload = [0; PAYLOAD];
+    fn write<const LEN: usize>(&self, class: Class) -> [u8; LEN] {
+        let mut payload = [0; LEN];
         payload[..3].copy_from_slice(&[class as u8, self.run, self.stream]);
         payload[4..8].copy_from_slice(&self.player.to_le_bytes());
         payload[8..16].copy_from_slice(&(self.sent.as_nanos() as u64).to_le_bytes());
@@ -100,7 +122,9 @@ impl Label {
     }
 
     fn read(payload: &[u8]) -> Option<Self> {
-        (payload.len() == PAYLOAD && payload[16..] == [0; PAYLOAD - 16]).then(|| Self {
+        let is_ours =
+            [PAYLOAD, LARGE_PAYLOAD].contains(&payload.len()) && payload[16..PAYLOAD] == [0; PAYLOAD - 16];
+        is_ours.then(|| Self {
             run: payload[1],
             stream: payload[2],
             player: u32::from_le_bytes(payload[4..8].try_into().unwrap()),
@@ -112,8 +136,12 @@ impl Label {
 pub struct Load {
     players: Loopback,
     server: Loopback,
-    proxy: SocketAddrV4,
+    /// Players are spread over them.
+    proxies: Vec<SocketAddrV4>,
     tokens: Vec<Vec<u8>>,
+    /// How long after the start of its run the server first heard each player.
+    pub first_heard: Vec<Option<Duration>>,
+    started: Duration,
     /// Each player's address, as the server sees it.
     seen_as: Vec<Option<SocketAddrV4>>,
     run: u8,
@@ -124,13 +152,15 @@ pub struct Load {
 
 impl Load {
     /// There is one player for each token. An empty token suits a proxy that takes none.
-    pub fn new(server: Loopback, proxy: SocketAddrV4, tokens: Vec<Vec<u8>>) -> Self {
+    pub fn new(server: Loopback, proxies: Vec<SocketAddrV4>, tokens: Vec<Vec<u8>>) -> Self {
         let players = Loopback::new().expect("the players' socket");
         let seen_as = vec![None; tokens.len()];
         Self {
             players,
             server,
-            proxy,
+            proxies,
+            first_heard: vec![None; tokens.len()],
+            started: Duration::ZERO,
             tokens,
             seen_as,
             run: 0,
@@ -156,18 +186,28 @@ impl Load {
 
     /// Sends for `seconds`, then waits for what is under way. If it can't keep up, it sends fewer packets.
     pub fn run<const N: usize>(&mut self, streams: [Stream; N], seconds: f64) -> [Tally; N] {
+        self.run_from(streams.map(|stream| (stream, 0.0)), seconds)
+    }
+
+    /// As [`run`](Self::run), but each stream starts after so many seconds.
+    pub fn run_from<const N: usize>(&mut self, streams: [(Stream, f64); N], seconds: f64) -> [Tally; N] {
         self.run = self.run.wrapping_add(1);
         let mut tallies = [(); N].map(|()| Tally::default());
         let start = Instant::now();
+        self.started = UNIX_EPOCH.elapsed().unwrap();
         loop {
             let elapsed = start.elapsed();
             let mut behind = false;
-            for (index, (stream, tally)) in streams.iter().zip(&mut tallies).enumerate() {
-                let due = (elapsed.as_secs_f64().min(seconds) * f64::from(stream.per_second)) as usize;
-                let end = due.min(tally.sent + BATCH);
+            for (index, ((stream, delay), tally)) in streams.iter().zip(&mut tallies).enumerate() {
+                let due =
+                    ((elapsed.as_secs_f64().min(seconds) - delay) * f64::from(stream.per_second)) as usize;
+                let end = match stream.kind {
+                    Kind::Flood(_) => (due - due % BATCH).min(tally.sent + BATCH * 4),
+                    _ => due.min(tally.sent + BATCH),
+                };
                 self.send(index as u8, stream, tally.sent..end);
                 tally.sent = end;
-                behind |= end < due;
+                behind |= end + BATCH * usize::from(matches!(stream.kind, Kind::Flood(_))) < due;
             }
             self.receive(&mut tallies);
             let overtime = elapsed.as_secs_f64() - seconds;
@@ -189,33 +229,62 @@ impl Load {
     }
 
     fn send(&mut self, index: u8, stream: &Stream, numbers: Range<usize>) {
+        if let Kind::Flood(flood) = stream.kind {
+            return (numbers.start / BATCH..numbers.end / BATCH)
+                .for_each(|batch| self.flood(flood, stream, batch));
+        }
         let sent = UNIX_EPOCH.elapsed().unwrap();
         for number in numbers {
             let player = stream.players.start + number % stream.players.len();
+            let proxy = self.proxies[player % self.proxies.len()];
             let label = Label { run: self.run, stream: index, player: player as u32, sent };
             match stream.kind {
                 Kind::Up => {
-                    let parts = [&self.tokens[player][..], &label.write(Class::Normal)];
-                    self.players.send(address_of(player), self.proxy, parts);
+                    let parts = [&self.tokens[player][..], &label.write::<PAYLOAD>(Class::Normal)];
+                    self.players.send(address_of(player), proxy, parts);
                 }
+                Kind::Upload => {
+                    let parts = [&self.tokens[player][..], &label.write::<LARGE_PAYLOAD>(Class::Normal)];
+                    self.players.send(address_of(player), self.proxies[number % self.proxies.len()], parts);
+                }
+                Kind::Flood(_) => unreachable!(),
                 Kind::Down(class) => {
                     let to = self.seen_as[player].expect("the player has joined");
-                    self.server.send(Ipv4Addr::LOCALHOST, to, [&[], &label.write(class)]);
+                    self.server.send(Ipv4Addr::LOCALHOST, to, [&[], &label.write::<PAYLOAD>(class)]);
                 }
                 Kind::Junk => {
-                    let (mut token, payload) = (self.tokens[player].clone(), label.write(Class::Normal));
+                    let (mut token, payload) =
+                        (self.tokens[player].clone(), label.write::<PAYLOAD>(Class::Normal));
                     let (at, mut tail) = (self.random.usize(..token.len()), &payload[..]);
                     match self.random.u8(..4) {
                         0 => self.random.fill(&mut token),
                         1 => (token, tail) = (token[..at].to_vec(), &[]),
                         _ => token[at] ^= 1 << self.random.u8(..8),
                     }
-                    self.players.send(address_of(self.tokens.len() + number), self.proxy, [&token, tail]);
+                    self.players.send(address_of(self.tokens.len() + number), proxy, [&token, tail]);
                 }
             }
         }
         self.players.flush();
         self.server.flush();
+    }
+
+    fn flood(&mut self, flood: Flood, stream: &Stream, batch: usize) {
+        let (player, mut junk) = (stream.players.start + batch % stream.players.len(), [0xff; JUNK_LEN]);
+        if flood != Flood::Noise {
+            junk[..self.tokens[player].len()].copy_from_slice(&self.tokens[player]);
+        }
+        if matches!(flood, Flood::Forged | Flood::Spoofed) {
+            self.random.fill(&mut junk[5..TOKEN_LEN]);
+        }
+        let sender =
+            if matches!(flood, Flood::Spoofed | Flood::Own) { player } else { self.tokens.len() + batch };
+        self.players.send_segments(
+            address_of(sender),
+            self.proxies[0],
+            [junk; BATCH].as_flattened(),
+            JUNK_LEN,
+        );
     }
 
     fn receive(&mut self, tallies: &mut [Tally]) -> usize {
@@ -228,6 +297,8 @@ impl Load {
                         tallies[usize::from(label.stream)].latencies.push(arrived.saturating_sub(label.sent));
                         if is_server {
                             self.seen_as[label.player as usize] = Some(from);
+                            self.first_heard[label.player as usize]
+                                .get_or_insert(arrived.saturating_sub(self.started));
                         }
                     }
                     Some(_) => {} // So late that its run counted it as lost.

@@ -1,6 +1,7 @@
 //! The gateway under load, on real processes and loopback sockets. docs/performance.md has the method.
 
 mod cost;
+mod flood;
 mod load;
 mod os;
 mod overload;
@@ -22,7 +23,7 @@ enum Case {
     Uring,
     /// 1,000 players through `gateway`, with two workers on all cores in turn with one
     Workers,
-    /// 1,000 players through `gateway`, in turn with another build: the program that RELAYKIT_BASELINE names
+    /// `gateway` and then `edge`, each in turn with another build: the program that RELAYKIT_BASELINE names
     Baseline,
     /// 10,000 sessions in turn with 1,000, at the same total rate
     Sessions,
@@ -30,6 +31,12 @@ enum Case {
     Memory,
     /// 100 players, 100,000 junk packets a second, and one player at ten times the limit
     Flood,
+    /// 100 players under all the junk that a core can send, with the players' lane in turn with none and with nginx
+    Lane,
+    /// The most junk that costs the players nothing, with the lane and without
+    Absorb,
+    /// One token at 20,000 large packets a second, through three edges and a link of 50 Mbit/s
+    Link,
     /// Newcomers at 50 times the admission rate
     Admission,
     /// 2,000 players whose server sends twice the capacity
@@ -40,14 +47,17 @@ enum Case {
 #[command(bin_name = "scripts/bench gateway")]
 struct Options {
     case: Case,
-    /// Packets a second each way, over all players (all but flood, admission and crowd)
+    /// Packets a second each way, over all players (the cases up to memory)
     #[arg(long, default_value_t = 60_000, value_parser = value_parser!(u32).range(1_000..=90_000))]
     rate: u32,
+    /// How many players (baseline)
+    #[arg(long, default_value_t = 1_000, value_parser = value_parser!(u32).range(1..=10_000))]
+    players: u32,
     /// The length of a round
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u32).range(1..=30))]
     seconds: u32,
     /// How many rounds (all but memory, admission and crowd)
-    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=15))]
+    #[arg(long, default_value_t = 5, value_parser = value_parser!(u32).range(1..=51))]
     rounds: u32,
     /// Cargo passes this.
     #[arg(long, hide = true)]
@@ -71,6 +81,9 @@ fn main() -> ExitCode {
         Case::Sessions => cost::many_sessions(&options),
         Case::Memory => cost::memory(&options),
         Case::Flood => overload::flood(&options),
+        Case::Lane => return flood::lane(&options),
+        Case::Absorb => flood::absorb(&options),
+        Case::Link => return flood::link(&options),
         Case::Admission => overload::admission(&options),
         Case::Crowd => overload::crowd(&options),
     }

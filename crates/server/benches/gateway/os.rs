@@ -1,15 +1,17 @@
 //! The system calls that std lacks: batches of datagrams, pinning, and another process's CPU time.
 #![allow(unsafe_code)]
 
-use std::io;
+use std::io::{self, IoSlice};
 use std::mem::zeroed;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+use nix::sys::socket::{ControlMessage, MsgFlags, SockaddrIn, sendmsg};
 use socket2::{Domain, Socket, Type};
 
 pub const BATCH: usize = 64;
+const LONGEST: usize = 1_300;
 /// What every socket in the benchmark asks for, nginx's and the gateway's listeners too.
 pub const SOCKET_BUFFER: usize = 4 << 20;
 
@@ -21,7 +23,7 @@ struct Control<T> {
 }
 
 struct Slot<T> {
-    bytes: [u8; 512],
+    bytes: [u8; LONGEST],
     peer: libc::sockaddr_in,
     vector: libc::iovec,
     control: Control<T>,
@@ -109,6 +111,17 @@ impl Loopback {
                 unsafe { libc::sendmmsg(self.socket.as_raw_fd(), rest.as_mut_ptr(), rest.len() as _, 0) };
             rest = &mut rest[check(sent).expect("sendmmsg")..];
         }
+    }
+
+    /// The kernel cuts `bytes` into datagrams of this `size`.
+    pub fn send_segments(&self, from: Ipv4Addr, to: SocketAddrV4, bytes: &[u8], size: usize) {
+        assert!(from.is_loopback() && to.ip().is_loopback());
+        let [ipi_spec_dst, ipi_addr] = [from.to_bits().to_be(), 0].map(|s_addr| libc::in_addr { s_addr });
+        let info = libc::in_pktinfo { ipi_ifindex: 0, ipi_spec_dst, ipi_addr };
+        let (parts, size) = ([IoSlice::new(bytes)], size as u16);
+        let control = [ControlMessage::Ipv4PacketInfo(&info), ControlMessage::UdpGsoSegments(&size)];
+        sendmsg(self.socket.as_raw_fd(), &parts, &control, MsgFlags::empty(), Some(&SockaddrIn::from(to)))
+            .expect("sendmsg");
     }
 
     /// Hands over all that waits: the bytes, the sender, and the Unix time at which the kernel queued them.

@@ -1,7 +1,7 @@
 //! A freshly started proxy, with the load generator on both sides of it.
 
 use std::fs;
-use std::net::{SocketAddr, SocketAddrV4};
+use std::net::SocketAddrV4;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::load::Load;
 use crate::os::{self, Loopback, SOCKET_BUFFER};
 use crate::site::{Process, Relay, Site, wait_until};
 
-static CORES: LazyLock<Vec<usize>> = LazyLock::new(os::cores);
+pub static CORES: LazyLock<Vec<usize>> = LazyLock::new(os::cores);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Proxy {
@@ -25,14 +25,20 @@ pub enum Proxy {
     TwoWorkers,
     /// An edge and an egress.
     Split,
+    /// The same, but only the edge's CPU time counts.
+    Edge,
+    /// The edge of another build.
+    BaselineEdge,
+    ThreeEdges,
 }
 
 pub struct Rig {
     pub load: Load,
     /// The one that faces the players comes last.
     pub relays: Vec<Relay>,
+    proxy: Proxy,
     nginx: Option<Process>,
-    _site: Site,
+    site: Site,
 }
 
 impl Rig {
@@ -59,23 +65,31 @@ impl Rig {
             Proxy::Gateway | Proxy::GatewayWithoutIoUring | Proxy::TwoWorkers => {
                 relays.push(site.start("gateway"))
             }
-            Proxy::Baseline => {
-                let program =
-                    std::env::var_os("RELAYKIT_BASELINE").expect("RELAYKIT_BASELINE names a relaykit-server");
-                relays.push(site.start_in(Command::new(program), "gateway", "config.toml"));
-            }
-            Proxy::Split => {
+            Proxy::Baseline => relays.push(site.start_in(baseline(), "gateway", "config.toml")),
+            Proxy::Split | Proxy::Edge | Proxy::BaselineEdge | Proxy::ThreeEdges => {
                 relays.push(site.start("egress"));
-                relays.push(site.start(&format!("edge --egress {}", relays[0].address)));
+                let edge = format!("edge --egress {}", relays[0].address);
+                match proxy {
+                    Proxy::BaselineEdge => relays.push(site.start_in(baseline(), &edge, "config.toml")),
+                    Proxy::ThreeEdges => relays.extend([(); 3].map(|()| site.start(&edge))),
+                    _ => relays.push(site.start(&edge)),
+                }
             }
         }
-        let mut tokens = vec![Vec::new(); players];
-        if let Some(&Relay { address: SocketAddr::V4(address), .. }) = relays.last() {
-            entry = address;
-            tokens = site.tokens(server.address().into(), entry.into(), players);
+        let (mut entries, mut tokens) = (vec![entry], vec![Vec::new(); players]);
+        if !relays.is_empty() {
+            let facing = relays.iter().skip(usize::from(relays.len() > 1));
+            entries = facing.map(|relay| SocketAddrV4::new(*entry.ip(), relay.address.port())).collect();
+            tokens = site.tokens(server.address().into(), entries[0].into(), players);
         }
         os::pin(last);
-        Self { load: Load::new(server, entry, tokens), relays, nginx, _site: site }
+        Self { load: Load::new(server, entries, tokens), relays, proxy, nginx, site }
+    }
+
+    /// Whether the relay that faces the players says that they have their lane.
+    pub fn has_lane(&self) -> bool {
+        let log = self.site.path(if self.relays.len() > 1 { "edge.log" } else { "gateway.log" });
+        fs::read_to_string(log).is_ok_and(|log| log.contains("\"lane\":true"))
     }
 
     /// What the relays have dropped, by reason.
@@ -90,9 +104,14 @@ impl Rig {
 
     /// Of all the proxy's processes.
     pub fn cpu_time(&self) -> Duration {
-        let processes = self.relays.iter().map(|relay| &relay.process).chain(&self.nginx);
+        let egress = usize::from(matches!(self.proxy, Proxy::Edge | Proxy::BaselineEdge));
+        let processes = self.relays[egress..].iter().map(|relay| &relay.process).chain(&self.nginx);
         processes.map(|process| os::cpu_time(process.0.id())).sum()
     }
+}
+
+fn baseline() -> Command {
+    Command::new(std::env::var_os("RELAYKIT_BASELINE").expect("RELAYKIT_BASELINE names a relaykit-server"))
 }
 
 pub fn resident_kib(relay: &Relay) -> i64 {
@@ -104,13 +123,14 @@ pub fn resident_kib(relay: &Relay) -> i64 {
 fn start_nginx(site: &Site, listen: SocketAddrV4, server: SocketAddrV4, players: usize) -> Process {
     // scripts/bench unpacks Debian's packages there.
     let root = std::env::var("NGINX_ROOT").unwrap_or_default();
-    let connections = 2 * players + 64;
+    // A flood opens a session for each address too.
+    let connections = 2 * players + 16_384;
     let config = format!(
         "load_module '{root}/usr/lib/nginx/modules/ngx_stream_module.so';
         daemon off;
         master_process off;
         pid nginx.pid;
-        error_log stderr error;
+        error_log stderr emerg;
         events {{ worker_connections {connections}; multi_accept on; }}
         stream {{
             server {{

@@ -3,6 +3,7 @@
 
 mod api;
 mod hints;
+mod lane;
 mod native;
 mod restart;
 mod site;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
+use relaykit_keys::{Keys, PlayerHash};
 use serde_json::{Value, json};
 
 use site::{PATIENCE, Relay, Site, wait_until};
@@ -91,6 +93,12 @@ fn reload(relay: &Relay, result: &str) {
     let before = relay.metric(&series);
     signal(relay, Signal::SIGHUP);
     wait_until(&format!("a reload has the result {result}"), || relay.metric(&series) > before);
+}
+
+/// Returns once no thread of it runs.
+fn freeze(relay: &Relay) {
+    signal(relay, Signal::SIGSTOP);
+    waitpid(Pid::from_raw(relay.process.0.id() as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
 }
 
 fn start_draining(relay: &Relay) {
@@ -283,6 +291,44 @@ fn a_session_outlives_its_edges() {
 }
 
 #[test]
+fn an_edge_with_a_key_file_of_its_own_follows_a_rotation() {
+    let site = Site::new("");
+    let use_keys = |text: &str| {
+        fs::write(site.path("key"), text).unwrap();
+        site.run("edge-key --key-file key --out next".split(' '));
+        fs::rename(site.path("next"), site.path("edge.key")).unwrap();
+    };
+    let (old, new) = (Keys::generate(), Keys::generate());
+    use_keys(&old);
+    let egress = site.start("egress");
+    let edge = site.start(&format!("edge --key-file edge.key --egress {}", egress.address));
+    let before = Game::new(&site, &edge, 1);
+    for text in [format!("{old}{new}"), format!("{new}{old}")] {
+        use_keys(&text);
+        for relay in [&edge, &egress] {
+            reload(relay, "ok");
+            before.echo(0, &edge);
+        }
+    }
+    use_keys(&new);
+    reload(&edge, "ok");
+    reload(&egress, "ok");
+    before.is_refused(0, &edge, "token_key");
+    Game::new(&site, &edge, 1).echo(0, &edge);
+}
+
+#[test]
+fn an_edge_caps_a_session_and_names_its_player() {
+    let site = Site::new("player.upstream_bytes_per_second = 1");
+    let egress = site.start("egress");
+    let edge = site.start(&format!("edge --egress {}", egress.address));
+    let game = Game::new(&site, &edge, 2);
+    game.is_refused(0, &edge, "session_cap");
+    assert_eq!(logged(&site, "edge", "refused a player")["player_hash"], PlayerHash::of("0").to_string());
+    game.echo(1, &edge);
+}
+
+#[test]
 fn expired_sessions_give_their_descriptors_back() {
     let site = Site::new("sessions.idle_seconds = 1");
     let gateway = site.start("gateway");
@@ -312,8 +358,7 @@ fn a_players_packet_does_not_wait_behind_every_sessions_reply() {
     let sessions: Vec<_> = tokens.iter().map(join).collect();
     wait_until("the worker is done", || gateway.metric("relaykit_sessions_opened_total") == PLAYERS as u64);
 
-    signal(&gateway, Signal::SIGSTOP);
-    waitpid(Pid::from_raw(gateway.process.0.id() as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
+    freeze(&gateway);
     for session in sessions {
         everyone.send_to(b"reply", session).unwrap();
     }
@@ -335,8 +380,7 @@ fn a_servers_burst_waits_in_its_sessions_socket_and_what_does_not_fit_is_counted
     let cap: usize = fs::read_to_string("/proc/sys/net/core/rmem_max").unwrap().trim().parse().unwrap();
     for (burst, must_fit) in [(500, cap >= 1 << 20), (5_000, false)] {
         let before = passed() + gateway.drops("session_buffer");
-        signal(&gateway, Signal::SIGSTOP);
-        waitpid(Pid::from_raw(gateway.process.0.id() as i32), Some(WaitPidFlag::WUNTRACED)).unwrap();
+        freeze(&gateway);
         (0..burst).for_each(|_| _ = game.server.send_to(&[7; 1200], session).unwrap());
         signal(&gateway, Signal::SIGCONT);
         wait_until("each is passed or counted", || {

@@ -135,8 +135,9 @@ impl Match {
             .or_else(|_| setsockopt(&server, RcvBuf, &(8 << 20)))
             .unwrap();
         let egress = site.start("egress");
-        let edges: Vec<_> =
-            (0..3).map(|_| site.start(&format!("edge --egress {}", egress.address))).collect();
+        site.run("edge-key --key-file key --out edge.key".split(' '));
+        let edge = format!("edge --key-file edge.key --egress {}", egress.address);
+        let edges: Vec<_> = (0..3).map(|_| site.start(&edge)).collect();
         let player = |(index, details)| {
             let router = Router::new(RouterConfig::default()).unwrap();
             router.update(now_us(), details).unwrap();
@@ -262,16 +263,36 @@ fn a_recorded_or_altered_packet_reaches_nothing_and_draws_nothing() {
     game.play(1);
     let mut altered = recorded.clone();
     *altered.last_mut().unwrap() ^= 1;
-    for edge in game.edges.iter().cycle().take(150) {
+    for edge in game.edges.iter().cycle().take(30) {
         stranger.send_to(&recorded, edge.address).unwrap();
         stranger.send_to(&altered, edge.address).unwrap();
     }
     game.play_until("all are refused", |Match { egress, .. }| {
-        egress.drops("native_replayed") == 150 && egress.drops("native_forged") == 150
+        egress.drops("native_replayed") == 30 && egress.drops("native_forged") == 30
     });
     game.finish();
     assert_eq!((game.players[0].inputs.lost(), game.egress.drops("player_rate")), (vec![], 0));
     assert!(stranger.recv(&mut [0; 400]).is_err());
+}
+
+#[test]
+fn a_flood_with_a_copied_token_stops_at_the_edge_and_its_owner_plays_on() {
+    let mut game = Match::start(1, "sessions.allow_plain = false");
+    let ((recorded, _), thief) =
+        (game.players[0].last_input.clone().unwrap(), bind(Ipv4Addr::new(127, 9, 9, 9)));
+    for _ in 0..300 {
+        game.edges
+            .iter()
+            .cycle()
+            .take(60)
+            .for_each(|edge| _ = thief.send_to(&recorded, edge.address).unwrap());
+        game.step();
+    }
+    game.finish();
+    assert_eq!((game.players[0].inputs.lost(), game.players[0].replies.lost()), (vec![], vec![]));
+    assert!(
+        game.edges.iter().all(|edge| edge.drops("native_unproven") > 0 && edge.drops("session_cap") == 0)
+    );
 }
 
 #[test]

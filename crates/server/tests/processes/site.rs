@@ -18,7 +18,7 @@ use tempfile::TempDir;
 /// Long enough for a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_relaykit-server");
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_relaykit-server");
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
@@ -27,6 +27,11 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         sleep(Duration::from_millis(10));
     }
+}
+
+/// Whether a script has made a network namespace for this run. Only there does the kernel get a program.
+pub fn has_own_network() -> bool {
+    std::env::var_os("RELAYKIT_OWN_NETWORK").is_some()
 }
 
 /// A directory with the key file and the config that its processes share.
@@ -46,7 +51,8 @@ impl Site {
 
     pub fn configure(&self, config: &str) {
         let workers = if config.contains("runtime.workers") { "" } else { "runtime.workers = 1" };
-        fs::write(self.path("config.toml"), format!("version = 1\n{workers}\n{config}")).unwrap();
+        let lane = if has_own_network() { "" } else { "runtime.lane = false" };
+        fs::write(self.path("config.toml"), format!("version = 1\n{workers}\n{lane}\n{config}")).unwrap();
     }
 
     /// Runs a command to its end, and returns its output.
@@ -94,7 +100,8 @@ impl Site {
             command
                 .current_dir(&self.0)
                 .args(role.split(' '))
-                .args(["--key-file", "key", "--config", config])
+                .args((!role.contains("--key-file")).then_some("--key-file=key"))
+                .args(["--config", config])
                 .args(["--metrics", "127.0.0.1:0"])
                 .args((!role.contains("--listen")).then_some("--listen=127.0.0.1:0"))
                 .env("STATE_DIRECTORY", self.path("state"))

@@ -42,13 +42,14 @@ pub fn check(options: &Options) -> Result<()> {
 
 pub fn serve(options: Options) -> Result<()> {
     run::serve(|descriptors| {
-        let names = Names::start()?;
+        let names = Names::default();
         let (settings, token, state) =
             (options.load_and_look_up(&names)?, api_token(&options)?, options.state_file());
         let (version, keys) = (env!("CARGO_PKG_VERSION"), log::json(&key_ids(&settings)));
         let descriptors = descriptors.saturating_sub(token.as_ref().map_or(0, |_| Api::MAX_CONNECTIONS + 8));
-        let Started { node, listen, workers, io_uring, keeps_state } =
+        let Started { node, listen, workers, io_uring, lane, keeps_state } =
             net::start(options.job, &options.listen, settings, state.as_deref(), descriptors)?;
+        let names = if options.job == Job::Edge { names.keep_fresh()? } else { Arc::new(names) };
         let api = token.map(|token| Arc::new(Api { node: Arc::clone(&node), token: token.into() }));
         let serving =
             options.api.as_ref().zip(api.clone()).map(|((address, _), api)| http::serve(*address, api));
@@ -67,6 +68,8 @@ pub fn serve(options: Options) -> Result<()> {
             listen = log::json(&ready.listen),
             workers,
             io_uring,
+            lane = lane.as_ref().map(Result::is_ok),
+            no_lane_because = lane.and_then(Result::err).map(|cause| format!("{cause:#}")),
             keys,
             state = file,
             "started"
@@ -114,6 +117,7 @@ impl Service for Relay {
             keep(&mut new.workers, &running.workers, "runtime.workers"),
             keep(&mut new.socket_buffer_bytes, &running.socket_buffer_bytes, "runtime.socket_buffer_bytes"),
             keep(&mut new.io_uring, &running.io_uring, "runtime.io_uring"),
+            keep(&mut new.lane, &running.lane, "runtime.lane").filter(|_| self.options.job.checks_players()),
             keep(networks.0, networks.1, "sessions.source_network")
                 .filter(|_| self.options.job.has_sessions()),
         ];

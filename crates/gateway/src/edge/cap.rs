@@ -1,0 +1,65 @@
+//! The most that an edge passes on for one session. The egress's limits are tighter, but they apply only after the link.
+
+use std::time::Duration;
+
+use relaykit_common::bucket::Bucket;
+use relaykit_common::config::Rate;
+
+const SECOND: Duration = Duration::from_secs(1);
+/// Bytes may run so far ahead of their rate. More, through several edges at once, would fill a thin link's queue.
+const BYTES_BURST: Duration = Duration::from_millis(100);
+/// As at the egress, so that a download's acknowledgements pass here if they do there.
+const PER_REPLY: u32 = 2;
+const MOST_EARNED: u32 = 2_000;
+const MOST_EARNED_PER_SECOND: u32 = 8_000;
+
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    packets: Rate,
+    /// Of what follows the token. 0 is no limit.
+    bytes_per_second: u32,
+}
+
+impl Allowance {
+    /// For an address that may have only copied a native token. That is enough for a handshake, or for a game's packets
+    /// until the first reply.
+    pub const UNPROVEN: Self = Self { packets: Rate::new(100, 100), bytes_per_second: 50_000 };
+
+    pub fn player(bytes_per_second: u32) -> Self {
+        Self { packets: Rate::new(2_000, 500), bytes_per_second }
+    }
+}
+
+#[derive(Default)]
+pub struct Cap {
+    steady: Bucket,
+    earned: u32,
+    spending: Bucket,
+    bytes_paid_at: Duration,
+}
+
+impl Cap {
+    /// Takes note of a reply.
+    pub fn earn(&mut self) {
+        self.earned = (self.earned + PER_REPLY).min(MOST_EARNED);
+    }
+
+    /// A packet that does not pass costs nothing.
+    #[inline]
+    pub fn pass(&mut self, now: Duration, allowance: Allowance, bytes: usize) -> bool {
+        let ceiling = Rate::new(MOST_EARNED_PER_SECOND, MOST_EARNED);
+        if self.bytes_paid_at > now + BYTES_BURST {
+            return false;
+        } else if self.steady.has_token(now, allowance.packets) {
+            self.steady.take(now, allowance.packets);
+        } else if self.earned > 0 && self.spending.has_token(now, ceiling) {
+            self.earned -= 1;
+            self.spending.take(now, ceiling);
+        } else {
+            return false;
+        }
+        let cost = (SECOND * bytes as u32).checked_div(allowance.bytes_per_second);
+        self.bytes_paid_at = self.bytes_paid_at.max(now) + cost.unwrap_or_default();
+        true
+    }
+}

@@ -1,0 +1,182 @@
+//! The addresses that have lately shown each session's token, and what the session may still send. All of it may be lost:
+//! the next packet brings it back.
+
+use std::hash::BuildHasher;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use foldhash::quality::RandomState;
+use parking_lot::Mutex;
+use relaykit_keys::token::{self, Mark};
+use relaykit_keys::{Mode, SessionId};
+
+use super::cap::{Allowance, Cap};
+use crate::tally::Reason;
+
+pub const MAX_SESSIONS: usize = 1 << 18;
+/// For each session.
+pub const PLACES: usize = 4;
+/// A place ends after so long without a packet.
+const IDLE: Duration = Duration::from_secs(60);
+/// A new address keeps its place for this long, in which it can draw a reply.
+const TRIAL: Duration = Duration::from_secs(1);
+/// A reply proves an address for this long. A client with 64 relays probes each every 8 s.
+const PROOF: Duration = Duration::from_secs(10);
+/// The lane is told of a place again this often, since another session's packets from that address may have replaced it.
+const RENEWAL: Duration = Duration::from_secs(10);
+/// It is told of a place's new token no more often than this, since each time costs system calls.
+const NEW_TOKEN: Duration = Duration::from_millis(20);
+
+/// What the players' lane has to be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Enter(SocketAddr, Mark),
+    Leave(SocketAddr, Mark),
+}
+
+/// A secret hash of a session. The link carries it to the egress and back, so a reply finds its session.
+pub type Row = u16;
+
+pub struct Sources {
+    rows: Box<[Mutex<Vec<Session>>]>,
+    secret: RandomState,
+    sessions: AtomicUsize,
+}
+
+pub struct Session {
+    id: SessionId,
+    /// For all of a plain session's addresses, and a native one's proven addresses.
+    cap: Cap,
+    /// For a native session's addresses that have no place.
+    unplaced: Cap,
+    places: Vec<Place>,
+}
+
+struct Place {
+    source: SocketAddr,
+    mark: Mark,
+    /// When the lane was last told of it.
+    told: Duration,
+    trial_until: Duration,
+    heard: Duration,
+    proven_until: Duration,
+    /// While it is unproven. The next address to have this place inherits it.
+    cap: Cap,
+}
+
+impl Default for Sources {
+    fn default() -> Self {
+        let rows = (0..=Row::MAX).map(|_| Mutex::default()).collect();
+        Self { rows, secret: RandomState::default(), sessions: 0.into() }
+    }
+}
+
+impl Sources {
+    pub fn row(&self, id: SessionId) -> Row {
+        self.secret.hash_one(id) as Row
+    }
+
+    /// Takes note of a datagram with a valid token, and lets `judge` see its session.
+    #[inline]
+    pub fn heard<T>(
+        &self,
+        now: Duration,
+        (source, id, datagram): (SocketAddr, SessionId, &[u8]),
+        changes: &mut Vec<Change>,
+        judge: impl FnOnce(&mut Session) -> Result<T, Reason>,
+    ) -> Result<T, Reason> {
+        let row = &mut *self.rows[usize::from(self.row(id))].lock();
+        let index = match row.iter().position(|session| session.id == id) {
+            Some(index) => index,
+            None => self.add(row, id)?,
+        };
+        row[index].heard(now, source, token::mark(datagram), changes);
+        judge(&mut row[index])
+    }
+
+    #[cold]
+    fn add(&self, row: &mut Vec<Session>, id: SessionId) -> Result<usize, Reason> {
+        let one_more = |count| (count < MAX_SESSIONS).then_some(count + 1);
+        self.sessions.fetch_update(Relaxed, Relaxed, one_more).map_err(|_| Reason::EdgeFull)?;
+        row.reserve_exact(1);
+        row.push(Session { id, cap: Cap::default(), unplaced: Cap::default(), places: Vec::new() });
+        Ok(row.len() - 1)
+    }
+
+    /// Takes note of a reply that only a session's owner can have drawn.
+    pub fn answered(&self, now: Duration, row: Row, source: SocketAddr) {
+        self.rows[usize::from(row)].lock().iter_mut().for_each(|session| session.answered(now, source));
+    }
+
+    pub fn sweep(&self, now: Duration, changes: &mut Vec<Change>) {
+        for row in &self.rows {
+            let row = &mut *row.lock();
+            let before = row.len();
+            row.retain_mut(|Session { places, .. }| {
+                let ended = places.extract_if(.., |place| now >= place.heard + IDLE);
+                changes.extend(ended.map(|place| Change::Leave(place.source, place.mark)));
+                !places.is_empty()
+            });
+            if row.len() < before {
+                self.sessions.fetch_sub(before - row.len(), Relaxed);
+                row.shrink_to_fit();
+            }
+        }
+    }
+}
+
+impl Session {
+    fn heard(&mut self, now: Duration, source: SocketAddr, mark: Mark, changes: &mut Vec<Change>) {
+        let Some(place) = self.places.iter_mut().find(|place| place.source == source) else {
+            return self.find_place(now, source, mark, changes);
+        };
+        place.heard = now;
+        if now >= place.told + if mark == place.mark { RENEWAL } else { NEW_TOKEN } {
+            (place.mark, place.told) = (mark, now);
+            changes.push(Change::Enter(source, mark));
+        }
+    }
+
+    /// An unproven address gives way first, so a copied native token can't push its owner out.
+    fn find_place(&mut self, now: Duration, source: SocketAddr, mark: Mark, changes: &mut Vec<Change>) {
+        let (trial_until, proven_until, cap) = (now + TRIAL, Duration::ZERO, Cap::default());
+        let mut new = Place { source, mark, told: now, trial_until, heard: now, proven_until, cap };
+        if self.places.len() < PLACES {
+            self.places.reserve_exact(1);
+            self.places.push(new);
+        } else {
+            let weakest = self.places.iter_mut().min_by_key(|place| (now < place.proven_until, place.heard));
+            let Some(place) = weakest.filter(|place| now >= place.trial_until) else { return };
+            changes.push(Change::Leave(place.source, place.mark));
+            std::mem::swap(&mut new.cap, &mut place.cap);
+            *place = new;
+        }
+        changes.push(Change::Enter(source, mark));
+    }
+
+    pub fn answered(&mut self, now: Duration, source: SocketAddr) {
+        if let Some(place) = self.places.iter_mut().find(|place| place.source == source) {
+            place.proven_until = now + PROOF;
+            self.cap.earn();
+        }
+    }
+
+    /// Charges a packet with so many bytes after its token.
+    #[inline]
+    pub fn pass(
+        &mut self,
+        now: Duration,
+        source: SocketAddr,
+        bytes: usize,
+        allowance: Allowance,
+    ) -> Result<(), Reason> {
+        let (cap, allowance, excess) = match self.places.iter_mut().find(|place| place.source == source) {
+            _ if self.id.mode == Mode::Plain => (&mut self.cap, allowance, Reason::SessionCap),
+            Some(place) if now < place.proven_until => (&mut self.cap, allowance, Reason::SessionCap),
+            Some(place) => (&mut place.cap, Allowance::UNPROVEN, Reason::NativeUnproven),
+            None => (&mut self.unplaced, Allowance::UNPROVEN, Reason::NativeUnproven),
+        };
+        if cap.pass(now, allowance, bytes) { Ok(()) } else { Err(excess) }
+    }
+}
