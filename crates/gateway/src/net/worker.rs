@@ -1,32 +1,25 @@
 //! The I/O loop. Each worker has a socket on every listening address, and reads for the sessions that it opened.
 //! It has no timers, and never logs.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::UdpSocket;
-use std::ops::Range;
-use std::sync::Arc;
-use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use relaykit_keys::link::Way;
 
-use super::batch::{BATCH, Inbox, SLOT};
+use super::batch::{BATCH, Inbox};
 use super::calls::Calls;
 use super::lane::Lane;
 use super::node::Node;
 use super::outbox::{Queues, SocketOutbox};
+use super::reading::{BATCHES_PER_PASS, read_port, read_sessions};
 use super::role::Role;
 use super::sockets::Ports;
+use super::strangers::Strangers;
 use crate::class::Direction;
 use crate::egress::Handle;
-use crate::tally::Reason;
 
-/// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries
-/// as much as all the sessions together, and has far less buffer than they do.
-const BATCHES_PER_PASS: usize = 4;
-/// How long a source may wait for its place in the players' lane, while the newcomers' socket is never empty.
-const LONGEST_WAIT: Duration = Duration::from_millis(10);
 /// Marks an event as a port's, with its index. Any other holds a session's handle.
 const PORT: u64 = 1 << 63;
 
@@ -103,97 +96,9 @@ impl Worker {
             }
             queues.make_room(BATCH);
             queues.report(node, now.steady);
-            node.load.worked(index, node.clock.steady().saturating_sub(began));
+            let ended = node.clock.steady();
+            node.load.worked(index, ended.saturating_sub(began));
+            strangers.pause_in_a_flood(ended);
         }
-    }
-}
-
-/// The lanes before the players'. Each of their sockets gets one batch a pass, which is all that a flood can take.
-struct Strangers {
-    /// Their ports. The junk lane's come before.
-    newcomers: Range<usize>,
-    /// When the players' lane last knew all that this worker does.
-    told: Duration,
-}
-
-impl Strangers {
-    fn new(listeners: &[(Lane, UdpSocket)]) -> Self {
-        let first = |of| listeners.iter().position(|&(lane, _)| lane >= of).unwrap_or_default();
-        Self { newcomers: first(Lane::Newcomers)..first(Lane::Players), told: Duration::ZERO }
-    }
-
-    /// Call it before reading the players' lane. A source moves there once nothing waits here that it would overtake.
-    fn serve(&mut self, outbox: &mut SocketOutbox, inbox: &mut Inbox, ready: impl Iterator<Item = usize>) {
-        let Some(steering) = &outbox.node.steering else { return outbox.queues.changes.clear() };
-        if outbox.queues.changes.is_empty() {
-            self.told = outbox.now.steady;
-        }
-        let mut is_drained = true;
-        for port in ready.filter(|&port| port < self.newcomers.end) {
-            is_drained &= read_port(outbox, inbox, port, 1) || port < self.newcomers.start;
-        }
-        if !outbox.queues.changes.is_empty() && (is_drained || outbox.now.steady >= self.told + LONGEST_WAIT)
-        {
-            steering.apply(&mut outbox.queues.changes);
-            self.told = outbox.now.steady;
-            // For what has come meanwhile.
-            self.newcomers.clone().for_each(|port| _ = read_port(outbox, inbox, port, BATCHES_PER_PASS));
-        }
-    }
-}
-
-/// Returns whether the socket is empty now.
-fn read_port(outbox: &mut SocketOutbox, inbox: &mut Inbox, index: usize, batches: usize) -> bool {
-    for _ in 0..batches {
-        let (node, port) = (outbox.node, &outbox.queues.ports.0[index]);
-        let (count, bound, direction) = (inbox.receive(&port.socket, BATCH), port.bound, port.direction);
-        outbox.queues.make_room(count);
-        for received in 0..count {
-            let flow = inbox.flow(received, bound);
-            let outcome = match inbox.datagram(received) {
-                cut_off if cut_off.len() == SLOT => Err(Reason::Oversize),
-                datagram => node.role.receive(outbox, direction, flow, datagram),
-            };
-            outbox.queues.tally.note(outcome);
-        }
-        outbox.queues.flush_to_servers();
-        if count < BATCH {
-            return true;
-        }
-        outbox.now = node.clock.now();
-    }
-    false
-}
-
-/// Takes one datagram from each session in `ready`, and empties it.
-fn read_sessions(role: &Role, outbox: &mut SocketOutbox, calls: &mut Calls, ready: &mut Vec<Handle>) {
-    let Some(egress) = role.egress() else { return };
-    ready.retain(|&handle| {
-        egress.replies(handle).map(|replies| calls.receive(&replies.socket().socket)).is_some()
-    });
-    for ((call, datagram), handle) in calls.run().zip(ready.drain(..)) {
-        if call.error == Some(ErrorKind::WouldBlock) {
-            continue;
-        }
-        // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
-        outbox.queues.make_room(1);
-        // The session may have ended meanwhile, and another have its handle.
-        let replies =
-            egress.replies(handle).filter(|replies| Arc::ptr_eq(&replies.socket().socket, &call.socket));
-        let Some(mut replies) = replies else { continue };
-        // Any other error is the network's answer to a packet that the session sent, which may only have been too large.
-        if let Some(error) = call.error {
-            match error {
-                ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable | ErrorKind::PermissionDenied => {
-                    replies.note_refusal(outbox.now.steady, &mut outbox.queues.tally);
-                }
-                _ => outbox.queues.tally.dropped(Reason::SendFailed),
-            }
-            continue;
-        }
-        let (config, drops) = (&outbox.settings.config, replies.socket().drops_after_reading(datagram.len()));
-        replies.note_overflow(config, drops, &mut outbox.queues.tally);
-        let outcome = replies.pass(outbox.now.steady, config, datagram, outbox);
-        outbox.queues.tally.note(outcome);
     }
 }

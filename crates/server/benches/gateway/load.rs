@@ -12,6 +12,8 @@ const PAYLOAD: usize = 200;
 const LARGE_PAYLOAD: usize = 1_200;
 /// A token and a little more: the smaller junk is, the more of it a core can send.
 const JUNK_LEN: usize = 80;
+/// The most that Linux 6.9 and later cut one buffer into.
+const SEGMENTS: usize = 128;
 const TOKEN_LEN: usize = 72;
 const TICK: Duration = Duration::from_micros(500);
 /// For catching up after a pause at the very end of a run.
@@ -202,12 +204,12 @@ impl Load {
                 let due =
                     ((elapsed.as_secs_f64().min(seconds) - delay) * f64::from(stream.per_second)) as usize;
                 let end = match stream.kind {
-                    Kind::Flood(_) => (due - due % BATCH).min(tally.sent + BATCH * 4),
+                    Kind::Flood(_) => (due - due % SEGMENTS).min(tally.sent + SEGMENTS * 4),
                     _ => due.min(tally.sent + BATCH),
                 };
                 self.send(index as u8, stream, tally.sent..end);
                 tally.sent = end;
-                behind |= end + BATCH * usize::from(matches!(stream.kind, Kind::Flood(_))) < due;
+                behind |= end + SEGMENTS * usize::from(matches!(stream.kind, Kind::Flood(_))) < due;
             }
             self.receive(&mut tallies);
             let overtime = elapsed.as_secs_f64() - seconds;
@@ -230,7 +232,7 @@ impl Load {
 
     fn send(&mut self, index: u8, stream: &Stream, numbers: Range<usize>) {
         if let Kind::Flood(flood) = stream.kind {
-            return (numbers.start / BATCH..numbers.end / BATCH)
+            return (numbers.start / SEGMENTS..numbers.end / SEGMENTS)
                 .for_each(|batch| self.flood(flood, stream, batch));
         }
         let sent = UNIX_EPOCH.elapsed().unwrap();
@@ -282,7 +284,7 @@ impl Load {
         self.players.send_segments(
             address_of(sender),
             self.proxies[0],
-            [junk; BATCH].as_flattened(),
+            [junk; SEGMENTS].as_flattened(),
             JUNK_LEN,
         );
     }

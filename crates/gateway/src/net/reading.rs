@@ -1,0 +1,71 @@
+//! Takes datagrams from a worker's sockets, and hands them to its role.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use super::batch::{BATCH, Inbox, SLOT};
+use super::calls::Calls;
+use super::outbox::SocketOutbox;
+use super::role::Role;
+use crate::egress::Handle;
+use crate::tally::Reason;
+
+/// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries
+/// as much as all the sessions together, and has far less buffer than they do.
+pub const BATCHES_PER_PASS: usize = 4;
+
+/// Returns whether the socket is empty now.
+pub fn read_port(outbox: &mut SocketOutbox, inbox: &mut Inbox, index: usize, batches: usize) -> bool {
+    for _ in 0..batches {
+        let (node, port) = (outbox.node, &outbox.queues.ports.0[index]);
+        let (count, bound, direction) = (inbox.receive(&port.socket, BATCH), port.bound, port.direction);
+        outbox.queues.make_room(count);
+        for received in 0..count {
+            let flow = inbox.flow(received, bound);
+            let outcome = match inbox.datagram(received) {
+                cut_off if cut_off.len() == SLOT => Err(Reason::Oversize),
+                datagram => node.role.receive(outbox, direction, flow, datagram),
+            };
+            outbox.queues.tally.note(outcome);
+        }
+        outbox.queues.flush_to_servers();
+        if count < BATCH {
+            return true;
+        }
+        outbox.now = node.clock.now();
+    }
+    false
+}
+
+/// Takes one datagram from each session in `ready`, and empties it.
+pub fn read_sessions(role: &Role, outbox: &mut SocketOutbox, calls: &mut Calls, ready: &mut Vec<Handle>) {
+    let Some(egress) = role.egress() else { return };
+    ready.retain(|&handle| {
+        egress.replies(handle).map(|replies| calls.receive(&replies.socket().socket)).is_some()
+    });
+    for ((call, datagram), handle) in calls.run().zip(ready.drain(..)) {
+        if call.error == Some(ErrorKind::WouldBlock) {
+            continue;
+        }
+        // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
+        outbox.queues.make_room(1);
+        // The session may have ended meanwhile, and another have its handle.
+        let replies =
+            egress.replies(handle).filter(|replies| Arc::ptr_eq(&replies.socket().socket, &call.socket));
+        let Some(mut replies) = replies else { continue };
+        // Any other error is the network's answer to a packet that the session sent, which may only have been too large.
+        if let Some(error) = call.error {
+            match error {
+                ErrorKind::ConnectionRefused | ErrorKind::HostUnreachable | ErrorKind::PermissionDenied => {
+                    replies.note_refusal(outbox.now.steady, &mut outbox.queues.tally);
+                }
+                _ => outbox.queues.tally.dropped(Reason::SendFailed),
+            }
+            continue;
+        }
+        let (config, drops) = (&outbox.settings.config, replies.socket().drops_after_reading(datagram.len()));
+        replies.note_overflow(config, drops, &mut outbox.queues.tally);
+        let outcome = replies.pass(outbox.now.steady, config, datagram, outbox);
+        outbox.queues.tally.note(outcome);
+    }
+}
