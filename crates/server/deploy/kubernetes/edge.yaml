@@ -20,8 +20,8 @@ spec:
       terminationGracePeriodSeconds: 100
       automountServiceAccountToken: false
       securityContext:
-        runAsNonRoot: true
-        fsGroup: 65532
+        # Only user 0 gets an added capability. The edge drops it once the players' lane is attached.
+        runAsUser: 0
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: edge
@@ -51,7 +51,7 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+            capabilities: { drop: [ALL], add: [BPF] }
           volumeMounts:
             - { name: config, mountPath: /etc/relaykit }
             - { name: secrets, mountPath: /run/relaykit }
@@ -59,4 +59,4 @@ spec:
         - name: config
           configMap: { name: relaykit-relays }
         - name: secrets
-          secret: { secretName: relaykit-key, defaultMode: 0440 }
+          secret: { secretName: relaykit-edge-key, defaultMode: 0440 }

@@ -3,8 +3,9 @@
 #
 #   kubectl label node NODE relaykit/edge=true
 #   kubectl taint node NODE relaykit/edge=true:NoSchedule
-#   relaykit-server keygen --out relay.key
+#   relaykit-server keygen --out relay.key && relaykit-server edge-key --key-file relay.key --out edge.key
 #   kubectl -n default create secret generic relaykit-key --from-file=key=relay.key
+#   kubectl -n default create secret generic relaykit-edge-key --from-file=key=edge.key
 #
 # The certificate that Agones makes for its allocator lacks the service's DNS name, so replace it. A Helm upgrade of
 # Agones can undo that.
