@@ -9,6 +9,7 @@ use std::{process, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
+use nix::fcntl::{FcntlArg, fcntl};
 use relaykit_common::clock::Clock;
 use socket2::SockRef;
 use tracing::{error, info, warn};
@@ -74,6 +75,9 @@ pub fn start(
             "the descriptor limit allows fewer sessions than sessions.max; raise `ulimit -Hn`"
         );
     }
+    if role.egress().is_some() {
+        grow_descriptor_table(&all[0].1, descriptors - room + room.min(settings.config.sessions.max.count()));
+    }
     let io_uring = role.egress().is_some() && settings.config.runtime.io_uring && use_io_uring(&mut workers);
     if job.checks_players()
         && let Err(cause) = drop_privileges(job, steering.as_ref())
@@ -102,6 +106,11 @@ pub fn start(
     }
     spawn(&started.node, "upkeep".into(), move |node| upkeep::run(node, &all))?;
     Ok(started)
+}
+
+/// Once there are threads, each doubling of the table stalls its worker for tens of milliseconds, and every player with it.
+fn grow_descriptor_table(any: &UdpSocket, descriptors: usize) {
+    _ = fcntl(any, FcntlArg::F_DUPFD_CLOEXEC(descriptors as i32 - 1)).and_then(nix::unistd::close);
 }
 
 fn load_steering(config: &Config, workers: usize) -> Result<Steering> {

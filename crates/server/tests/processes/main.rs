@@ -329,6 +329,15 @@ fn an_edge_caps_a_session_and_names_its_player() {
 }
 
 #[test]
+fn the_descriptor_table_has_room_for_every_session_from_the_start() {
+    let site = Site::new("sessions.max = 600");
+    let egress = site.start("egress");
+    let status = fs::read_to_string(format!("/proc/{}/status", egress.process.0.id())).unwrap();
+    let size = status.lines().find_map(|line| line.strip_prefix("FDSize:\t")).unwrap();
+    assert!(size.parse::<u32>().unwrap() > 600, "{size}");
+}
+
+#[test]
 fn expired_sessions_give_their_descriptors_back() {
     let site = Site::new("sessions.idle_seconds = 1");
     let gateway = site.start("gateway");
