@@ -633,6 +633,10 @@ relaykit_status relaykit_router_new(const struct relaykit_router_config *config,
 // yours may still be using it. Inside a log or policy callback it does nothing.
 void relaykit_router_free(struct relaykit_router *router);
 
+// Stops the thread of `relaykit_router_start_refresh`, if there is one. It waits for a running callback, unless that
+// callback is the caller, so don't hold a lock of yours that the callback takes.
+relaykit_status relaykit_router_stop_refresh(struct relaykit_router *router);
+
 // Replaces the endpoints ("ip:port") and the token together. One endpoint with a NULL or empty token means
 // direct mode. Endpoints that stay keep their health. Errors: INVALID_INPUT, DIRECT_REFUSED.
 relaykit_status relaykit_router_update(struct relaykit_router *router,
@@ -843,10 +847,6 @@ relaykit_status relaykit_router_start_refresh(struct relaykit_router *router,
                                               uint32_t interval_ms,
                                               relaykit_refresh_fn refresh,
                                               void *user);
-
-// Stops the refresh thread, if there is one. It waits for a running callback, unless that callback is the
-// caller, so don't hold a lock of yours that the callback takes.
-relaykit_status relaykit_router_stop_refresh(struct relaykit_router *router);
 
 // Opens a socket for `router`, and starts a thread that sends keepalives while your game is busy. Go on
 // using the router for updates, events and statistics, with times from `relaykit_now_us`. Free the two in

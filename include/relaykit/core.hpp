@@ -11,6 +11,11 @@
 
 #include "../relaykit.h"
 
+// The package defines it for a library without the feature `net`, which has no clock.
+#ifdef RELAYKIT_NO_NET
+#include <chrono>
+#endif
+
 struct sockaddr;
 
 inline bool operator==(const relaykit_addr& a, const relaykit_addr& b) {
@@ -21,7 +26,15 @@ inline bool operator!=(const relaykit_addr& a, const relaykit_addr& b) { return 
 namespace relaykit {
 
 inline const char* version() { return relaykit_version(); }
-inline uint64_t now_us() { return relaykit_now_us(); }
+
+inline uint64_t now_us() {
+#ifdef RELAYKIT_NO_NET
+    const auto now = std::chrono::steady_clock::now().time_since_epoch();
+    return static_cast<uint64_t>(std::chrono::duration_cast<std::chrono::microseconds>(now).count());
+#else
+    return relaykit_now_us();
+#endif
+}
 
 /// Why this thread's last failed call failed.
 inline const char* last_error() { return relaykit_last_error(); }

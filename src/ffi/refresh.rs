@@ -40,17 +40,3 @@ pub unsafe extern "C" fn relaykit_router_start_refresh(
         })
     }
 }
-
-/// Stops the refresh thread, if there is one. It waits for a running callback, unless that callback is the
-/// caller, so don't hold a lock of yours that the callback takes.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn relaykit_router_stop_refresh(router: *mut relaykit_router) -> relaykit_status {
-    // SAFETY: the header's contract for pointers.
-    unsafe {
-        with(router, |handle| {
-            forbid_in_callback()?;
-            handle.refresher.stop();
-            Ok(())
-        })
-    }
-}

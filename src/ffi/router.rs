@@ -7,6 +7,7 @@ use super::guard::{Handle, free, make, with};
 use super::pointers::{MAX_DATAGRAM, array, optional_text, read_growable, text};
 use super::status::relaykit_status;
 use crate::error::{Result, error};
+use crate::router::lock::forbid_in_callback;
 use crate::{Details, Router};
 
 /// The most endpoints that a router takes.
@@ -35,8 +36,7 @@ impl Handle for relaykit_router {
     }
 
     fn before_free(&self) {
-        #[cfg(feature = "net")]
-        self.refresher.stop();
+        self.stop_refresh();
         // A socket or a forwarder may keep the router going, but the log callback ends here.
         let _already_poisoned = self.router.set_logger(None);
     }
@@ -53,6 +53,11 @@ impl relaykit_router {
             #[cfg(feature = "net")]
             refresher: Default::default(),
         })
+    }
+
+    fn stop_refresh(&self) {
+        #[cfg(feature = "net")]
+        self.refresher.stop();
     }
 }
 
@@ -72,6 +77,21 @@ pub unsafe extern "C" fn relaykit_router_new(
 pub unsafe extern "C" fn relaykit_router_free(router: *mut relaykit_router) {
     // SAFETY: the header's contract for pointers.
     unsafe { free(router) }
+}
+
+// C++'s `Router` calls it, so it is there without `net` too.
+/// Stops the thread of `relaykit_router_start_refresh`, if there is one. It waits for a running callback, unless that
+/// callback is the caller, so don't hold a lock of yours that the callback takes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn relaykit_router_stop_refresh(router: *mut relaykit_router) -> relaykit_status {
+    // SAFETY: the header's contract for pointers.
+    unsafe {
+        with(router, |handle| {
+            forbid_in_callback()?;
+            handle.stop_refresh();
+            Ok(())
+        })
+    }
 }
 
 /// Replaces the endpoints ("ip:port") and the token together. One endpoint with a NULL or empty token means

@@ -225,9 +225,6 @@ namespace Relaykit
         [DllImport(__DllName, EntryPoint = "relaykit_router_start_refresh", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_start_refresh(SafeHandle router, uint interval_ms, System.IntPtr refresh, void* user);
 
-        [DllImport(__DllName, EntryPoint = "relaykit_router_stop_refresh", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
-        internal static extern int relaykit_router_stop_refresh(SafeHandle router);
-
         [DllImport(__DllName, EntryPoint = "relaykit_router_info", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_info(SafeHandle router, relaykit_info* info);
 
@@ -245,6 +242,9 @@ namespace Relaykit
 
         [DllImport(__DllName, EntryPoint = "relaykit_router_free", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern void relaykit_router_free(System.IntPtr router);
+
+        [DllImport(__DllName, EntryPoint = "relaykit_router_stop_refresh", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
+        internal static extern int relaykit_router_stop_refresh(SafeHandle router);
 
         [DllImport(__DllName, EntryPoint = "relaykit_router_update", CallingConvention = CallingConvention.Cdecl, ExactSpelling = true)]
         internal static extern int relaykit_router_update(SafeHandle router, ulong now_us, byte** endpoints, System.UIntPtr count, byte* token_base64);

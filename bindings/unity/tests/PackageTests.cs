@@ -29,7 +29,9 @@ namespace Relaykit.Tests
             using (var lab = new Lab("--beacon near=10ms --locations locations.json"))
             using (var udp = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0)))
             {
-                var match = new RelayedMatch();
+                var match = new RelayedMatch { AllowReordering = true };
+                var state = ConnectionState.NoDetails;
+                match.StateChanged += (changed, reason) => state = changed;
                 string latencies = null;
                 match.RegionsMeasured += json => latencies = json;
                 match.MeasureRegions(File.ReadAllText("locations.json"));
@@ -38,9 +40,10 @@ namespace Relaykit.Tests
                 {
                     Send(typeof(RelayedMatch), match, "Update");
                     udp.Send(new byte[] { 7 }, 1, server);
-                    return latencies != null && udp.Available > 0;
+                    return latencies != null && udp.Available > 0 && state == ConnectionState.Connected;
                 }));
                 Expect(latencies.Contains("near") && udp.Receive(ref server)[0] == 7 && match.GetRelays().Length > 0);
+                Expect(match.GetStatus().State == state && match.GetStatus().Reason == StateReason.None);
                 Library.DisposeAll();
                 Send(typeof(RelayedMatch), match, "Update");
                 Send(typeof(RelayedMatch), match, "OnDestroy");

@@ -43,6 +43,16 @@ static void a_second_device_closes_a_native_session(URelaykitSubsystem& relay) {
     CHECK_EQ(pclose(gateway), 0);
 }
 
+static void the_order_setting_makes_relays_take_turns(URelaykitSubsystem& relay, const Lab& lab) {
+    for (const bool allow : {false, true}) {
+        relay.bAllowReordering = allow;
+        FString address, error;
+        CHECK(relay.Open(lab.details().c_str(), "", address, error));
+        const uint64_t now = relaykit::now_us();
+        CHECK_EQ(relay.GetRouter().pick(now).to != relay.GetRouter().pick(now).to, allow);
+    }
+}
+
 int main() {
     Lab lab("--echo --beacon far=300ms,near=10ms,gone=dead --locations locations.json");
     URelaykitSubsystem relay;
@@ -70,8 +80,14 @@ int main() {
     UNetConnection relayed{{"127.0.0.1", local.port}}, other{{"127.0.0.1", 1}};
     UNetDriver drivers[] = {{nullptr, 120}, {&other, 120}, {&relayed, 120}};
     for (UNetDriver& driver : drivers) relay.game.context.ActiveNetDrivers.Add({&driver});
-    CHECK(tick_until([&] { return drivers[2].MaxNetTickRate == 80; }));
+    CHECK(tick_until([&] { return drivers[2].MaxNetTickRate < 120; }));
     CHECK(drivers[0].MaxNetTickRate == 120 && drivers[1].MaxNetTickRate == 120);
+    for (const auto& [fps, sent] : {std::pair(90, 90), {99, 99}, {100, 50}, {144, 72}, {180, 90}, {240, 80}}) {
+        CHECK_EQ(fps / ((fps - 1) / drivers[2].MaxNetTickRate + 1), sent);
+    }
+    char datagram[1500];
+    for (int packet = 0; packet < 110; packet++) CHECK(relay.GetRouter().outgoing("!", 1, datagram, sizeof datagram));
+    CHECK(tick_until([&] { return drivers[2].MaxNetTickRate == 80; }));
 
     relay.OnRefreshDue.Broadcast = [&] {
         CHECK(!relay.Refresh("nonsense", error) && relay.Refresh(lab.details().c_str(), error));
@@ -79,6 +95,7 @@ int main() {
     };
     CHECK(relay.GetRouter().network_changed() && tick_until([&] { return !relay.GetRouter(); }));
     relay.OnRefreshDue = {};
+    the_order_setting_makes_relays_take_turns(relay, lab);
     a_second_device_closes_a_native_session(relay);
     relay.Deinitialize();
     CHECK(FTSTicker::GetCoreTicker().empty() && relay.GetStatus().State == ERelaykitState::NoDetails);

@@ -6,6 +6,9 @@ using UnityEngine;
 /// <summary>Pings the regions, then opens a relayed port for whichever UDP transport the game uses.</summary>
 public sealed class RelayedMatch : MonoBehaviour
 {
+    /// <summary>For the next Join: the game doesn't mind packets out of order, so all relays take turns.</summary>
+    public bool AllowReordering;
+
     private RegionPing ping;
     private Router router;
     private Forwarder forwarder;
@@ -16,7 +19,10 @@ public sealed class RelayedMatch : MonoBehaviour
     /// <summary>Fetch fresh details from your backend, and pass them to Refresh.</summary>
     public event Action RefreshDue;
 
-    /// <summary>Gives every event, such as StateChanged, and a native session's Resumed and Closed.</summary>
+    /// <summary>The status has another state or reason.</summary>
+    public event Action<ConnectionState, StateReason> StateChanged;
+
+    /// <summary>Gives every event, such as a native session's Resumed and Closed.</summary>
     public event Action<RouterEvent> RouterEventRaised;
 
     public void MeasureRegions(string locationsJson)
@@ -34,7 +40,7 @@ public sealed class RelayedMatch : MonoBehaviour
     public IPEndPoint Join(string detailsJson, RouterConfig config = null)
     {
         Leave();
-        router = new Router(config ?? new RouterConfig { StateEvents = true });
+        router = new Router(config ?? new RouterConfig { StateEvents = true, AllowReordering = AllowReordering });
         router.UpdateJson(detailsJson);
         forwarder = new Forwarder(router);
         return forwarder.LocalAddress.ToEndPoint();
@@ -68,6 +74,7 @@ public sealed class RelayedMatch : MonoBehaviour
         while (router != null && !router.IsClosed && router.PollEvent(out RouterEvent routerEvent))
         {
             if (routerEvent.Kind == EventKind.RefreshDue) RefreshDue?.Invoke();
+            if (routerEvent.Kind == EventKind.StateChanged) StateChanged?.Invoke(routerEvent.State, routerEvent.StateReason);
             RouterEventRaised?.Invoke(routerEvent);
         }
     }

@@ -47,7 +47,9 @@ bool URelaykitSubsystem::Open(const FString& DetailsJson, const FString& PlayerI
 {
     relaykit::RouterConfig Settings = RouterSettings;
     Settings.state_events = 1;
+    if (bAllowReordering) Settings.allow_reordering = 1;
     const auto Local = Connection.open(RelaykitGlue::ToUtf8(DetailsJson), RelaykitGlue::ToUtf8(PlayerId), Settings);
+    if (Local) bPassedRateLimit = false;
     Address = RelaykitGlue::FromUtf8(Local ? relaykit::to_string(Local) : "");
     return RelaykitGlue::Report(!Local.failed(), Error);
 }
@@ -97,9 +99,19 @@ void URelaykitSubsystem::CapTickRate()
         const FURL& Server = Driver->ServerConnection->URL;
         if (Connection.is_at(RelaykitGlue::ToUtf8(Server.Host), Server.Port))
         {
-            Driver->MaxNetTickRate = Connection.capped_tick_rate(Driver->MaxNetTickRate);
+            Driver->MaxNetTickRate = CappedTickRate(Driver->MaxNetTickRate);
         }
     }
+}
+
+// Unreal sends on every nth frame, at fps / ceil(fps / cap), so a cap of 80 would halve the rate of a game at 90 fps.
+// Only a game whose ticks have taken several packets gets that headroom.
+int32 URelaykitSubsystem::CappedTickRate(int32 Wanted) const
+{
+    const uint32_t Limit = Connection.router().info().rate_limit;
+    if (bPassedRateLimit || Limit == RELAYKIT_OFF || Limit < 2) return Connection.capped_tick_rate(Wanted);
+    const int32 Cap = static_cast<int32>(Limit) - 1;
+    return Wanted > 0 && Wanted < Cap ? Wanted : Cap;
 }
 
 void URelaykitSubsystem::ReportEvents()
@@ -131,6 +143,7 @@ void URelaykitSubsystem::ReportEvents()
             UE_LOG(LogRelaykit, Log, TEXT("Relay %s is down"), *RelaykitGlue::FromUtf8(relaykit::to_string(Event.endpoint)));
             break;
         case RELAYKIT_EVENT_OVER_RATE_LIMIT:
+            bPassedRateLimit = true;
             UE_LOG(LogRelaykit, Warning, TEXT("The relays drop packets past their rate limit: lower MaxNetTickRate"));
             break;
         default:

@@ -173,7 +173,11 @@ public:
     UPROPERTY(BlueprintAssignable, Category = "Relaykit")
     FRelaykitSessionClosed OnSessionClosed;
 
-    /** The settings for the next Open. */
+    /** For the next Open: the game doesn't mind packets out of order, so all relays take turns. */
+    UPROPERTY(BlueprintReadWrite, Category = "Relaykit")
+    bool bAllowReordering = false;
+
+    /** The other settings for the next Open. */
     relaykit::RouterConfig RouterSettings;
 
     /** For statistics and control. It is false while closed; don't keep it. */
@@ -185,10 +189,12 @@ public:
 private:
     bool Tick(float DeltaTime);
     void CapTickRate();
+    int32 CappedTickRate(int32 Wanted) const;
     void ReportEvents();
     void ReportPing();
 
     relaykit::Connection Connection;
     std::unique_ptr<relaykit::Ping> Ping;
     FTSTicker::FDelegateHandle Ticker;
+    bool bPassedRateLimit = false;
 };
