@@ -11,16 +11,21 @@ linked_crates() {
 }
 
 crate_notices() {
-    local crates metadata name version licence manifest files file
+    local crates metadata name version licence repository manifest files file
     crates=$(linked_crates "$@")
     metadata=$(cargo metadata --locked --format-version 1 |
-        jq -r '.packages[] | [.name, "v" + .version, .license // "unstated", .manifest_path] | join("|")' | tr -d '\r')
+        jq -r '.packages[] | [.name, "v" + .version, .license // "unstated", .repository, .manifest_path] | join("|")' | tr -d '\r')
     echo "$1 contains code from these crates, and from Rust's standard library (RUST-STD.html)."
-    while IFS='|' read -r name version licence manifest; do
+    while IFS='|' read -r name version licence repository manifest; do
         grep -qxF "$name $version" <<<"$crates" || continue
         printf '\n======== %s %s (%s)\n' "$name" "$version" "$licence"
         files=$(find "${manifest%Cargo.toml}" -maxdepth 1 -type f \
             \( -iname '*licen[cs]e*' -o -iname 'copy*' -o -iname 'notice*' \) | sort)
+        # That licence asks only that users can find it, and the source.
+        if [[ -z $files && $licence == MPL-2.0 ]]; then
+            printf '\nIts source, unchanged: %s\nIts terms: https://mozilla.org/MPL/2.0/\n' "$repository"
+            continue
+        fi
         [[ -n $files ]] || give_up "the crate $name $version has no licence file to ship"
         while IFS= read -r file; do
             printf '\n-------- %s\n\n' "${file##*[/\\]}"

@@ -1,0 +1,353 @@
+//! The class that scripts see. Its doc comments become the editor's help.
+
+use std::time::Duration;
+
+use godot::classes::node::ProcessMode;
+use godot::classes::notify::NodeNotification;
+use godot::global::Error;
+use godot::prelude::*;
+use relaykit::{
+    CloseReason, ConnectionState, ErrorKind, Event, Locations, Ping, PingConfig, Reason, RouterConfig,
+    latency_in_ms_json, now_us,
+};
+
+use crate::connection::Connection;
+
+/// Carries a game's UDP packets through relays, and finds the closest region.
+///
+/// Call `open()` with your backend's connection details, and connect an `ENetMultiplayerPeer` to 127.0.0.1 and
+/// `get_port()`. Answer `refresh_due`. The server stays as it is.
+///
+/// It closes when it leaves the tree, so make it an autoload if a match outlasts a scene. Use it on the main thread.
+#[derive(GodotClass)]
+#[class(base = Node)]
+struct Relaykit {
+    /// Your game doesn't mind packets that arrive out of order, so all relays take turns. A dead relay then leaves a
+    /// shorter gap. It applies from the next `open()`.
+    #[export]
+    allow_reordering: bool,
+    /// A native session sends every packet by two relays, so that a relay's death leaves no gap. It applies from the
+    /// next `open()`.
+    #[export]
+    redundant: bool,
+    /// Refuses details and gateways that would leave your packets readable. It applies from the next `open()`.
+    #[export]
+    require_encryption: bool,
+    /// The seconds from fresh details until `refresh_due`. It applies from the next `open()`.
+    #[export(range = (1.0, 3600.0))]
+    refresh_interval: u32,
+    connection: Option<Connection>,
+    ping: Option<Ping>,
+    last_error: GString,
+    base: Base<Node>,
+}
+
+#[godot_api]
+impl INode for Relaykit {
+    fn init(base: Base<Node>) -> Self {
+        let config = RouterConfig::default();
+        Self {
+            allow_reordering: config.allow_reordering,
+            redundant: config.redundant,
+            require_encryption: config.require_encryption,
+            refresh_interval: config.refresh_interval.unwrap_or_default().as_secs() as u32,
+            connection: None,
+            ping: None,
+            last_error: GString::new(),
+            base,
+        }
+    }
+
+    // Not `process` and `exit_tree`, which a script that extends this class would replace.
+    fn on_notification(&mut self, what: NodeNotification) {
+        match what {
+            NodeNotification::ENTER_TREE => {
+                // A token expires while the game is paused too.
+                self.base_mut().set_process_mode(ProcessMode::ALWAYS);
+                self.base_mut().set_process_internal(true);
+            }
+            NodeNotification::INTERNAL_PROCESS => {
+                self.report_events();
+                self.report_ping();
+            }
+            NodeNotification::EXIT_TREE => (self.connection, self.ping) = (None, None),
+            _ => {}
+        }
+    }
+}
+
+#[godot_api]
+impl Relaykit {
+    /// It is not open.
+    #[constant]
+    const STATE_NO_DETAILS: i32 = 0;
+    /// Nothing has answered yet.
+    #[constant]
+    const STATE_CONNECTING: i32 = 1;
+    /// Your packets get through.
+    #[constant]
+    const STATE_CONNECTED: i32 = 2;
+    /// Your packets got through, and now they don't. It keeps trying.
+    #[constant]
+    const STATE_RECONNECTING: i32 = 3;
+    /// The session has ended. Unless you were replaced or kicked, your next packet connects again.
+    #[constant]
+    const STATE_CLOSED: i32 = 4;
+
+    /// Nothing is known to be wrong.
+    #[constant]
+    const REASON_NONE: i32 = 0;
+    /// The session was disconnected for longer than the gateway waits.
+    #[constant]
+    const CLOSE_TIMED_OUT: i32 = 1;
+    /// The gateway has restarted. The server mostly sees the same address.
+    #[constant]
+    const CLOSE_GATEWAY_RESTARTED: i32 = 2;
+    /// A critical packet could not be kept, so ask the server for its whole state.
+    #[constant]
+    const CLOSE_RESYNCHRONISE: i32 = 3;
+    /// The same player has connected from elsewhere. Nothing is sent until the next `open()`.
+    #[constant]
+    const CLOSE_REPLACED: i32 = 4;
+    /// A refresh brought details for another game server.
+    #[constant]
+    const CLOSE_SERVER_CHANGED: i32 = 5;
+    /// The gateway is too old to encrypt, and `require_encryption` is set.
+    #[constant]
+    const CLOSE_UNENCRYPTED: i32 = 6;
+    /// The gateway's operator has thrown the player out. Nothing is sent until the next `open()`.
+    #[constant]
+    const CLOSE_KICKED: i32 = 7;
+    /// No relay has ever answered.
+    #[constant]
+    const REASON_NEVER_ANSWERED: i32 = 100;
+    /// The relays answered, and have stopped.
+    #[constant]
+    const REASON_NO_LONGER_ANSWERED: i32 = 101;
+    /// No relay answers, and the token came over 180 s ago, so it has probably expired.
+    #[constant]
+    const REASON_DETAILS_TOO_OLD: i32 = 102;
+    /// In the last 5 s you have sent faster than the relays accept.
+    #[constant]
+    const REASON_OVER_RATE_LIMIT: i32 = 103;
+    /// In the last 5 s a native session has lost a packet that the path may not carry.
+    #[constant]
+    const REASON_TOO_LARGE: i32 = 104;
+    /// The gateway says that the token has expired.
+    #[constant]
+    const REASON_TOKEN_EXPIRED: i32 = 105;
+    /// The gateway says that it has no room, or takes newcomers no faster.
+    #[constant]
+    const REASON_GATEWAY_FULL: i32 = 106;
+    /// The gateway says that it is shutting down.
+    #[constant]
+    const REASON_GATEWAY_DRAINING: i32 = 107;
+    /// The gateway says that it may not send to the token's game server.
+    #[constant]
+    const REASON_SERVER_FORBIDDEN: i32 = 108;
+    /// The gateway says that nothing listens at the game server's address, or that it has no route there.
+    #[constant]
+    const REASON_SERVER_UNREACHABLE: i32 = 109;
+    /// The gateway answers, and the game server does not. It may only have nothing to say.
+    #[constant]
+    const REASON_SERVER_SILENT: i32 = 110;
+
+    /// Fetch fresh details from your backend, and call `refresh()`. It repeats until you do.
+    #[signal]
+    fn refresh_due();
+    /// The status has another `STATE_*`, or another `REASON_*` or `CLOSE_*`. `close()` does not emit it.
+    #[signal]
+    fn state_changed(state: i32, reason: i32);
+    /// One relay has failed while others work, or is back. The game need not act.
+    #[signal]
+    fn relay_changed(relay: GString, is_up: bool);
+    /// No relay answers any more, or one answers again.
+    #[signal]
+    fn silence_changed(is_silent: bool);
+    /// A native session has heard nothing for 10 s. The gateway keeps the server's packets for a while.
+    #[signal]
+    fn disconnected();
+    /// A native session is back, and the server's packets follow in order, but for those that it missed.
+    #[signal]
+    fn resumed(missed: u32);
+    /// The gateway or a timeout has ended a native session, for a `CLOSE_*`. `close()` does not emit it.
+    #[signal]
+    fn session_closed(reason: i32);
+    /// The regions that answered, best first, each with `location`, `latency_ms` and `loss_percent`. The JSON has the
+    /// same, as GameLift's `LatencyInMs`.
+    #[signal]
+    fn ping_finished(regions: Array<VarDictionary>, latency_in_ms_json: GString);
+
+    /// Opens a relayed port on 127.0.0.1, in place of any earlier one, which a failure leaves as it was. Details that
+    /// hold several players need `player_id`. The node must be in the tree.
+    #[func]
+    fn open(&mut self, details_json: GString, #[opt(default = "")] player_id: GString) -> Error {
+        let mut config = RouterConfig::default();
+        config.allow_reordering = self.allow_reordering;
+        config.redundant = self.redundant;
+        config.require_encryption = self.require_encryption;
+        config.refresh_interval = Some(Duration::from_secs(self.refresh_interval.into()));
+        config.state_events = true;
+        let player = Some(player_id.to_string()).filter(|id| !id.is_empty());
+        self.attempt(|this| {
+            this.connection = Some(Connection::open(config, &details_json.to_string(), player)?);
+            Ok(())
+        })
+    }
+
+    /// The port to connect to, or 0 while closed.
+    #[func]
+    fn get_port(&self) -> u16 {
+        self.connection.as_ref().map_or(0, Connection::port)
+    }
+
+    /// Takes fresh details. After a failure the old ones go on working. While closed it does nothing, since an answer
+    /// may come late.
+    #[func]
+    fn refresh(&mut self, details_json: GString) -> Error {
+        let outcome = self.connection.as_ref().map_or(Ok(()), |open| open.refresh(&details_json.to_string()));
+        self.report(outcome)
+    }
+
+    /// Closes the port, and a native session says goodbye. Close your peer first, so that its server is told.
+    #[func]
+    fn close(&mut self) {
+        self.connection = None;
+    }
+
+    /// Measures the regions of a `ListLocations` answer on another thread, in place of any earlier measurement, and then
+    /// emits `ping_finished`. The node must be in the tree.
+    #[func]
+    fn start_ping(&mut self, locations_json: GString) -> Error {
+        self.attempt(|this| {
+            let mut locations = Locations::new();
+            locations.add_json(locations_json.to_string().as_bytes())?;
+            locations.skipped().iter().for_each(|line| godot_warn!("relaykit: {line}"));
+            this.ping = Some(Ping::start(&locations, PingConfig::default())?);
+            Ok(())
+        })
+    }
+
+    /// All that a connection screen and a network overlay need: `state`, `reason`, `text` with both in English, the
+    /// `relay` in use, and `max_payload` in bytes. Once a native session has `measured` them, `round_trip_ms`,
+    /// `jitter_ms` and `loss_percent` are no longer 0.
+    #[func]
+    fn get_status(&self) -> VarDictionary {
+        let status = self.connection.as_ref().and_then(|open| open.router.status(now_us()).ok());
+        let status = status.unwrap_or_default();
+        let (state, reason, quality) = (status.state, status.reason, status.quality);
+        vdict! {
+            "state": state_code(state),
+            "reason": reason_code(reason),
+            "text": Event::StateChanged { state, reason }.to_string(),
+            "relay": status.relay.map(|relay| relay.to_string()).unwrap_or_default(),
+            "max_payload": status.max_payload as i64,
+            "measured": quality.is_some(),
+            "round_trip_ms": quality.map_or(0.0, |it| f64::from(it.round_trip_us) / 1e3),
+            "jitter_ms": quality.map_or(0.0, |it| f64::from(it.jitter_us) / 1e3),
+            "loss_percent": quality.map_or(0.0, |it| f64::from(it.loss) * 100.0),
+        }
+    }
+
+    /// Why the last `open()`, `refresh()` or `start_ping()` failed, or an empty string.
+    #[func]
+    fn get_last_error(&self) -> GString {
+        self.last_error.clone()
+    }
+}
+
+impl Relaykit {
+    /// Outside the tree no signal would come, and nothing would end what `start` starts.
+    fn attempt(&mut self, start: impl FnOnce(&mut Self) -> relaykit::Result<()>) -> Error {
+        if !self.base().is_inside_tree() {
+            self.last_error = "add the Relaykit node to the tree first".into();
+            return Error::ERR_UNCONFIGURED;
+        }
+        let outcome = start(self);
+        self.report(outcome)
+    }
+
+    fn report(&mut self, outcome: relaykit::Result<()>) -> Error {
+        self.last_error = outcome.as_ref().err().map(|error| (&error.to_string()).into()).unwrap_or_default();
+        match outcome.map_err(|error| error.kind()) {
+            Ok(()) => Error::OK,
+            Err(ErrorKind::InvalidArgument) => Error::ERR_INVALID_PARAMETER,
+            Err(ErrorKind::System) => Error::ERR_CANT_CREATE,
+            Err(_) => Error::ERR_INVALID_DATA,
+        }
+    }
+
+    /// A handler may close the connection, or open another.
+    fn report_events(&mut self) {
+        for line in self.connection.iter().flat_map(|open| open.warnings.try_iter()) {
+            godot_warn!("relaykit: {line}");
+        }
+        while let Some(Ok(Some(event))) =
+            self.connection.as_ref().map(|open| open.router.poll_event(now_us()))
+        {
+            let mut signals = self.signals();
+            match event {
+                Event::RefreshDue => signals.refresh_due().emit(),
+                Event::StateChanged { state, reason } => {
+                    signals.state_changed().emit(state_code(state), reason_code(reason));
+                }
+                Event::RelayDown(relay) => signals.relay_changed().emit(&relay.to_string(), false),
+                Event::RelayUp(relay) => signals.relay_changed().emit(&relay.to_string(), true),
+                Event::AllSilent => signals.silence_changed().emit(true),
+                Event::SilenceEnded => signals.silence_changed().emit(false),
+                Event::Disconnected => signals.disconnected().emit(),
+                Event::Resumed { missed } => signals.resumed().emit(missed),
+                Event::Closed(why) => signals.session_closed().emit(reason_code(Some(Reason::Closed(why)))),
+                _ => {}
+            }
+        }
+    }
+
+    fn report_ping(&mut self) {
+        let Some(ping) = self.ping.take_if(|ping| ping.is_finished().unwrap_or(true)) else { return };
+        let results = ping.results().unwrap_or_default();
+        let regions = results.iter().filter_map(|result| {
+            let latency = result.latency.ok()?;
+            Some(vdict! {
+                "location": result.location.as_str(),
+                "latency_ms": latency.median.as_secs_f64() * 1e3,
+                "loss_percent": latency.loss() * 100.0,
+            })
+        });
+        self.signals().ping_finished().emit(&regions.collect::<Array<_>>(), &latency_in_ms_json(&results));
+    }
+}
+
+fn state_code(state: ConnectionState) -> i32 {
+    match state {
+        ConnectionState::Connecting => Relaykit::STATE_CONNECTING,
+        ConnectionState::Connected => Relaykit::STATE_CONNECTED,
+        ConnectionState::Reconnecting => Relaykit::STATE_RECONNECTING,
+        ConnectionState::Closed => Relaykit::STATE_CLOSED,
+        _ => Relaykit::STATE_NO_DETAILS,
+    }
+}
+
+fn reason_code(reason: Option<Reason>) -> i32 {
+    match reason {
+        Some(Reason::Closed(CloseReason::TimedOut)) => Relaykit::CLOSE_TIMED_OUT,
+        Some(Reason::Closed(CloseReason::GatewayRestarted)) => Relaykit::CLOSE_GATEWAY_RESTARTED,
+        Some(Reason::Closed(CloseReason::Resynchronise)) => Relaykit::CLOSE_RESYNCHRONISE,
+        Some(Reason::Closed(CloseReason::Replaced)) => Relaykit::CLOSE_REPLACED,
+        Some(Reason::Closed(CloseReason::ServerChanged)) => Relaykit::CLOSE_SERVER_CHANGED,
+        Some(Reason::Closed(CloseReason::Unencrypted)) => Relaykit::CLOSE_UNENCRYPTED,
+        Some(Reason::Closed(CloseReason::Kicked)) => Relaykit::CLOSE_KICKED,
+        Some(Reason::NeverAnswered) => Relaykit::REASON_NEVER_ANSWERED,
+        Some(Reason::NoLongerAnswered) => Relaykit::REASON_NO_LONGER_ANSWERED,
+        Some(Reason::DetailsTooOld) => Relaykit::REASON_DETAILS_TOO_OLD,
+        Some(Reason::OverRateLimit) => Relaykit::REASON_OVER_RATE_LIMIT,
+        Some(Reason::TooLarge) => Relaykit::REASON_TOO_LARGE,
+        Some(Reason::TokenExpired) => Relaykit::REASON_TOKEN_EXPIRED,
+        Some(Reason::GatewayFull) => Relaykit::REASON_GATEWAY_FULL,
+        Some(Reason::GatewayDraining) => Relaykit::REASON_GATEWAY_DRAINING,
+        Some(Reason::ServerForbidden) => Relaykit::REASON_SERVER_FORBIDDEN,
+        Some(Reason::ServerUnreachable) => Relaykit::REASON_SERVER_UNREACHABLE,
+        Some(Reason::ServerSilent) => Relaykit::REASON_SERVER_SILENT,
+        _ => Relaykit::REASON_NONE,
+    }
+}
