@@ -41,10 +41,11 @@ static inline relaykit_router *router_for(const test_relay *relay) {
 }
 
 static inline int is_readable(udp_socket udp, int timeout_ms) {
-    struct pollfd watched = {.fd = udp, .events = POLLIN};
 #ifdef _WIN32
+    WSAPOLLFD watched = {.fd = udp, .events = POLLIN};
     return WSAPoll(&watched, 1, timeout_ms) > 0;
 #else
+    struct pollfd watched = {.fd = udp, .events = POLLIN};
     return poll(&watched, 1, timeout_ms) > 0;
 #endif
 }
@@ -75,8 +76,8 @@ static inline int open_descriptors(void) {
 
 /* The kernel lists a thread for a moment after it was joined. */
 static inline int threads_come_to(int count) {
-#ifdef SANITIZER_THREADS
-    count += SANITIZER_THREADS;
+#ifdef TOOL_THREADS /* a sanitizer's or an emulator's */
+    count += TOOL_THREADS;
 #endif
     for (int waited = 0; waited < PATIENCE_MS; waited++) {
         if (entries_in("/proc/self/task") == count) return 1;

@@ -48,14 +48,23 @@ list(TRANSFORM archives PREPEND "${RELAYKIT_OUTPUT_DIR}/" OUTPUT_VARIABLE RELAYK
 list(TRANSFORM RELAYKIT_PDB_FILE PREPEND "${built}/" OUTPUT_VARIABLE built_pdb)
 list(JOIN RELAYKIT_FEATURES "," features)
 
-# Link-time optimisation hides all of Rust's runtime but three symbols, which any other Rust static library
-# defines too. Weak ones don't collide.
-set(weaken "")
+# Link-time optimisation hides all of Rust's runtime but three symbols, which any other Rust static library defines too.
+set(hide "")
 if(CMAKE_EXECUTABLE_FORMAT STREQUAL ELF AND CMAKE_OBJCOPY)
+    # Weak ones don't collide.
+    set(hide "${CMAKE_OBJCOPY}" --enable-deterministic-archives
+        --weaken-symbol=rust_eh_personality --weaken-symbol=*EMPTY_PANIC* --weaken-symbol=*ARGV_INIT_ARRAY*)
+elseif(RELAYKIT_TRIPLE MATCHES "apple" AND RELAYKIT_CARGO_PROFILE STREQUAL release)
+    # Apple has no objcopy, and Rust brings one. Without that optimisation the library's own parts need the symbols.
+    execute_process(COMMAND "${RELAYKIT_RUSTC}" --print target-libdir
+        WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE host_libdir OUTPUT_STRIP_TRAILING_WHITESPACE)
+    find_program(RELAYKIT_OBJCOPY NAMES rust-objcopy llvm-objcopy HINTS "${host_libdir}/../bin"
+        NO_CMAKE_FIND_ROOT_PATH NO_CACHE REQUIRED)
+    set(hide "${RELAYKIT_OBJCOPY}" --keep-global-symbol=_relaykit_*)
+endif()
+if(hide)
     set(built_archives "${PROJECT_BINARY_DIR}/${RELAYKIT_STATIC_FILE}")
-    set(weaken COMMAND "${CMAKE_OBJCOPY}" --enable-deterministic-archives --wildcard
-        --weaken-symbol=rust_eh_personality --weaken-symbol=*EMPTY_PANIC* --weaken-symbol=*ARGV_INIT_ARRAY*
-        "${built}/${RELAYKIT_STATIC_FILE}" "${built_archives}")
+    set(hide COMMAND ${hide} --wildcard "${built}/${RELAYKIT_STATIC_FILE}" "${built_archives}")
 endif()
 
 # It always runs, since cargo knows best what is out of date. MAKEFLAGS and MFLAGS name a jobserver that make does
@@ -67,21 +76,28 @@ add_custom_target(relaykit_cargo ALL
         --target ${RELAYKIT_TRIPLE} --target-dir "${target_dir}" -- ${RELAYKIT_RUSTC_FLAGS}
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different
         "${built}/${built_shared}" "${RELAYKIT_OUTPUT_DIR}/${RELAYKIT_SHARED_FILE}"
-    ${weaken}
+    ${hide}
     COMMAND "${CMAKE_COMMAND}" -E copy_if_different ${built_archives} ${built_pdb} "${RELAYKIT_OUTPUT_DIR}"
     BYPRODUCTS "${RELAYKIT_OUTPUT_DIR}/${RELAYKIT_SHARED_FILE}" ${RELAYKIT_ARCHIVES}
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building relaykit with cargo"
     USES_TERMINAL VERBATIM)
 
+set(RELAYKIT_DEFINITIONS "")
+if(NOT "default" IN_LIST RELAYKIT_FEATURES AND NOT "net" IN_LIST RELAYKIT_FEATURES)
+    set(RELAYKIT_DEFINITIONS RELAYKIT_NO_NET)
+endif()
+
 include(cmake/relaykit-targets.cmake)
 _relaykit_add_targets(GLOBAL
     INCLUDE_DIR "${PROJECT_SOURCE_DIR}/include"
     LIB_DIR "${RELAYKIT_OUTPUT_DIR}"
     BIN_DIR "${RELAYKIT_OUTPUT_DIR}"
+    SHARED ${RELAYKIT_SHARED}
     SHARED_FILE ${RELAYKIT_SHARED_FILE}
     IMPORT_FILE ${RELAYKIT_IMPORT_FILE}
     STATIC_FILE ${RELAYKIT_STATIC_FILE}
+    DEFINITIONS ${RELAYKIT_DEFINITIONS}
     NATIVE_LIBS ${RELAYKIT_NATIVE_LIBS})
 add_dependencies(relaykit::relaykit relaykit_cargo)
 add_dependencies(relaykit::static relaykit_cargo)

@@ -6,11 +6,13 @@ set(RELAYKIT_CARGO_ENV "")
 string(MAKE_C_IDENTIFIER "CARGO_TARGET_${RELAYKIT_TRIPLE}_LINKER" linker_variable)
 string(TOUPPER ${linker_variable} linker_variable)
 
-# Rust finds Microsoft's and Apple's linkers by itself. For other targets it would run this machine's `cc`.
+# Rust finds Microsoft's and Apple's linkers on their own systems. For other targets it would run this machine's `cc`.
 if(RELAYKIT_RUST_LINKER)
     list(APPEND RELAYKIT_RUSTC_FLAGS "-Clinker=${RELAYKIT_RUST_LINKER}")
 elseif(DEFINED ENV{${linker_variable}})
     list(APPEND RELAYKIT_CARGO_ENV "${linker_variable}=$ENV{${linker_variable}}")
+elseif(RELAYKIT_TRIPLE MATCHES "msvc" AND NOT CMAKE_HOST_WIN32)
+    list(APPEND RELAYKIT_RUSTC_FLAGS "-Clinker=${CMAKE_LINKER}")
 elseif((CMAKE_CROSSCOMPILING OR NOT RELAYKIT_TRIPLE STREQUAL RELAYKIT_RUST_HOST)
         AND NOT RELAYKIT_TRIPLE MATCHES "msvc|apple")
     list(APPEND RELAYKIT_RUSTC_FLAGS "-Clinker=${CMAKE_C_COMPILER}")

@@ -1,7 +1,7 @@
 # Reads the versions from the files that own them.
 
 function(relaykit_read_version out file pattern)
-    set(path "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+    cmake_path(SET path NORMALIZE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../${file}")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(READ "${path}" text)
     if(NOT text MATCHES "${pattern}")

@@ -1,9 +1,6 @@
 // Runs `relaykit-cli lab` as a child process, and takes its commands.
 #pragma once
 
-#include <fstream>
-#include <iterator>
-
 #include "support.hpp"
 
 class Lab {
@@ -41,18 +38,13 @@ public:
     /// Returns once the command has taken effect.
     void run(const std::string& text) {
         command(text);
-        CHECK(eventually([&] { return read(TEST_NAME ".log").find('"' + text + '"') != std::string::npos; }));
+        CHECK(eventually([&] { return read_file(TEST_NAME ".log").find('"' + text + '"') != std::string::npos; }));
     }
 
-    std::string details() const { return read(kDetails); }
+    std::string details() const { return read_file(kDetails); }
 
 private:
     static constexpr const char* kDetails = TEST_NAME ".json";
-
-    static std::string read(const char* path) {
-        std::ifstream file(path, std::ios::binary);
-        return {std::istreambuf_iterator<char>(file), {}};
-    }
 
     void command(const std::string& text) {
         CHECK(fprintf(commands_, "%s\n", text.c_str()) > 0 && fflush(commands_) == 0);

@@ -4,10 +4,7 @@
 
 #include "lab.hpp"
 
-static std::string locations_json() {
-    std::ifstream file(TEST_NAME "-locations.json", std::ios::binary);
-    return {std::istreambuf_iterator<char>(file), {}};
-}
+static std::string locations_json() { return read_file(TEST_NAME "-locations.json"); }
 
 static int port_of(const std::string& name) {
     const std::string json = locations_json(), key = "\"Port\":";

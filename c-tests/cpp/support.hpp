@@ -1,4 +1,4 @@
-// What the C++ tests share. It avoids <thread>, which some MinGW builds lack.
+// What the C++ tests share. It avoids <thread> and streams, which some of the cross builds lack.
 #pragma once
 
 #ifdef _WIN32
@@ -28,6 +28,17 @@ inline relaykit::Address address(const std::string& text) {
 template <class View>
 std::string text_of(const View& view) {
     return std::string(view.data, view.data + view.size);
+}
+
+/// Empty if there is no such file.
+inline std::string read_file(const char* path) {
+    std::string text;
+    if (FILE* file = fopen(path, "rb")) {
+        char block[4096];
+        while (const size_t size = fread(block, 1, sizeof block, file)) text.append(block, size);
+        fclose(file);
+    }
+    return text;
 }
 
 inline void sleep_ms(unsigned ms) {

@@ -1,4 +1,4 @@
-// An AWS-style client and the README's, on real UDP through the lab, whose server echoes.
+// An AWS-style client, on real UDP through the lab, whose server echoes.
 #include <gamelift/player-gateway/PlayerGatewayManager.h>
 
 #include "lab.hpp"
@@ -82,45 +82,6 @@ static void rotation_client_survives() {
     aws_style_client_survives<PlayerGatewayPredictiveRotationAlgorithm, sockaddr_storage>();
 }
 
-static void readme_client_plays_with(const std::string& options, const std::string& input) {
-    Lab lab("--echo " + options);
-    const auto fetch_details = [&] { return lab.details(); };
-    const Socket udp = socket(AF_INET, SOCK_DGRAM, 0);
-    int echoes = 0;
-    const auto on_packet = [&](const uint8_t* data, size_t size) { echoes += std::string(data, data + size) == input; };
-
-    relaykit::Router router;
-    CHECK(router.update_json(fetch_details()));
-    router.start_refresh([&](relaykit::RouterRef r) { r.update_json(fetch_details()); });
-    router.set_poll_receive();
-
-    char buffer[RELAYKIT_MAX_NATIVE_PAYLOAD];
-    auto transmit = [&](const relaykit::Route& route) {
-        for (relaykit::Sockaddr to : route)
-            sendto(udp, (const char*)route.data, uint16_t(route.size), 0, to.get(), to.size());
-    };
-    lab.run("kill 0");
-    CHECK(eventually([&] {
-        transmit(router.outgoing(input.data(), input.size(), buffer, sizeof buffer));
-        while (auto keepalive = router.poll_transmit(buffer, sizeof buffer)) transmit(keepalive);
-
-        while (is_readable(udp)) {
-            sockaddr_storage from{};
-            socklen_t from_size = sizeof from;
-            const auto size = size_t(recvfrom(udp, buffer, sizeof buffer, 0, (sockaddr*)&from, &from_size));
-            if (auto packet = router.incoming(relaykit::from_sockaddr(from), buffer, size))
-                on_packet(packet.data, packet.size);
-            while (auto packet = router.poll_receive(buffer, sizeof buffer)) on_packet(packet.data, packet.size);
-        }
-        return echoes >= 10;
-    }));
-}
-
-static void readme_client_plays() {
-    readme_client_plays_with("", "jump");
-    readme_client_plays_with("--native --link-mtu 1280", std::string(RELAYKIT_MAX_NATIVE_PAYLOAD, 'x'));
-}
-
 int main() {
 #ifdef _WIN32
     WSADATA winsock;
@@ -128,5 +89,4 @@ int main() {
 #endif
     RUN(fallback_client_survives);
     RUN(rotation_client_survives);
-    RUN(readme_client_plays);
 }

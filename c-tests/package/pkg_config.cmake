@@ -17,6 +17,6 @@ foreach(package relaykit relaykit-static)
         set(program "${WORK_DIR}/pkg_config/${package}-${language}")
         run(${COMPILER_${language}} -Wall -Wextra -Werror -pedantic "${CONSUMER_DIR}/game.${language}" ${flags}
             -o "${program}")
-        run("${program}")
+        run(${EMULATOR} "${program}")
     endforeach()
 endforeach()

@@ -45,5 +45,6 @@ expect_flags("" x86_64-unknown-linux-gnu)
 expect_flags(-Clinker=mine aarch64-unknown-linux-gnu RELAYKIT_RUST_LINKER=mine)
 expect_flags("-Clinker=cc -Clink-arg=--target=aarch64-none-linux-android24 -Clink-arg=--sysroot=ndk" aarch64-linux-android
     CMAKE_C_COMPILER_ID=Clang CMAKE_C_COMPILER_TARGET=aarch64-none-linux-android24 CMAKE_SYSROOT=ndk)
-expect_flags("" x86_64-pc-windows-msvc CMAKE_MSVC_RUNTIME_LIBRARY=MultiThreadedDLL)
-expect_flags(-Ctarget-feature=+crt-static x86_64-pc-windows-msvc CMAKE_MSVC_RUNTIME_LIBRARY=MultiThreaded)
+expect_flags(-Clinker=lld-link x86_64-pc-windows-msvc CMAKE_HOST_WIN32=0 CMAKE_LINKER=lld-link)
+expect_flags("" x86_64-pc-windows-msvc CMAKE_HOST_WIN32=1 CMAKE_MSVC_RUNTIME_LIBRARY=MultiThreadedDLL)
+expect_flags(-Ctarget-feature=+crt-static x86_64-pc-windows-msvc CMAKE_HOST_WIN32=1 CMAKE_MSVC_RUNTIME_LIBRARY=MultiThreaded)

@@ -4,6 +4,10 @@
 source "$(dirname "${BASH_SOURCE[0]}")/tools.sh"
 
 conda_rust_with_source=1.96.0
+cross_targets=(x86_64-pc-windows-msvc aarch64-apple-darwin x86_64-apple-darwin aarch64-apple-ios aarch64-linux-android
+    aarch64-unknown-linux-gnu)
+# A release for which conda-forge has them all.
+conda_rust_with_targets=1.93.1
 
 # rustup retries for a long time where its server is out of reach.
 try_rustup() {
@@ -27,6 +31,16 @@ use_conda_rust() {
     export "CARGO_TARGET_$(rustc --print host-tuple | tr 'a-z-' 'A-Z_')_LINKER=cc"
 }
 
+# After this, cargo builds for each of cross_targets in this shell.
+use_cross_rust() {
+    need cargo cc
+    if has_tool micromamba; then
+        use_conda_rust "$conda_rust_with_targets" "${cross_targets[@]/#/rust-std-}"
+    else
+        try_rustup target add "${cross_targets[@]}" || skip "install rustup or micromamba, to get the other targets"
+    fi
+}
+
 has_rust_src() {
     [[ -f $(rustc --print sysroot)/lib/rustlib/src/rust/library/Cargo.toml ]]
 }
@@ -43,9 +57,10 @@ has_rust_target() {
     compgen -G "$(rustc --print target-libdir --target "$1")/libstd-*.rlib" >/dev/null
 }
 
-# Builds a target's standard library and installs it where rustup would have put it.
+# Builds a target's standard library and installs it where rustup would have put it, unless it is there.
 install_std_from_source() {
     local triple=$1 project libdir
+    ! has_rust_target "$triple" || return 0
     project=$(mktemp -d)
     libdir=$(rustc --print target-libdir --target "$triple")
     cargo init --quiet --lib --vcs none --name empty "$project"
@@ -63,5 +78,5 @@ use_rust_target() {
     if has_rust_target "$1" || try_rustup target add "$1"; then return; fi
     # In a toolchain of our own, since the user's is not ours to write into.
     use_conda_rust "$conda_rust_with_source" rust-src
-    has_rust_target "$1" || install_std_from_source "$1"
+    locked "$conda_prefix" install_std_from_source "$1"
 }

@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # Sourced by the other scripts, to get the tools that they lack: `need cargo cmake c++`.
 
+checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
 # Cargo's build directory, as an absolute path. Scripts keep what they build under it.
-target_dir=${CARGO_TARGET_DIR:-$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)/target}
+target_dir=${CARGO_TARGET_DIR:-$checkout/target}
 [[ $target_dir == /* ]] || target_dir=$PWD/$target_dir
 
 # Scripts pass this as RELAYKIT_CARGO_TARGET_DIR, so that they share one build of the library. It is apart from
@@ -73,11 +75,23 @@ install_rust_component() {
     rustup component add "$1" >&2 || give_up "rustup could not install $1"
 }
 
+# locked PATH COMMAND...: checks run side by side, and none may use what another has half installed.
+locked() {
+    (
+        ! has_tool flock || flock 9
+        "${@:2}" 9<&-
+    ) 9<"$1"
+}
+
 # Takes Debian package names, the programs in package_of, and cargo, rustfmt and clippy.
 # It exits unless they are all there in the end.
 need() {
-    local tool packages=()
     has_tool cargo || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    locked "$checkout" install_missing "$@" || exit
+}
+
+install_missing() {
+    local tool packages=()
     for tool in "$@"; do
         has_tool "$tool" && continue
         case $tool in
@@ -109,4 +123,25 @@ conda_env() {
         micromamba create --quiet --yes --prefix "$conda_prefix" --override-channels --channel conda-forge "$@" >&2 &&
             echo "$*" >"$conda_prefix/.packages"
     ) 9>"$conda_prefix.lock" || give_up "micromamba could not install: $*"
+}
+
+# python_env NAME PACKAGE...: installs the packages with pip once, and sets python_bin to the folder of their programs.
+python_env() {
+    local folder=$cache_dir/$1
+    shift
+    python_bin=$folder/bin
+    [[ $(cat "$folder/.packages" 2>/dev/null) == "$*" ]] && return
+    need python3 python3-venv
+    echo "Installing with pip into $folder: $*" >&2
+    python3 -m venv --clear "$folder"
+    "$python_bin/pip" install --quiet --disable-pip-version-check "$@" >&2 || give_up "pip could not install: $*"
+    echo "$*" >"$folder/.packages"
+}
+
+# lint_gdscript GDTOOLKIT_VERSION PATH...
+lint_gdscript() {
+    # It imports pkg_resources, which later versions of setuptools lack.
+    python_env "gdtoolkit-$1" "gdtoolkit==$1" 'setuptools<80'
+    "$python_bin/gdlint" "${@:2}"
+    "$python_bin/gdformat" --diff "${@:2}"
 }

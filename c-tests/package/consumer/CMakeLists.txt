@@ -1,4 +1,4 @@
-# A game that gets relaykit in one of three ways, and links each target.
+# A game that gets relaykit as source or as a package, and links each target.
 cmake_minimum_required(VERSION 3.21...3.31)
 project(consumer C CXX)
 

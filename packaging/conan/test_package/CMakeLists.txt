@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.21...3.31)
+project(game CXX)
+
+find_package(relaykit ${WANTED_VERSION} EXACT REQUIRED)
+add_executable(game game.cpp)
+target_compile_features(game PRIVATE cxx_std_17)
+target_link_libraries(game PRIVATE relaykit::relaykit)
+if(NOT MSVC)
+    target_compile_options(game PRIVATE -Wall -Wextra -Werror)
+endif()
