@@ -2,6 +2,8 @@
 #include "RelaykitSubsystem.h"
 #include "cpp/lab.hpp"
 
+#include <fstream>
+
 template <class Condition>
 static bool tick_until(Condition holds) {
     return eventually([&] {
