@@ -3,7 +3,7 @@
 import re
 import shutil
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from conan import ConanFile
 from conan.errors import ConanException
@@ -22,8 +22,9 @@ class Relaykit(ConanFile):
     description = "A relay client for games: token framing, failover and region pings"
     license = "MIT OR Apache-2.0"
     package_type = "library"
-    settings = "os", "arch", "compiler", "build_type"
-    options: ClassVar = {"shared": [True, False]}
+    # Conan replaces these two with objects of its own.
+    settings: Any = "os", "arch", "compiler", "build_type"
+    options: ClassVar[Any] = {"shared": [True, False]}
     default_options: ClassVar = {"shared": False}
     no_copy_source = True
 
