@@ -97,7 +97,7 @@ fn the_promises_hold_on_random_networks() {
 }
 
 #[test]
-#[ignore = "too slow unless optimised; scripts/checks/native runs it"]
+#[ignore = "too slow unless optimised; scripts/checks/soak runs it"]
 fn the_promises_hold_on_many_more() {
     (40..1_000).for_each(|seed| play(seed, seed % 2 == 0));
 }

@@ -245,7 +245,7 @@ fn a_crowd_shares_the_memory_and_the_pace_of_replay() {
 }
 
 #[test]
-#[ignore = "too slow unless optimised; scripts/checks/native runs it"]
+#[ignore = "too slow unless optimised; scripts/checks/soak runs it"]
 fn five_thousand_return_together() {
     let game = crowd_returns(5_000, 200, "");
     assert!(game.peak_bytes <= 512 << 20);
