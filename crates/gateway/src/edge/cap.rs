@@ -6,8 +6,9 @@ use relaykit_common::bucket::Bucket;
 use relaykit_common::config::Rate;
 
 const SECOND: Duration = Duration::from_secs(1);
-/// Bytes may run so far ahead of their rate. More, through several edges at once, would fill a thin link's queue.
-const BYTES_BURST: Duration = Duration::from_millis(100);
+/// Bytes may run so far ahead of their rate, which by default fits ENet's window of 64 KiB. More, through several edges
+/// at once, would fill a thin link's queue.
+const BYTES_BURST: Duration = Duration::from_millis(75);
 /// As at the egress, so that a download's acknowledgements pass here if they do there.
 const PER_REPLY: u32 = 2;
 const MOST_EARNED: u32 = 2_000;

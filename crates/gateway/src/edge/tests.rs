@@ -201,7 +201,7 @@ fn replies_let_a_download_s_acknowledgements_through_up_to_a_ceiling() {
 #[test]
 fn large_packets_meet_the_cap_on_bytes_unless_it_is_off() {
     let (mut world, ann) = (World::new(), token(Mode::Plain, "ann"));
-    assert_eq!((0..200).map(|_| world.exchange(source(1), ann, 1_000, &game())).sum::<usize>(), 101);
+    assert_eq!((0..200).map(|_| world.exchange(source(1), ann, 1_000, &game())).sum::<usize>(), 76);
     assert_eq!(world.play(5, |world, _| world.exchange(source(1), ann, 1_000, &game())), [1_000; 2]);
     world.config.player.upstream_bytes_per_second.0 = 0;
     world.millis += 1;
