@@ -263,12 +263,13 @@ fn a_recorded_or_altered_packet_reaches_nothing_and_draws_nothing() {
     game.play(1);
     let mut altered = recorded.clone();
     *altered.last_mut().unwrap() ^= 1;
-    for edge in game.edges.iter().cycle().take(30) {
+    // Few enough that the edges' cap on a stranger lets them all reach the egress.
+    for edge in game.edges.iter().cycle().take(18) {
         stranger.send_to(&recorded, edge.address).unwrap();
         stranger.send_to(&altered, edge.address).unwrap();
     }
     game.play_until("all are refused", |Match { egress, .. }| {
-        egress.drops("native_replayed") == 30 && egress.drops("native_forged") == 30
+        egress.drops("native_replayed") == 18 && egress.drops("native_forged") == 18
     });
     game.finish();
     assert_eq!((game.players[0].inputs.lost(), game.egress.drops("player_rate")), (vec![], 0));
