@@ -31,6 +31,7 @@ pub(crate) struct Key {
     /// An edge has none.
     pub private: Option<Private>,
     edge_part: EdgePart,
+    is_whole_in_file: bool,
 }
 
 #[derive(Clone)]
@@ -61,14 +62,14 @@ impl Key {
             .put(&expand("link down"));
         let session = hmac::Key::new(hmac::HMAC_SHA256, &expand("session key"));
         let private = Some(Private { session, ticket: cipher(expand("ticket")) });
-        Self { private, ..Self::of_edge(edge_part) }
+        Self { private, is_whole_in_file: true, ..Self::of_edge(edge_part) }
     }
 
     fn of_edge(edge_part: EdgePart) -> Self {
         let mut fields = Reader(&edge_part);
         let id = fields.take();
         let [token, link_up, link_down] = [(); 3].map(|()| cipher(fields.take()));
-        Self { id, token, link_up, link_down, private: None, edge_part }
+        Self { id, token, link_up, link_down, private: None, edge_part, is_whole_in_file: false }
     }
 }
 
@@ -132,7 +133,8 @@ impl Keys {
                 continue;
             }
             let key = parse_line(line).with_context(|| format!("line {number}"))?;
-            if keys.iter().any(|other| other.edge_part == key.edge_part) {
+            if let Some(same) = keys.iter_mut().find(|other| other.edge_part == key.edge_part) {
+                same.is_whole_in_file |= key.is_whole_in_file;
                 continue;
             }
             ensure!(
@@ -147,6 +149,11 @@ impl Keys {
         }
         ensure!(!keys.is_empty(), "it holds no key; make one with `relaykit-server keygen`");
         Ok(Self(keys))
+    }
+
+    /// Whether the file holds more than an edge needs.
+    pub fn has_whole_key(&self) -> bool {
+        self.0.iter().any(|key| key.is_whole_in_file)
     }
 
     /// The public ids, the sealing key's first, by which operators follow a rotation.
@@ -206,8 +213,9 @@ mod tests {
         assert!(SPECIFICATION.contains(file.lines().nth(1).unwrap()));
         assert!(refusal(&file).contains("line 1: this key serves an edge alone"));
         let (token, ticket) = (claims.seal(&whole), ticket::seal(&whole, "ann", &7, Duration::from_secs(1)));
-        for text in [file.clone(), file + KEY] {
+        for (text, has_whole_key) in [(file.clone(), false), (file + KEY, true)] {
             let edge = Keys::parse_for_edge(&text).unwrap();
+            assert_eq!(edge.has_whole_key(), has_whole_key);
             assert_eq!((edge.ids(), token::open(&edge, &token).unwrap().0), (whole.ids(), claims));
             assert_eq!(token::session_key(&edge, &token), None);
             assert_eq!(ticket::open::<u8>(&edge, now, "ann", ticket.as_bytes()), Err(ticket::Fault::Invalid));

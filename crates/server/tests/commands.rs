@@ -161,6 +161,18 @@ fn token_warns_on_stderr_of_a_short_life_and_an_open_key_file() {
 }
 
 #[test]
+fn an_edge_warns_of_a_whole_key() {
+    let host = Machine::new();
+    assert_eq!(host.run("edge-key --key-file key --out edge.key"), (0, String::new()));
+    for (file, warns) in [("key", true), ("edge.key", false)] {
+        let line = format!("edge --key-file {file} --egress 127.0.0.1:1 --check");
+        let output = host.command(&line).output().unwrap();
+        let log = String::from_utf8(output.stderr).unwrap();
+        assert_eq!((output.status.success(), log.contains("holds a whole key")), (true, warns), "{log}");
+    }
+}
+
+#[test]
 fn bad_usage_exits_2_and_a_failure_1() {
     let mut host = Machine::new();
     fs::write(host.folder.path().join("bad"), "version = 1\n\nworkres = 2").unwrap();
@@ -184,6 +196,7 @@ fn bad_usage_exits_2_and_a_failure_1() {
         ("egress --key-file bad --check".into(), 1, "key file bad"),
         (format!("egress --key-file key --listen {taken}"), 1, "cannot listen"),
         ("edge-key --key-file key --out key".into(), 1, "never overwritten"),
+        ("edge-key --key-file key --out bad".into(), 1, "never overwritten"),
         ("edge-key --key-file bad --out other".into(), 1, "key file bad"),
         ("egress --key-file edge.key --check".into(), 1, "serves an edge alone"),
         ("gateway --key-file edge.key --check".into(), 1, "serves an edge alone"),

@@ -30,6 +30,7 @@ pub struct Metrics {
     pub disconnected: IntGauge,
     pub stored_bytes: IntGauge,
     pub shedding_level: IntGauge,
+    pub lane: IntGauge,
     reloads: Vec<IntCounter>,
     egress_up: IntGaugeVec,
     round_trip: Histogram,
@@ -91,6 +92,7 @@ impl Metrics {
                 "shedding_level",
                 "Being shed: 0 nothing, 1 droppable, 2 normal too, 3 critical too.",
             ),
+            lane: gauge("lane", "1 if the kernel serves known players ahead of a flood."),
             reloads: counters("reloads_total", "Reloads of the keys and config.", "result", &RELOAD_RESULTS),
             egress_up: register(
                 &registry,

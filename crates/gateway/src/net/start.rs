@@ -96,6 +96,7 @@ pub fn start(
         egresses_up: ArcSwap::default(),
         findings: Findings::new(),
     });
+    node.metrics.lane.set(node.steering.is_some().into());
     let started =
         Started { node, listen, workers: workers.len(), io_uring, lane, keeps_state: state.is_some() };
     if let Some(state) = state {

@@ -28,7 +28,7 @@ pub struct EdgeArgs {
     /// The file that keygen wrote
     #[arg(long, value_name = "KEY")]
     key_file: PathBuf,
-    /// The file to create, readable by its owner alone. An existing file is never replaced
+    /// The file to create, readable by its owner alone. It replaces only an earlier file of this command's
     #[arg(long, value_name = "EDGE_KEY")]
     out: PathBuf,
 }
@@ -38,7 +38,12 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 pub fn edge_key(args: &EdgeArgs) -> Result<()> {
-    create(&args.out, &Keys::load_for_edge(&args.key_file)?.edge_file())
+    let text = Keys::load_for_edge(&args.key_file)?.edge_file();
+    // Each step of a rotation makes it anew, and nothing is lost with it.
+    if args.out.is_file() && Keys::load_for_edge(&args.out).is_ok_and(|old| !old.has_whole_key()) {
+        fs::remove_file(&args.out).with_context(|| format!("cannot replace {}", args.out.display()))?;
+    }
+    create(&args.out, &text)
 }
 
 fn create(out: &Path, text: &str) -> Result<()> {

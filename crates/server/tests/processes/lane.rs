@@ -74,6 +74,7 @@ fn cap_bpf_is_enough_and_is_dropped_and_without_it_a_relay_works_and_says_why() 
             let started = logged(&site, role.split(' ').next().unwrap(), "started");
             assert_eq!((&started["lane"], capabilities(&relay)), (&json!(has_lane), 0), "{started}");
             assert_eq!(started["no_lane_because"].to_string().contains("CAP_BPF"), !has_lane);
+            assert_eq!(relay.metric("relaykit_lane"), u64::from(has_lane));
             assert_eq!(survives_on_loopback(&site, &relay), has_lane);
             assert_eq!([relay.drops("flood") > 0, relay.drops("receive_buffer") == 0], [has_lane; 2]);
         }

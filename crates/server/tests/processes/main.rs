@@ -295,8 +295,7 @@ fn an_edge_with_a_key_file_of_its_own_follows_a_rotation() {
     let site = Site::new("");
     let use_keys = |text: &str| {
         fs::write(site.path("key"), text).unwrap();
-        site.run("edge-key --key-file key --out next".split(' '));
-        fs::rename(site.path("next"), site.path("edge.key")).unwrap();
+        site.run("edge-key --key-file key --out edge.key".split(' '));
     };
     let (old, new) = (Keys::generate(), Keys::generate());
     use_keys(&old);

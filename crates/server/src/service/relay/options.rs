@@ -42,6 +42,9 @@ impl Options {
                 !ids.is_empty(),
                 "the edge has no egress; pass --egress, or add [[egresses]] to the config"
             );
+            if keys.as_ref().is_some_and(Keys::has_whole_key) {
+                warn!("the key file holds a whole key; give an edge only what `edge-key` makes of it");
+            }
         }
         self.key_file.as_deref().inspect(|path| warn_if_open_to_all(path, "the key file"));
         if self.job.has_sessions() && config.sessions.allowed_networks.is_empty() {
