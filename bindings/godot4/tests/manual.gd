@@ -10,6 +10,9 @@ func _initialize() -> void:
 	relay.join()
 	await get_multiplayer().connected_to_server
 	await relay.refresh_due
-	relay.leave()
+	var peer := get_multiplayer().multiplayer_peer
+	root.remove_child(relay)
+	assert(peer.get_connection_status() == MultiplayerPeer.CONNECTION_DISCONNECTED)
 	assert(relay.get_port() == 0 and relay.get_last_error() == "")
+	relay.free()
 	quit()

@@ -163,8 +163,8 @@ impl Outcome {
             ],
             Self::PlainSilence => [
                 "no_answer",
-                "Nothing came back. The server may ignore the probe; else the token is refused, or the relay or \
-                 the server is down.",
+                "Nothing came back. The server may ignore the probe; else the token is refused, the relay or \
+                 the server is down, or GameLift's relay answers only the player's first port.",
                 "--probe must be a packet that the server answers. On your own gateway, read the `refused a \
                  player` lines and relaykit_drops_total.",
             ],
