@@ -14,5 +14,5 @@ func _initialize() -> void:
 	root.remove_child(relay)
 	assert(peer.get_connection_status() == MultiplayerPeer.CONNECTION_DISCONNECTED)
 	assert(relay.get_port() == 0 and relay.get_last_error() == "")
-	relay.free()
+	relay.queue_free()
 	quit()
