@@ -31,7 +31,6 @@ pub(crate) struct Key {
     /// An edge has none.
     pub private: Option<Private>,
     edge_part: EdgePart,
-    is_whole_in_file: bool,
 }
 
 #[derive(Clone)]
@@ -62,20 +61,23 @@ impl Key {
             .put(&expand("link down"));
         let session = hmac::Key::new(hmac::HMAC_SHA256, &expand("session key"));
         let private = Some(Private { session, ticket: cipher(expand("ticket")) });
-        Self { private, is_whole_in_file: true, ..Self::of_edge(edge_part) }
+        Self { private, ..Self::of_edge(edge_part) }
     }
 
     fn of_edge(edge_part: EdgePart) -> Self {
         let mut fields = Reader(&edge_part);
         let id = fields.take();
         let [token, link_up, link_down] = [(); 3].map(|()| cipher(fields.take()));
-        Self { id, token, link_up, link_down, private: None, edge_part, is_whole_in_file: false }
+        Self { id, token, link_up, link_down, private: None, edge_part }
     }
 }
 
 /// Never empty. It has no `Debug`, and no error quotes the file.
 #[derive(Clone)]
-pub struct Keys(Vec<Key>);
+pub struct Keys {
+    keys: Vec<Key>,
+    has_whole_key: bool,
+}
 
 impl Keys {
     /// The text of a file that holds one new key.
@@ -85,7 +87,7 @@ impl Keys {
 
     /// The text of a file that holds as much of these keys as an edge needs.
     pub fn edge_file(&self) -> String {
-        self.0
+        self.keys
             .iter()
             .map(|key| format!("{EDGE_PREFIX}1:{}\n", BASE64_STANDARD.encode(key.edge_part)))
             .collect()
@@ -126,6 +128,7 @@ impl Keys {
 
     fn parse_with(text: &str, parse_line: impl Fn(&str) -> Result<Key>) -> Result<Self> {
         let mut keys: Vec<Key> = Vec::new();
+        let mut has_whole_key = false;
         for (number, line) in (1..).zip(text.lines()) {
             // Joining files can leave a byte order mark on any line.
             let line = line.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default().trim();
@@ -133,8 +136,8 @@ impl Keys {
                 continue;
             }
             let key = parse_line(line).with_context(|| format!("line {number}"))?;
-            if let Some(same) = keys.iter_mut().find(|other| other.edge_part == key.edge_part) {
-                same.is_whole_in_file |= key.is_whole_in_file;
+            has_whole_key |= line.starts_with(PREFIX);
+            if keys.iter().any(|other| other.edge_part == key.edge_part) {
                 continue;
             }
             ensure!(
@@ -148,25 +151,25 @@ impl Keys {
             keys.push(key);
         }
         ensure!(!keys.is_empty(), "it holds no key; make one with `relaykit-server keygen`");
-        Ok(Self(keys))
+        Ok(Self { keys, has_whole_key })
     }
 
     /// Whether the file holds more than an edge needs.
     pub fn has_whole_key(&self) -> bool {
-        self.0.iter().any(|key| key.is_whole_in_file)
+        self.has_whole_key
     }
 
     /// The public ids, the sealing key's first, by which operators follow a rotation.
     pub fn ids(&self) -> Vec<String> {
-        self.0.iter().map(|key| format!("{:08x}", u32::from_be_bytes(key.id))).collect()
+        self.keys.iter().map(|key| format!("{:08x}", u32::from_be_bytes(key.id))).collect()
     }
 
     pub(crate) fn sealing(&self) -> &Key {
-        &self.0[0]
+        &self.keys[0]
     }
 
     pub(crate) fn find(&self, id: KeyId) -> Option<&Key> {
-        self.0.iter().find(|key| key.id == id)
+        self.keys.iter().find(|key| key.id == id)
     }
 }
 
