@@ -67,7 +67,7 @@
 // The router has had no update yet.
 #define RELAYKIT_ERROR_NO_DETAILS -5
 
-// The details have no token, and `refuse_direct` is set.
+// The details have no token, and `refuse_direct` is set or this match is relayed.
 #define RELAYKIT_ERROR_DIRECT_REFUSED -6
 
 // A callback made a call that it may not make.
@@ -78,6 +78,15 @@
 
 // A bug in the library. The handle refuses further work, and can still be freed.
 #define RELAYKIT_ERROR_PANIC -9
+
+// Your packet was not sent: you are past the rate limit, or too many packets wait already. Send it later.
+#define RELAYKIT_ERROR_OVER_LIMIT -10
+
+// Your packet was not sent: the player was replaced or kicked. Nothing is sent until `relaykit_router_reset`.
+#define RELAYKIT_ERROR_CLOSED -11
+
+// The datagram was not read, because packets from the server wait for `relaykit_router_poll_receive`.
+#define RELAYKIT_ERROR_NOT_DRAINED -12
 
 // In a setting: turns the timer or limit off. In a result: there is no limit.
 #define RELAYKIT_OFF 4294967295
@@ -123,7 +132,7 @@
 // You send faster than the relays accept. It comes at most once in 5 s.
 #define RELAYKIT_EVENT_OVER_RATE_LIMIT 6
 
-// The system broke a socket of the library's, and it was made again, on the same port where possible.
+// A socket of the library's was made again: because the system broke it, after lasting silence, or for a new match.
 #define RELAYKIT_EVENT_SOCKET_REOPENED 7
 
 // A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
@@ -136,11 +145,10 @@
 // A native session has ended, for `reason`. Unless you were replaced or kicked, your next packet goes out in a new one.
 #define RELAYKIT_EVENT_CLOSED 10
 
-// A native session has lost a packet of `length` bytes, yours or the server's, that may be too large for the path or
-// your receive buffer. With `relaykit_router_set_poll_receive` it would be split. It comes at most once in 5 s.
+// It is never raised: a native session splits packets to fit the path.
 #define RELAYKIT_EVENT_TOO_LARGE 11
 
-// `relaykit_router_status` has another `state` or `reason`, and the event has both. It needs `state_events` in the config.
+// `relaykit_router_status` has another `state` or `reason`, and the event has both.
 #define RELAYKIT_EVENT_STATE_CHANGED 12
 
 // The router has had no update since it was made or reset.
@@ -174,7 +182,7 @@
 // The native session closed because an update brought details for another game server.
 #define RELAYKIT_CLOSE_SERVER_CHANGED 5
 
-// The gateway is too old to encrypt, and `require_encryption` is set. No session opens until it is upgraded.
+// It is never given: every native session is encrypted.
 #define RELAYKIT_CLOSE_UNENCRYPTED 6
 
 // The gateway's operator has thrown the player out. Nothing is sent until `relaykit_router_reset`.
@@ -195,7 +203,7 @@
 // In the last 5 s you have sent faster than the relays accept.
 #define RELAYKIT_REASON_OVER_RATE_LIMIT 103
 
-// In the last 5 s a native session has lost a packet that the path may not carry.
+// It is never given: a native session splits packets to fit the path.
 #define RELAYKIT_REASON_TOO_LARGE 104
 
 // The gateway says that the token has expired.
@@ -215,6 +223,12 @@
 
 // The gateway answers, and the game server does not. It may only have nothing to say.
 #define RELAYKIT_REASON_SERVER_SILENT 110
+
+// The gateway speaks another version of the native protocol than this library.
+#define RELAYKIT_REASON_OTHER_VERSION 111
+
+// Nothing was sent for so long that the relays have closed the path. Your next packet opens it again.
+#define RELAYKIT_REASON_PATH_IDLE 112
 
 // Packets go through relays, with a token.
 #define RELAYKIT_MODE_RELAYED 1
@@ -306,12 +320,13 @@ typedef struct relaykit_router_config {
     uint32_t refuse_direct;
     // The largest IP packet, headers included: 576 to 65535, or `RELAYKIT_OFF`. Default 1500.
     uint32_t mtu;
-    // The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
-    // state, as those of relaykit's own gateway do, or else GameLift's 100.
+    // The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what
+    // relaykit's own gateway or its details state, or else GameLift's 100.
     uint32_t rate_limit;
     // The time from an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
     uint32_t refresh_interval_ms;
-    // The time from your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
+    // The time from your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000, or 12000 on GameLift unless
+    // you have set a keepalive payload.
     uint32_t keepalive_interval_ms;
     // The time without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
     uint32_t silence_timeout_ms;
@@ -330,16 +345,16 @@ typedef struct relaykit_router_config {
     // Nonzero: your game doesn't mind packets that arrive out of order, so `RELAYKIT_POLICY_ADAPTIVE` always uses
     // all relays in turn. A dead relay then leaves a shorter gap.
     uint32_t allow_reordering;
-    // Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
-    // all sent, and the relays may drop the end of every second.
+    // Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise a plain
+    // session sends them all, and the relays may drop the end of every second, while a native session gives
+    // `RELAYKIT_ERROR_OVER_LIMIT`.
     uint32_t thin_excess;
     // Nonzero: a native session never carries a copy of an earlier packet along, in either direction. That saves
     // bytes on a lossy link, and leaves the loss to your game.
     uint32_t no_repair;
-    // Nonzero: refuse whatever would leave your packets readable. An update without a `SessionKey` fails, and a
-    // gateway that is too old to encrypt gives `RELAYKIT_CLOSE_UNENCRYPTED`.
+    // Nonzero: an update without a `SessionKey` fails, since it would leave your packets readable.
     uint32_t require_encryption;
-    // Nonzero: raise `RELAYKIT_EVENT_STATE_CHANGED`, and log it.
+    // It has no effect: `RELAYKIT_EVENT_STATE_CHANGED` is always raised.
     uint32_t state_events;
 } relaykit_router_config;
 
@@ -383,7 +398,7 @@ typedef struct relaykit_event {
     uint32_t missed;
     // For `RELAYKIT_EVENT_CLOSED`: a `RELAYKIT_CLOSE_*`. For `RELAYKIT_EVENT_STATE_CHANGED`: the new reason, or 0.
     uint32_t reason;
-    // For `RELAYKIT_EVENT_TOO_LARGE`: the packet's bytes.
+    // Always 0.
     uint32_t length;
     // For `RELAYKIT_EVENT_STATE_CHANGED`: the new `RELAYKIT_STATE_*`.
     uint32_t state;
@@ -422,8 +437,7 @@ typedef struct relaykit_info {
     struct relaykit_addr server;
     // The bytes added to each payload now.
     uint32_t overhead;
-    // The largest payload that fits the MTU now. After `relaykit_router_set_poll_receive`, a native session splits
-    // larger ones.
+    // The largest payload that fits the MTU now. A native session splits larger ones.
     uint32_t max_payload;
     // The largest payload that fits the MTU whatever a later update brings.
     uint32_t guaranteed_payload;
@@ -431,7 +445,7 @@ typedef struct relaykit_info {
     uint32_t rate_limit;
     // 1 if the details held a `SessionKey`, which makes this a native session; otherwise 0.
     uint32_t is_native;
-    // The version of the protocol while a native session is open, and otherwise 0. Version 2 encrypts.
+    // The version of the protocol while a native session is open, and otherwise 0.
     uint32_t native_version;
 } relaykit_info;
 
@@ -448,7 +462,7 @@ typedef struct relaykit_stats {
     uint64_t keepalives_sent;
     // Duplicates and keepalives that tested a relay that was out of use, or a native session's measurements.
     uint64_t probes_sent;
-    // Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
+    // Datagrams past the rate limit, which the relays probably dropped, or which were left out or refused.
     uint64_t over_rate_limit;
     // Datagrams that came from no relay of ours.
     uint64_t foreign_received;
@@ -460,11 +474,11 @@ typedef struct relaykit_stats {
     uint64_t packets_missed;
     // The server's packets that were lost on the way, and that a native session repaired from a copy.
     uint64_t packets_repaired;
-    // Packets that a native session dropped: yours that had waited too long to be sent, and the server's that lacked
-    // a piece or were not polled for.
+    // Packets that the library dropped: yours that had waited too long to be sent or that a forwarder could not send,
+    // and the server's that lacked a piece or that a forwarder could not hand over.
     uint64_t packets_given_up;
-    // Datagrams from your relays that a native session refused: malformed, forged or seen before. With `redundant`,
-    // each second copy is among them.
+    // Datagrams from your relays that were refused: malformed, forged, seen before or left from the last match. With
+    // `redundant`, each second copy is among them.
     uint64_t packets_refused;
 } relaykit_stats;
 
@@ -638,7 +652,8 @@ void relaykit_router_free(struct relaykit_router *router);
 relaykit_status relaykit_router_stop_refresh(struct relaykit_router *router);
 
 // Replaces the endpoints ("ip:port") and the token together. One endpoint with a NULL or empty token means
-// direct mode. Endpoints that stay keep their health. Errors: INVALID_INPUT, DIRECT_REFUSED.
+// direct mode. Endpoints that stay keep their health. Until `relaykit_router_reset`, no kind of update takes a match
+// from encrypted to plain, or from relayed to direct. Errors: INVALID_INPUT, DIRECT_REFUSED.
 relaykit_status relaykit_router_update(struct relaykit_router *router,
                                        uint64_t now_us,
                                        const char *const *endpoints,
@@ -662,8 +677,8 @@ relaykit_status relaykit_router_update_json(struct relaykit_router *router,
                                             size_t len,
                                             const char *player_id);
 
-// Sets what keepalives carry: a packet that your server ignores. By default they reach it as empty
-// datagrams. Errors: PAYLOAD_TOO_LARGE.
+// Sets what keepalives carry: a packet that your server ignores. Without one, relaykit's gateway passes no
+// keepalive on, and GameLift passes 12 bytes that common network libraries ignore. Errors: PAYLOAD_TOO_LARGE.
 relaykit_status relaykit_router_set_keepalive_payload(struct relaykit_router *router,
                                                       const uint8_t *payload,
                                                       size_t len);
@@ -676,19 +691,20 @@ relaykit_status relaykit_router_acks_stalled(struct relaykit_router *router, uin
 // Reports a new network or a new socket. All relays get a fresh chance, and a refresh falls due.
 relaykit_status relaykit_router_network_changed(struct relaykit_router *router, uint64_t now_us);
 
-// Leaves the match. A native session says goodbye after your last packets, so that the gateway frees it at once: drain
+// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: drain
 // `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then stop,
 // and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same address.
 relaykit_status relaykit_router_close(struct relaykit_router *router,
                                       uint64_t now_us);
 
-// Readies the router for the next match. It keeps its settings, policy and callbacks, and forgets the
-// details, the canonical address, statistics and events.
+// Readies the router for the next match, as a new client. It keeps its settings, policy and callbacks, and forgets
+// the details, the canonical address, statistics and events.
 relaykit_status relaykit_router_reset(struct relaykit_router *router);
 
 // Call before each send. Chooses a relay, and writes the token and your payload into `datagram`, for which
-// `len + RELAYKIT_MAX_OVERHEAD` bytes are always enough. The two buffers must not overlap.
-// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+// `len + RELAYKIT_MAX_OVERHEAD` bytes are always enough. The two buffers must not overlap. A native session may keep
+// the packet, or a part of it, for `relaykit_router_poll_transmit`: up to 1 MiB and 4096 packets can wait.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 relaykit_status relaykit_router_outgoing(struct relaykit_router *router,
                                          uint64_t now_us,
                                          const uint8_t *payload,
@@ -699,7 +715,7 @@ relaykit_status relaykit_router_outgoing(struct relaykit_router *router,
 
 // Chooses a relay, and writes the token and a payload of up to 1024 parts into `datagram`, which must not overlap
 // them. Their total length plus `RELAYKIT_MAX_OVERHEAD` is always enough.
-// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 relaykit_status relaykit_router_outgoing_slices(struct relaykit_router *router,
                                                 uint64_t now_us,
                                                 const struct relaykit_slice *slices,
@@ -710,9 +726,8 @@ relaykit_status relaykit_router_outgoing_slices(struct relaykit_router *router,
 
 // Chooses a relay, and writes the token in front of your payload, which is the `len` bytes at `buffer + headroom`
 // and is not copied. The datagram to send starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is
-// always enough. After `relaykit_router_set_poll_receive`, a native session encrypts over your payload. Without that
-// it leaves the payload alone: the datagram lies in the headroom, or else comes from `relaykit_router_poll_transmit`.
-// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+// always enough. A native session encrypts over your payload.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 relaykit_status relaykit_router_outgoing_in_place(struct relaykit_router *router,
                                                   uint64_t now_us,
                                                   uint8_t *buffer,
@@ -725,7 +740,7 @@ relaykit_status relaykit_router_outgoing_in_place(struct relaykit_router *router
 relaykit_status relaykit_router_pick(struct relaykit_router *router, uint64_t now_us, struct relaykit_pick *pick);
 
 // Writes a payload into `datagram` behind the token of a `relaykit_router_pick`, even if an update came in between.
-// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 relaykit_status relaykit_router_frame(struct relaykit_router *router,
                                       uint64_t now_us,
                                       const struct relaykit_pick *pick,
@@ -737,7 +752,8 @@ relaykit_status relaykit_router_frame(struct relaykit_router *router,
 
 // Call after each receive. `RELAYKIT_OK`: `delivery` says where your packet lies. `RELAYKIT_NONE`: it was
 // the library's own. `RELAYKIT_FOREIGN`: it came from no relay of ours, so the socket can be shared.
-// A native session decrypts `datagram` where it lies.
+// A native session decrypts `datagram` where it lies. Drain `relaykit_router_poll_receive` after each call.
+// Errors: NOT_DRAINED.
 relaykit_status relaykit_router_incoming(struct relaykit_router *router,
                                          uint64_t now_us,
                                          const struct relaykit_addr *from,
@@ -745,14 +761,10 @@ relaykit_status relaykit_router_incoming(struct relaykit_router *router,
                                          size_t len,
                                          struct relaykit_delivery *delivery);
 
-// Nonzero `on` promises that you drain `relaykit_router_poll_receive` after each `relaykit_router_incoming`, and
-// `relaykit_router_poll_transmit` after each tick's sends. A native session then repairs loss, and splits packets of
-// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit the path. It lasts through a reset. Sockets and forwarders need
-// no such call.
-relaykit_status relaykit_router_set_poll_receive(struct relaykit_router *router,
-                                                 uint32_t on);
+// It has no effect: a native session always repairs loss and splits packets.
+relaykit_status relaykit_router_set_poll_receive(struct relaykit_router *router, uint32_t on);
 
-// After `relaykit_router_set_poll_receive`, call it after each `relaykit_router_incoming`, whatever that returned,
+// Call it after each `relaykit_router_incoming`, whatever that returned,
 // while it returns `RELAYKIT_OK`. Each call writes a further packet from the game server to the start of `buffer`:
 // one that shared a datagram, or came in pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256
 // packets and 64 KiB can wait. Errors: BUFFER_TOO_SMALL, and the packet stays.
@@ -783,7 +795,7 @@ relaykit_status relaykit_router_next_deadline(struct relaykit_router *router,
                                               uint64_t *deadline_us);
 
 // How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
-// the limit the relays drop packets, or the router does if `thin_excess` is set. Errors: NO_DETAILS.
+// the limit the relays drop a plain session's packets, and a native session refuses them. Errors: NO_DETAILS.
 relaykit_status relaykit_router_budget(struct relaykit_router *router, uint64_t now_us, uint32_t *packets);
 
 // Reports that `sendto` failed for `to`, so that the policy can turn away sooner. A full send buffer is no
@@ -856,12 +868,15 @@ relaykit_status relaykit_socket_new(struct relaykit_router *router,
                                     struct relaykit_socket **out);
 
 // Ends the socket's thread and closes it. No other thread of yours may still be using it. After
-// `relaykit_router_close` it first sends the goodbye, which takes up to 250 ms if packets wait for a native handshake.
+// `relaykit_router_close` it first sends the goodbye, which takes up to 250 ms if packets wait for a native handshake,
+// and up to 2 s behind a burst.
 void relaykit_socket_free(struct relaykit_socket *socket);
 
 // Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet is
-// lost, as any UDP packet may be, and the router hears of it. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE.
-relaykit_status relaykit_socket_send(struct relaykit_socket *socket, const uint8_t *payload, size_t len);
+// lost, as any UDP packet may be, and the router hears of it. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, OVER_LIMIT, CLOSED.
+relaykit_status relaykit_socket_send(struct relaykit_socket *socket,
+                                     const uint8_t *payload,
+                                     size_t len);
 
 // Receives a packet from the game server and sets `*len`, or returns `RELAYKIT_NONE` after `timeout_ms`; 0
 // never blocks. Datagrams from any other address are dropped. Errors: BUFFER_TOO_SMALL, after which the packet is kept
@@ -882,7 +897,7 @@ relaykit_status relaykit_socket_local_addr(struct relaykit_socket *socket, struc
 // it again after `RELAYKIT_EVENT_SOCKET_REOPENED`. Errors: SYSTEM while it is broken.
 relaykit_status relaykit_socket_native_handle(struct relaykit_socket *socket, uint64_t *handle);
 
-// Makes a forwarder: a loopback port, and a thread that carries one local game's packets through `router`, even
+// Makes a forwarder: a loopback port, and a thread that carries a local game's packets through `router`, even
 // those over its MTU. Go on using the router for updates, events and statistics, with times from
 // `relaykit_now_us`. Free the forwarder and the router in either order. `config` may be NULL. Errors: SYSTEM.
 relaykit_status relaykit_forwarder_new(struct relaykit_router *router,
@@ -890,7 +905,8 @@ relaykit_status relaykit_forwarder_new(struct relaykit_router *router,
                                        struct relaykit_forwarder **out);
 
 // Passes on the game's last packets, calls `relaykit_router_close`, and ends the forwarder's thread and sockets. If
-// packets wait for a native handshake, that takes up to 250 ms. A new forwarder on the same router carries on.
+// packets wait for a native handshake, that takes up to 250 ms, and behind a burst up to 2 s. A new forwarder
+// on the same router carries on.
 void relaykit_forwarder_free(struct relaykit_forwarder *forwarder);
 
 // Where the game should connect.

@@ -17,7 +17,7 @@ pub enum ErrorKind {
     PayloadTooLarge,
     /// The router has no connection details yet.
     NoDetails,
-    /// The details name the game server itself, and the config refuses that.
+    /// The details name the game server itself, and the config refuses that or the match is relayed.
     DirectRefused,
     /// A callback made a call that would have deadlocked.
     Reentrant,
@@ -25,22 +25,52 @@ pub enum ErrorKind {
     System,
     /// A panic left the handle unusable.
     Panic,
+    /// The packet was not sent, because the game is past the rate limit or too many packets wait already.
+    OverLimit,
+    /// The packet was not sent, because the player was replaced or kicked.
+    Closed,
+    /// Packets from the game server wait for [`Router::poll_receive`](crate::Router::poll_receive).
+    NotDrained,
 }
 
 /// A failure and its cause in words. It never holds a token or a key.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{}", .0.1)]
-pub struct Error(Box<(ErrorKind, String)>); // Boxed, to keep results small on the hot path.
+#[error("{}", self.message())]
+pub struct Error(Cause);
+
+/// Behind a pointer, to keep results small on the hot path.
+#[derive(Clone, Debug)]
+enum Cause {
+    Made(Box<(ErrorKind, String)>),
+    #[cfg_attr(not(any(feature = "native", feature = "net")), expect(dead_code))]
+    Fixed(&'static (ErrorKind, &'static str)),
+}
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new((kind, message.into())))
+        Self(Cause::Made(Box::new((kind, message.into()))))
+    }
+
+    /// For a failure that a correct program meets in play, where nothing may allocate.
+    #[cfg(any(feature = "native", feature = "net"))]
+    pub(crate) const fn fixed(cause: &'static (ErrorKind, &'static str)) -> Self {
+        Self(Cause::Fixed(cause))
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        match &self.0 {
+            Cause::Made(made) => made.0,
+            Cause::Fixed(fixed) => fixed.0,
+        }
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        match &self.0 {
+            Cause::Made(made) => &made.1,
+            Cause::Fixed(fixed) => fixed.1,
+        }
     }
 }
 

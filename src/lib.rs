@@ -23,6 +23,9 @@
 #![warn(missing_docs)]
 
 mod details;
+#[cfg(feature = "native")]
+#[cfg_attr(unix, allow(unsafe_code))]
+mod entropy;
 mod error;
 #[allow(unsafe_code)]
 mod ffi;

@@ -19,7 +19,9 @@ pub(super) fn read(document: &Value, player_id: Option<&str>) -> Result<Details>
     }
     let endpoints = field(player, "Endpoints").map_or(&[][..], items);
     let endpoints = endpoints.iter().enumerate().map(|(index, value)| endpoint(index + 1, value));
-    let details = Details { rate_limit: rate_limit(player), ..Details::checked(endpoints, token)? };
+    let has_own_relays = field(player, "Relays").is_some_and(|relays| relays == "relaykit");
+    let details =
+        Details { rate_limit: rate_limit(player), has_own_relays, ..Details::checked(endpoints, token)? };
     match field(player, "SessionKey") {
         Some(Value::String(text)) => details.with_session_key(text),
         Some(_) => Err(error!(InvalidInput, "SessionKey is not a base64 string")),

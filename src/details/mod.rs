@@ -24,6 +24,8 @@ pub struct Details {
     pub(crate) session_key: Option<SessionKey>,
     /// The packets a second that the relays accept, if the issuer has said.
     pub(crate) rate_limit: Option<u32>,
+    /// The issuer has said that the relays are relaykit's.
+    pub(crate) has_own_relays: bool,
 }
 
 impl Details {
@@ -92,7 +94,7 @@ impl Details {
                 InvalidInput,
                 "the details hold {count} endpoints but no token: relays need a token, and direct mode has one endpoint"
             )),
-            _ => Ok(Self { endpoints, token, session_key: None, rate_limit: None }),
+            _ => Ok(Self { endpoints, token, session_key: None, rate_limit: None, has_own_relays: false }),
         }
     }
 }

@@ -23,12 +23,13 @@ pub struct relaykit_router_config {
     pub refuse_direct: u32,
     /// The largest IP packet, headers included: 576 to 65535, or `RELAYKIT_OFF`. Default 1500.
     pub mtu: u32,
-    /// The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what the details
-    /// state, as those of relaykit's own gateway do, or else GameLift's 100.
+    /// The packets a second that the relays accept: up to 10000, or `RELAYKIT_OFF`. Default: what
+    /// relaykit's own gateway or its details state, or else GameLift's 100.
     pub rate_limit: u32,
     /// The time from an update until the next is requested, or `RELAYKIT_OFF`. Default 60000.
     pub refresh_interval_ms: u32,
-    /// The time from your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000.
+    /// The time from your last packet until a keepalive, or `RELAYKIT_OFF`. Default 5000, or 12000 on GameLift unless
+    /// you have set a keepalive payload.
     pub keepalive_interval_ms: u32,
     /// The time without any reply until `RELAYKIT_EVENT_ALL_SILENT`, or `RELAYKIT_OFF`. Default 3000.
     pub silence_timeout_ms: u32,
@@ -47,16 +48,16 @@ pub struct relaykit_router_config {
     /// Nonzero: your game doesn't mind packets that arrive out of order, so `RELAYKIT_POLICY_ADAPTIVE` always uses
     /// all relays in turn. A dead relay then leaves a shorter gap.
     pub allow_reordering: u32,
-    /// Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise they are
-    /// all sent, and the relays may drop the end of every second.
+    /// Nonzero: past the rate limit, packets are left out evenly, and their route has no address. Otherwise a plain
+    /// session sends them all, and the relays may drop the end of every second, while a native session gives
+    /// `RELAYKIT_ERROR_OVER_LIMIT`.
     pub thin_excess: u32,
     /// Nonzero: a native session never carries a copy of an earlier packet along, in either direction. That saves
     /// bytes on a lossy link, and leaves the loss to your game.
     pub no_repair: u32,
-    /// Nonzero: refuse whatever would leave your packets readable. An update without a `SessionKey` fails, and a
-    /// gateway that is too old to encrypt gives `RELAYKIT_CLOSE_UNENCRYPTED`.
+    /// Nonzero: an update without a `SessionKey` fails, since it would leave your packets readable.
     pub require_encryption: u32,
-    /// Nonzero: raise `RELAYKIT_EVENT_STATE_CHANGED`, and log it.
+    /// It has no effect: `RELAYKIT_EVENT_STATE_CHANGED` is always raised.
     pub state_events: u32,
 }
 
@@ -85,11 +86,9 @@ pub(super) fn router_config(config: &relaykit_router_config) -> RouterConfig {
         allow_duplicates: config.allow_duplicates != 0,
         allow_reordering: config.allow_reordering != 0,
         thin_excess: config.thin_excess != 0,
-        fixed_rate_limit: config.rate_limit != 0,
         redundant: config.redundant != 0,
         no_repair: config.no_repair != 0,
         require_encryption: config.require_encryption != 0,
-        state_events: config.state_events != 0,
         refuse_direct: config.refuse_direct != 0,
         server: config.server.unless_zero(),
         mtu: setting(config.mtu, default.mtu, u32::from),

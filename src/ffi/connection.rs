@@ -31,7 +31,7 @@ pub const RELAYKIT_CLOSE_RESYNCHRONISE: u32 = 3;
 pub const RELAYKIT_CLOSE_REPLACED: u32 = 4;
 /// The native session closed because an update brought details for another game server.
 pub const RELAYKIT_CLOSE_SERVER_CHANGED: u32 = 5;
-/// The gateway is too old to encrypt, and `require_encryption` is set. No session opens until it is upgraded.
+/// It is never given: every native session is encrypted.
 pub const RELAYKIT_CLOSE_UNENCRYPTED: u32 = 6;
 /// The gateway's operator has thrown the player out. Nothing is sent until `relaykit_router_reset`.
 pub const RELAYKIT_CLOSE_KICKED: u32 = 7;
@@ -46,7 +46,7 @@ pub const RELAYKIT_REASON_NO_LONGER_ANSWERED: u32 = 101;
 pub const RELAYKIT_REASON_DETAILS_TOO_OLD: u32 = 102;
 /// In the last 5 s you have sent faster than the relays accept.
 pub const RELAYKIT_REASON_OVER_RATE_LIMIT: u32 = 103;
-/// In the last 5 s a native session has lost a packet that the path may not carry.
+/// It is never given: a native session splits packets to fit the path.
 pub const RELAYKIT_REASON_TOO_LARGE: u32 = 104;
 /// The gateway says that the token has expired.
 pub const RELAYKIT_REASON_TOKEN_EXPIRED: u32 = 105;
@@ -60,6 +60,10 @@ pub const RELAYKIT_REASON_SERVER_FORBIDDEN: u32 = 108;
 pub const RELAYKIT_REASON_SERVER_UNREACHABLE: u32 = 109;
 /// The gateway answers, and the game server does not. It may only have nothing to say.
 pub const RELAYKIT_REASON_SERVER_SILENT: u32 = 110;
+/// The gateway speaks another version of the native protocol than this library.
+pub const RELAYKIT_REASON_OTHER_VERSION: u32 = 111;
+/// Nothing was sent for so long that the relays have closed the path. Your next packet opens it again.
+pub const RELAYKIT_REASON_PATH_IDLE: u32 = 112;
 
 /// All that a connection screen and a network overlay need.
 #[repr(C)]
@@ -108,19 +112,19 @@ pub(super) fn reason_code(reason: Option<Reason>) -> u32 {
         Reason::Closed(CloseReason::Resynchronise) => RELAYKIT_CLOSE_RESYNCHRONISE,
         Reason::Closed(CloseReason::Replaced) => RELAYKIT_CLOSE_REPLACED,
         Reason::Closed(CloseReason::ServerChanged) => RELAYKIT_CLOSE_SERVER_CHANGED,
-        Reason::Closed(CloseReason::Unencrypted) => RELAYKIT_CLOSE_UNENCRYPTED,
         Reason::Closed(CloseReason::Kicked) => RELAYKIT_CLOSE_KICKED,
         Reason::NeverAnswered => RELAYKIT_REASON_NEVER_ANSWERED,
         Reason::NoLongerAnswered => RELAYKIT_REASON_NO_LONGER_ANSWERED,
         Reason::DetailsTooOld => RELAYKIT_REASON_DETAILS_TOO_OLD,
         Reason::OverRateLimit => RELAYKIT_REASON_OVER_RATE_LIMIT,
-        Reason::TooLarge => RELAYKIT_REASON_TOO_LARGE,
         Reason::TokenExpired => RELAYKIT_REASON_TOKEN_EXPIRED,
         Reason::GatewayFull => RELAYKIT_REASON_GATEWAY_FULL,
         Reason::GatewayDraining => RELAYKIT_REASON_GATEWAY_DRAINING,
         Reason::ServerForbidden => RELAYKIT_REASON_SERVER_FORBIDDEN,
         Reason::ServerUnreachable => RELAYKIT_REASON_SERVER_UNREACHABLE,
         Reason::ServerSilent => RELAYKIT_REASON_SERVER_SILENT,
+        Reason::OtherVersion => RELAYKIT_REASON_OTHER_VERSION,
+        Reason::PathIdle => RELAYKIT_REASON_PATH_IDLE,
     })
 }
 
@@ -168,6 +172,6 @@ pub extern "C" fn relaykit_reason_name(reason: u32) -> *const c_char {
         RELAYKIT_REASON_NO_LONGER_ANSWERED RELAYKIT_REASON_DETAILS_TOO_OLD RELAYKIT_REASON_OVER_RATE_LIMIT
         RELAYKIT_REASON_TOO_LARGE RELAYKIT_REASON_TOKEN_EXPIRED RELAYKIT_REASON_GATEWAY_FULL
         RELAYKIT_REASON_GATEWAY_DRAINING RELAYKIT_REASON_SERVER_FORBIDDEN RELAYKIT_REASON_SERVER_UNREACHABLE
-        RELAYKIT_REASON_SERVER_SILENT
+        RELAYKIT_REASON_SERVER_SILENT RELAYKIT_REASON_OTHER_VERSION RELAYKIT_REASON_PATH_IDLE
     )
 }

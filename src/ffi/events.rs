@@ -22,7 +22,7 @@ pub const RELAYKIT_EVENT_SILENCE_ENDED: u32 = 4;
 pub const RELAYKIT_EVENT_REFRESH_DUE: u32 = 5;
 /// You send faster than the relays accept. It comes at most once in 5 s.
 pub const RELAYKIT_EVENT_OVER_RATE_LIMIT: u32 = 6;
-/// The system broke a socket of the library's, and it was made again, on the same port where possible.
+/// A socket of the library's was made again: because the system broke it, after lasting silence, or for a new match.
 pub const RELAYKIT_EVENT_SOCKET_REOPENED: u32 = 7;
 /// A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
 pub const RELAYKIT_EVENT_DISCONNECTED: u32 = 8;
@@ -31,10 +31,9 @@ pub const RELAYKIT_EVENT_DISCONNECTED: u32 = 8;
 pub const RELAYKIT_EVENT_RESUMED: u32 = 9;
 /// A native session has ended, for `reason`. Unless you were replaced or kicked, your next packet goes out in a new one.
 pub const RELAYKIT_EVENT_CLOSED: u32 = 10;
-/// A native session has lost a packet of `length` bytes, yours or the server's, that may be too large for the path or
-/// your receive buffer. With `relaykit_router_set_poll_receive` it would be split. It comes at most once in 5 s.
+/// It is never raised: a native session splits packets to fit the path.
 pub const RELAYKIT_EVENT_TOO_LARGE: u32 = 11;
-/// `relaykit_router_status` has another `state` or `reason`, and the event has both. It needs `state_events` in the config.
+/// `relaykit_router_status` has another `state` or `reason`, and the event has both.
 pub const RELAYKIT_EVENT_STATE_CHANGED: u32 = 12;
 
 /// Something to act on or to show. Ignore kinds that you don't know.
@@ -49,7 +48,7 @@ pub struct relaykit_event {
     pub missed: u32,
     /// For `RELAYKIT_EVENT_CLOSED`: a `RELAYKIT_CLOSE_*`. For `RELAYKIT_EVENT_STATE_CHANGED`: the new reason, or 0.
     pub reason: u32,
-    /// For `RELAYKIT_EVENT_TOO_LARGE`: the packet's bytes.
+    /// Always 0.
     pub length: u32,
     /// For `RELAYKIT_EVENT_STATE_CHANGED`: the new `RELAYKIT_STATE_*`.
     pub state: u32,
@@ -69,7 +68,6 @@ impl From<Event> for relaykit_event {
             Event::SocketReopened => plain(RELAYKIT_EVENT_SOCKET_REOPENED),
             Event::Disconnected => plain(RELAYKIT_EVENT_DISCONNECTED),
             Event::Resumed { missed } => Self { missed, ..plain(RELAYKIT_EVENT_RESUMED) },
-            Event::TooLarge { length } => Self { length, ..plain(RELAYKIT_EVENT_TOO_LARGE) },
             Event::Closed(reason) => {
                 Self { reason: reason_code(Some(Reason::Closed(reason))), ..plain(RELAYKIT_EVENT_CLOSED) }
             }

@@ -35,7 +35,7 @@ unsafe impl Growable for relaykit_forwarder_config {
     const FIRST_SIZE: usize = 28;
 }
 
-/// Makes a forwarder: a loopback port, and a thread that carries one local game's packets through `router`, even
+/// Makes a forwarder: a loopback port, and a thread that carries a local game's packets through `router`, even
 /// those over its MTU. Go on using the router for updates, events and statistics, with times from
 /// `relaykit_now_us`. Free the forwarder and the router in either order. `config` may be NULL. Errors: SYSTEM.
 #[unsafe(no_mangle)]
@@ -55,7 +55,8 @@ pub unsafe extern "C" fn relaykit_forwarder_new(
 }
 
 /// Passes on the game's last packets, calls `relaykit_router_close`, and ends the forwarder's thread and sockets. If
-/// packets wait for a native handshake, that takes up to 250 ms. A new forwarder on the same router carries on.
+/// packets wait for a native handshake, that takes up to 250 ms, and behind a burst up to 2 s. A new forwarder
+/// on the same router carries on.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_forwarder_free(forwarder: *mut relaykit_forwarder) {
     // SAFETY: the header's contract for pointers.

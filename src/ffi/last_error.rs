@@ -25,8 +25,7 @@ pub(super) fn shorten(text: &str, capacity: usize) -> &str {
 }
 
 pub(super) fn message_of(error: &Error) -> Message {
-    let message = error.to_string();
-    let message = shorten(&message, LAST_ERROR_CAPACITY - 1);
+    let message = shorten(error.message(), LAST_ERROR_CAPACITY - 1);
     let mut text = [0; LAST_ERROR_CAPACITY];
     text[..message.len()].copy_from_slice(message.as_bytes());
     text

@@ -7,7 +7,7 @@ use super::router::{RELAYKIT_MAX_OVERHEAD, relaykit_router};
 use super::status::{RELAYKIT_FOREIGN, RELAYKIT_NONE, RELAYKIT_OFF, RELAYKIT_OK, relaykit_status};
 use crate::error::{Error, Result, error};
 use crate::router::NEVER;
-use crate::router::frame::{Gathered, InPlace, Mtu};
+use crate::router::frame::{Gathered, InPlace};
 use crate::{Delivery, Incoming, Pick, Route};
 
 const MAX_SLICES: usize = 1024;
@@ -94,8 +94,9 @@ fn overlap() -> Error {
 }
 
 /// Call before each send. Chooses a relay, and writes the token and your payload into `datagram`, for which
-/// `len + RELAYKIT_MAX_OVERHEAD` bytes are always enough. The two buffers must not overlap.
-/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+/// `len + RELAYKIT_MAX_OVERHEAD` bytes are always enough. The two buffers must not overlap. A native session may keep
+/// the packet, or a part of it, for `relaykit_router_poll_transmit`: up to 1 MiB and 4096 packets can wait.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_outgoing(
     router: *mut relaykit_router,
@@ -120,7 +121,7 @@ pub unsafe extern "C" fn relaykit_router_outgoing(
 
 /// Chooses a relay, and writes the token and a payload of up to 1024 parts into `datagram`, which must not overlap
 /// them. Their total length plus `RELAYKIT_MAX_OVERHEAD` is always enough.
-/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_outgoing_slices(
     router: *mut relaykit_router,
@@ -140,7 +141,7 @@ pub unsafe extern "C" fn relaykit_router_outgoing_slices(
             parts.clone().try_for_each(|part| part.map(drop))?;
             let datagram = buffer(datagram, capacity, MAX_DATAGRAM, "datagram")?;
             let frame = &mut Gathered { parts: parts.flatten(), datagram };
-            route.set(handle.router.outgoing_frame(now_us, frame, Mtu::Enforce)?.into());
+            route.set(handle.router.outgoing_frame(now_us, frame)?.into());
             Ok(())
         })
     }
@@ -148,9 +149,8 @@ pub unsafe extern "C" fn relaykit_router_outgoing_slices(
 
 /// Chooses a relay, and writes the token in front of your payload, which is the `len` bytes at `buffer + headroom`
 /// and is not copied. The datagram to send starts at `buffer + *offset`. A headroom of `RELAYKIT_MAX_OVERHEAD` is
-/// always enough. After `relaykit_router_set_poll_receive`, a native session encrypts over your payload. Without that
-/// it leaves the payload alone: the datagram lies in the headroom, or else comes from `relaykit_router_poll_transmit`.
-/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+/// always enough. A native session encrypts over your payload.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_outgoing_in_place(
     router: *mut relaykit_router,
@@ -172,9 +172,9 @@ pub unsafe extern "C" fn relaykit_router_outgoing_in_place(
                 return Err(too_long("the headroom", headroom, MAX_DATAGRAM));
             }
             let end = headroom + len;
-            let mut frame = InPlace::new(self::buffer(buffer, end, end, "buffer")?, headroom, true)?;
-            let routed = handle.router.outgoing_frame(now_us, &mut frame, Mtu::Enforce)?;
-            offset.set(frame.end - routed.length);
+            let mut frame = InPlace::new(self::buffer(buffer, end, end, "buffer")?, headroom)?;
+            let routed = handle.router.outgoing_frame(now_us, &mut frame)?;
+            offset.set(end - routed.length);
             route.set(routed.into());
             Ok(())
         })
@@ -201,7 +201,7 @@ pub unsafe extern "C" fn relaykit_router_pick(
 }
 
 /// Writes a payload into `datagram` behind the token of a `relaykit_router_pick`, even if an update came in between.
-/// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL.
+/// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_frame(
     router: *mut relaykit_router,
@@ -232,7 +232,8 @@ pub unsafe extern "C" fn relaykit_router_frame(
 
 /// Call after each receive. `RELAYKIT_OK`: `delivery` says where your packet lies. `RELAYKIT_NONE`: it was
 /// the library's own. `RELAYKIT_FOREIGN`: it came from no relay of ours, so the socket can be shared.
-/// A native session decrypts `datagram` where it lies.
+/// A native session decrypts `datagram` where it lies. Drain `relaykit_router_poll_receive` after each call.
+/// Errors: NOT_DRAINED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_incoming(
     router: *mut relaykit_router,
@@ -261,20 +262,18 @@ pub unsafe extern "C" fn relaykit_router_incoming(
     }
 }
 
-/// Nonzero `on` promises that you drain `relaykit_router_poll_receive` after each `relaykit_router_incoming`, and
-/// `relaykit_router_poll_transmit` after each tick's sends. A native session then repairs loss, and splits packets of
-/// up to `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes to fit the path. It lasts through a reset. Sockets and forwarders need
-/// no such call.
+/// It has no effect: a native session always repairs loss and splits packets.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_set_poll_receive(
     router: *mut relaykit_router,
     on: u32,
 ) -> relaykit_status {
+    let _ = on;
     // SAFETY: the header's contract for pointers.
-    unsafe { with(router, |handle| handle.router.set_poll_receive(on != 0)) }
+    unsafe { with(router, |_| Ok(())) }
 }
 
-/// After `relaykit_router_set_poll_receive`, call it after each `relaykit_router_incoming`, whatever that returned,
+/// Call it after each `relaykit_router_incoming`, whatever that returned,
 /// while it returns `RELAYKIT_OK`. Each call writes a further packet from the game server to the start of `buffer`:
 /// one that shared a datagram, or came in pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256
 /// packets and 64 KiB can wait. Errors: BUFFER_TOO_SMALL, and the packet stays.
@@ -365,7 +364,7 @@ pub unsafe extern "C" fn relaykit_router_next_deadline(
 }
 
 /// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
-/// the limit the relays drop packets, or the router does if `thin_excess` is set. Errors: NO_DETAILS.
+/// the limit the relays drop a plain session's packets, and a native session refuses them. Errors: NO_DETAILS.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_budget(
     router: *mut relaykit_router,

@@ -31,8 +31,7 @@ pub struct relaykit_info {
     pub server: relaykit_addr,
     /// The bytes added to each payload now.
     pub overhead: u32,
-    /// The largest payload that fits the MTU now. After `relaykit_router_set_poll_receive`, a native session splits
-    /// larger ones.
+    /// The largest payload that fits the MTU now. A native session splits larger ones.
     pub max_payload: u32,
     /// The largest payload that fits the MTU whatever a later update brings.
     pub guaranteed_payload: u32,
@@ -40,7 +39,7 @@ pub struct relaykit_info {
     pub rate_limit: u32,
     /// 1 if the details held a `SessionKey`, which makes this a native session; otherwise 0.
     pub is_native: u32,
-    /// The version of the protocol while a native session is open, and otherwise 0. Version 2 encrypts.
+    /// The version of the protocol while a native session is open, and otherwise 0.
     pub native_version: u32,
 }
 
@@ -65,7 +64,7 @@ pub struct relaykit_stats {
     pub keepalives_sent: u64,
     /// Duplicates and keepalives that tested a relay that was out of use, or a native session's measurements.
     pub probes_sent: u64,
-    /// Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
+    /// Datagrams past the rate limit, which the relays probably dropped, or which were left out or refused.
     pub over_rate_limit: u64,
     /// Datagrams that came from no relay of ours.
     pub foreign_received: u64,
@@ -77,11 +76,11 @@ pub struct relaykit_stats {
     pub packets_missed: u64,
     /// The server's packets that were lost on the way, and that a native session repaired from a copy.
     pub packets_repaired: u64,
-    /// Packets that a native session dropped: yours that had waited too long to be sent, and the server's that lacked
-    /// a piece or were not polled for.
+    /// Packets that the library dropped: yours that had waited too long to be sent or that a forwarder could not send,
+    /// and the server's that lacked a piece or that a forwarder could not hand over.
     pub packets_given_up: u64,
-    /// Datagrams from your relays that a native session refused: malformed, forged or seen before. With `redundant`,
-    /// each second copy is among them.
+    /// Datagrams from your relays that were refused: malformed, forged, seen before or left from the last match. With
+    /// `redundant`, each second copy is among them.
     pub packets_refused: u64,
 }
 

@@ -95,7 +95,8 @@ pub unsafe extern "C" fn relaykit_router_stop_refresh(router: *mut relaykit_rout
 }
 
 /// Replaces the endpoints ("ip:port") and the token together. One endpoint with a NULL or empty token means
-/// direct mode. Endpoints that stay keep their health. Errors: INVALID_INPUT, DIRECT_REFUSED.
+/// direct mode. Endpoints that stay keep their health. Until `relaykit_router_reset`, no kind of update takes a match
+/// from encrypted to plain, or from relayed to direct. Errors: INVALID_INPUT, DIRECT_REFUSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_update(
     router: *mut relaykit_router,
@@ -159,8 +160,8 @@ pub unsafe extern "C" fn relaykit_router_update_json(
     }
 }
 
-/// Sets what keepalives carry: a packet that your server ignores. By default they reach it as empty
-/// datagrams. Errors: PAYLOAD_TOO_LARGE.
+/// Sets what keepalives carry: a packet that your server ignores. Without one, relaykit's gateway passes no
+/// keepalive on, and GameLift passes 12 bytes that common network libraries ignore. Errors: PAYLOAD_TOO_LARGE.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_set_keepalive_payload(
     router: *mut relaykit_router,
@@ -197,7 +198,7 @@ pub unsafe extern "C" fn relaykit_router_network_changed(
     unsafe { with(router, |handle| handle.router.network_changed(now_us)) }
 }
 
-/// Leaves the match. A native session says goodbye after your last packets, so that the gateway frees it at once: drain
+/// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: drain
 /// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then stop,
 /// and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same address.
 #[unsafe(no_mangle)]
@@ -206,8 +207,8 @@ pub unsafe extern "C" fn relaykit_router_close(router: *mut relaykit_router, now
     unsafe { with(router, |handle| handle.router.close(now_us)) }
 }
 
-/// Readies the router for the next match. It keeps its settings, policy and callbacks, and forgets the
-/// details, the canonical address, statistics and events.
+/// Readies the router for the next match, as a new client. It keeps its settings, policy and callbacks, and forgets
+/// the details, the canonical address, statistics and events.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_reset(router: *mut relaykit_router) -> relaykit_status {
     // SAFETY: the header's contract for pointers.

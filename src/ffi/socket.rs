@@ -58,7 +58,8 @@ pub unsafe extern "C" fn relaykit_socket_new(
 }
 
 /// Ends the socket's thread and closes it. No other thread of yours may still be using it. After
-/// `relaykit_router_close` it first sends the goodbye, which takes up to 250 ms if packets wait for a native handshake.
+/// `relaykit_router_close` it first sends the goodbye, which takes up to 250 ms if packets wait for a native handshake,
+/// and up to 2 s behind a burst.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_socket_free(socket: *mut relaykit_socket) {
     // SAFETY: the header's contract for pointers.
@@ -66,7 +67,7 @@ pub unsafe extern "C" fn relaykit_socket_free(socket: *mut relaykit_socket) {
 }
 
 /// Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet is
-/// lost, as any UDP packet may be, and the router hears of it. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE.
+/// lost, as any UDP packet may be, and the router hears of it. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_socket_send(
     socket: *mut relaykit_socket,

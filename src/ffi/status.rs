@@ -23,7 +23,7 @@ pub const RELAYKIT_ERROR_BUFFER_TOO_SMALL: i32 = -3;
 pub const RELAYKIT_ERROR_PAYLOAD_TOO_LARGE: i32 = -4;
 /// The router has had no update yet.
 pub const RELAYKIT_ERROR_NO_DETAILS: i32 = -5;
-/// The details have no token, and `refuse_direct` is set.
+/// The details have no token, and `refuse_direct` is set or this match is relayed.
 pub const RELAYKIT_ERROR_DIRECT_REFUSED: i32 = -6;
 /// A callback made a call that it may not make.
 pub const RELAYKIT_ERROR_REENTRANT: i32 = -7;
@@ -31,6 +31,12 @@ pub const RELAYKIT_ERROR_REENTRANT: i32 = -7;
 pub const RELAYKIT_ERROR_SYSTEM: i32 = -8;
 /// A bug in the library. The handle refuses further work, and can still be freed.
 pub const RELAYKIT_ERROR_PANIC: i32 = -9;
+/// Your packet was not sent: you are past the rate limit, or too many packets wait already. Send it later.
+pub const RELAYKIT_ERROR_OVER_LIMIT: i32 = -10;
+/// Your packet was not sent: the player was replaced or kicked. Nothing is sent until `relaykit_router_reset`.
+pub const RELAYKIT_ERROR_CLOSED: i32 = -11;
+/// The datagram was not read, because packets from the server wait for `relaykit_router_poll_receive`.
+pub const RELAYKIT_ERROR_NOT_DRAINED: i32 = -12;
 
 /// In a setting: turns the timer or limit off. In a result: there is no limit.
 pub const RELAYKIT_OFF: u32 = 0xFFFF_FFFF;
@@ -57,6 +63,9 @@ pub(super) fn status_of(kind: ErrorKind) -> relaykit_status {
         ErrorKind::Reentrant => RELAYKIT_ERROR_REENTRANT,
         ErrorKind::System => RELAYKIT_ERROR_SYSTEM,
         ErrorKind::Panic => RELAYKIT_ERROR_PANIC,
+        ErrorKind::OverLimit => RELAYKIT_ERROR_OVER_LIMIT,
+        ErrorKind::Closed => RELAYKIT_ERROR_CLOSED,
+        ErrorKind::NotDrained => RELAYKIT_ERROR_NOT_DRAINED,
     }
 }
 
@@ -72,7 +81,8 @@ pub extern "C" fn relaykit_status_name(status: relaykit_status) -> *const c_char
     name_of!(status, c"unknown status": RELAYKIT_OK RELAYKIT_NONE RELAYKIT_FOREIGN
         RELAYKIT_ERROR_INVALID_ARGUMENT RELAYKIT_ERROR_INVALID_INPUT RELAYKIT_ERROR_BUFFER_TOO_SMALL
         RELAYKIT_ERROR_PAYLOAD_TOO_LARGE RELAYKIT_ERROR_NO_DETAILS RELAYKIT_ERROR_DIRECT_REFUSED
-        RELAYKIT_ERROR_REENTRANT RELAYKIT_ERROR_SYSTEM RELAYKIT_ERROR_PANIC
+        RELAYKIT_ERROR_REENTRANT RELAYKIT_ERROR_SYSTEM RELAYKIT_ERROR_PANIC RELAYKIT_ERROR_OVER_LIMIT
+        RELAYKIT_ERROR_CLOSED RELAYKIT_ERROR_NOT_DRAINED
     )
 }
 

@@ -11,7 +11,6 @@ use super::worker::Worker;
 use super::{now_us, os};
 use crate::error::{Result, error};
 use crate::policy::micros;
-use crate::router::frame::Mtu;
 use crate::router::lock::forbid_in_callback;
 use crate::{Addr, Router};
 
@@ -58,10 +57,10 @@ impl Socket {
     }
 
     /// Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet
-    /// is lost, as any UDP packet may be, and the router hears of it.
+    /// is lost, as any UDP packet may be, and the router hears of it. It fails past a limit of ours or the system's.
     pub fn send(&self, payload: &[u8]) -> Result<()> {
         forbid_in_callback()?;
-        self.relayed.send(payload, Mtu::Enforce).map(drop)
+        self.relayed.send(payload, None).map(drop)
     }
 
     /// Receives a packet from the game server, waiting `timeout` at most, and returns its length.
@@ -73,7 +72,7 @@ impl Socket {
         let deadline_us = now_us() + micros(timeout);
         loop {
             let received = self.take_packet(buffer)?;
-            let until_flush = self.relayed.flush()?;
+            let until_flush = self.relayed.serve()?;
             let remaining = Duration::from_micros(deadline_us.saturating_sub(now_us()));
             if received.is_some() || remaining.is_zero() {
                 return Ok(received);

@@ -27,33 +27,32 @@ macro_rules! on {
 }
 pub(super) use on;
 
-impl Default for Chosen {
-    fn default() -> Self {
-        Self::Plain(Plain::default())
-    }
-}
-
 impl Chosen {
-    /// The overhead and the longest datagram of the transport that `key` chooses.
+    /// For a router that has no details.
+    pub fn new(has_played: bool) -> Self {
+        Self::Plain(Plain::new(has_played))
+    }
+
+    /// The overhead and the longest datagram of the transport that `key` chooses, if that can be used.
     pub fn sizes(key: Option<SessionKey>, token_len: usize, max_datagram: usize) -> Result<(usize, usize)> {
         match key {
             #[cfg(feature = "native")]
-            Some(_) => Native::sizes(token_len, max_datagram),
+            Some(_) => crate::entropy::prepare().and_then(|()| Native::sizes(token_len, max_datagram)),
             _ => Ok((token_len, max_datagram)),
         }
     }
 
-    /// Follows an update: a key starts a native session or carries one on, and none ends it.
+    /// Follows an update: a key starts a native session or carries one on.
     pub fn update(&mut self, cx: &Context, key: Option<SessionKey>, endpoints: &[Addr]) {
         match (&mut *self, key) {
-            (Self::Plain(plain), None) => return plain.update(endpoints),
             #[cfg(feature = "native")]
-            (Self::Native(native), Some(key)) => return native.update(cx, key, endpoints),
+            (Self::Plain(plain), Some(key)) => {
+                *self = Self::Native(Box::new(Native::new(cx, key, endpoints, plain.has_begun)));
+            }
+            (Self::Plain(plain), _) => plain.update(endpoints),
             #[cfg(feature = "native")]
-            (Self::Plain(_), Some(key)) => *self = Self::Native(Box::new(Native::new(cx, key))),
-            _ => *self = Self::default(),
+            (Self::Native(native), key) => key.into_iter().for_each(|key| native.update(cx, key, endpoints)),
         }
-        self.update(cx, key.filter(|_| self.is_native()), endpoints);
     }
 
     pub fn is_native(&self) -> bool {

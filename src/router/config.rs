@@ -7,9 +7,7 @@ use crate::Addr;
 use crate::error::{Result, error};
 
 const MTU_RANGE: RangeInclusive<u32> = 576..=65_535;
-const RATE_LIMIT_RANGE: RangeInclusive<u32> = 1..=10_000;
-/// GameLift's.
-const DEFAULT_RATE_LIMIT: u32 = 100;
+pub(super) const RATE_LIMIT_RANGE: RangeInclusive<u32> = 0..=10_000;
 
 /// A router's settings. Start from the default, which suits GameLift. `None` turns a timer or a limit off.
 #[derive(Clone, Debug)]
@@ -25,28 +23,24 @@ pub struct RouterConfig {
     /// In a native session, never carry a copy of an earlier packet along, in either direction. That saves bytes on a
     /// lossy link, and leaves the loss to the game.
     pub no_repair: bool,
-    /// Refuse whatever would leave the game's packets readable: details without a `SessionKey`, and a gateway that
-    /// speaks only version 1 of the native protocol.
+    /// Refuse details without a `SessionKey`, which would leave the game's packets readable.
     pub require_encryption: bool,
-    /// Raise [`Event::StateChanged`](crate::Event::StateChanged), and log it.
-    pub state_events: bool,
     /// Refuse details without a token, which would connect the player to the game server itself.
     pub refuse_direct: bool,
     /// The canonical server address. By default it is the first endpoint of the first update.
     pub server: Option<Addr>,
     /// The largest IP packet, headers included: 576 to 65,535, by default 1,500.
     pub mtu: Option<u32>,
-    /// The packets a second that the relays accept: 1 to 10,000, by default 100. That default gives way to a limit
-    /// that the details state, as those of relaykit's own gateway do.
+    /// The packets a second that the relays accept: up to 10,000. The default is 0, which stands for what the details
+    /// or the gateway state, or else GameLift's 100.
     pub rate_limit: Option<u32>,
-    /// Keep `rate_limit` whatever the details state, even where it is the default.
-    pub fixed_rate_limit: bool,
-    /// Past the rate limit, leave packets out evenly, with an empty route. Otherwise they are all sent, and the
-    /// relays may drop the end of every second.
+    /// Past the rate limit, leave packets out evenly, with an empty route. Otherwise a plain session sends them
+    /// all, and the relays may drop the end of every second, while a native session refuses them with an error.
     pub thin_excess: bool,
     /// How long after an update to ask for the next: by default 60 s.
     pub refresh_interval: Option<Duration>,
-    /// How long the game may send nothing before a keepalive goes out: by default 5 s.
+    /// How long the game may send nothing before a keepalive goes out. The default is zero, which stands for 5 s, or
+    /// for 12 s where the game server would get keepalives that the game did not choose.
     pub keepalive_interval: Option<Duration>,
     /// How long packets may go unanswered before all relays count as silent: by default 3 s.
     pub silence_timeout: Option<Duration>,
@@ -62,15 +56,13 @@ impl Default for RouterConfig {
             redundant: false,
             no_repair: false,
             require_encryption: false,
-            state_events: false,
             refuse_direct: false,
             server: None,
             mtu: Some(1500),
-            rate_limit: Some(DEFAULT_RATE_LIMIT),
-            fixed_rate_limit: false,
+            rate_limit: Some(0),
             thin_excess: false,
             refresh_interval: Some(Duration::from_secs(60)),
-            keepalive_interval: Some(Duration::from_secs(5)),
+            keepalive_interval: Some(Duration::ZERO),
             silence_timeout: Some(Duration::from_secs(3)),
             removed_grace: Duration::from_secs(30),
         }
@@ -78,16 +70,11 @@ impl Default for RouterConfig {
 }
 
 impl RouterConfig {
-    pub(super) fn rate_limit_given(&self, stated: Option<u32>) -> Option<u32> {
-        let is_default = self.rate_limit == Some(DEFAULT_RATE_LIMIT) && !self.fixed_rate_limit;
-        stated.filter(|_| is_default).map(|limit| limit.min(*RATE_LIMIT_RANGE.end())).or(self.rate_limit)
-    }
-
     pub(super) fn check(&self) -> Result<()> {
         check_range("mtu", self.mtu, MTU_RANGE)?;
         check_range("rate_limit", self.rate_limit, RATE_LIMIT_RANGE)?;
         check_timer("refresh_interval", self.refresh_interval)?;
-        check_timer("keepalive_interval", self.keepalive_interval)?;
+        check_timer("keepalive_interval", self.keepalive_interval.filter(|interval| !interval.is_zero()))?;
         check_timer("silence_timeout", self.silence_timeout)
     }
 }

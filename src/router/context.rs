@@ -3,7 +3,7 @@
 use super::RouterConfig;
 use super::endpoints::Endpoints;
 use super::events::{Event, Events, Throttle};
-use super::rate::RateWindow;
+use super::rate::{Limit, RateWindow};
 use super::report::Stats;
 use super::status::{LOSS_SHOWN_US, Progress};
 use crate::Addr;
@@ -11,15 +11,19 @@ use crate::details::Token;
 use crate::error::{Error, Result, error};
 use crate::policy::{EndpointSet, Policy, micros};
 
+const KEEPALIVE_US: u64 = 5_000_000;
+/// GameLift closes a path after 30 s, so one of these may be lost.
+const RARE_KEEPALIVE_US: u64 = 12_000_000;
+
 pub(super) struct Context {
     pub config: RouterConfig,
     /// Only the plain transport asks it, but it outlasts any transport.
     pub policy: Box<dyn Policy>,
     pub keepalive_payload: Vec<u8>,
     pub events: Events,
-    /// Whether the caller has promised to poll for received packets.
-    pub caller_polls_receive: bool,
-    /// The library's own sockets on this router. They always do.
+    /// Whether the game has ever polled for received packets.
+    pub polls_receive: bool,
+    /// The library's own sockets on this router.
     pub sockets: usize,
     /// The latest time seen, on our own clock. Threads may hand in earlier ones.
     pub now_us: u64,
@@ -27,10 +31,12 @@ pub(super) struct Context {
 }
 
 impl Context {
-    #[cfg(feature = "native")]
-    #[inline]
-    pub fn polls_receive(&self) -> bool {
-        self.caller_polls_receive || self.sockets > 0
+    /// Follows a change of the details, or of what the gateway has told.
+    pub fn choose_rate_limit(&mut self) {
+        let game = &mut self.game;
+        let stated = game.stated_limit.into_iter().chain(game.told_limit).min();
+        let configured = self.config.rate_limit.filter(|_| !game.token.is_empty());
+        game.rate.set_limit(Limit::choose(configured, stated, game.has_own_relays));
     }
 
     /// Counts a packet against the rate limit.
@@ -45,12 +51,18 @@ impl Context {
     /// Whether to leave the game's next packet out, so that it stays within the rate limit.
     #[inline(always)]
     pub fn thins(&mut self) -> bool {
-        let thins = self.config.thin_excess && self.game.rate.thins(self.now_us);
-        if thins {
+        self.config.thin_excess && self.is_over_limit()
+    }
+
+    /// Whether the game's next packet is past the rate limit. It is then counted, and must not be sent.
+    #[inline(always)]
+    pub fn is_over_limit(&mut self) -> bool {
+        let is_over = self.game.rate.thins(self.now_us);
+        if is_over {
             self.game.last_sent_us = self.now_us;
             self.count_excess();
         }
-        thins
+        is_over
     }
 
     #[cold]
@@ -102,7 +114,12 @@ impl Context {
 
     /// `None` while keepalives are off.
     pub fn keepalive_at_us(&self) -> Option<u64> {
-        self.config.keepalive_interval.map(|interval| self.game.last_sent_us + micros(interval))
+        let interval_us = match micros(self.config.keepalive_interval?) {
+            0 if self.keepalive_payload.is_empty() && !self.game.has_own_relays => RARE_KEEPALIVE_US,
+            0 => KEEPALIVE_US,
+            interval_us => interval_us,
+        };
+        Some(self.game.last_sent_us + interval_us)
     }
 }
 
@@ -115,10 +132,19 @@ pub(super) struct Match {
     /// The bytes added to each payload.
     pub overhead: usize,
     pub max_datagram: usize,
+    /// The relays are relaykit's, and not GameLift's.
+    pub has_own_relays: bool,
+    /// The packets a second that the details state, and that the gateway has told a native session.
+    pub stated_limit: Option<u32>,
+    pub told_limit: Option<u32>,
     pub rate: RateWindow,
     pub all_silent: bool,
+    /// When that last became true.
+    pub silent_us: u64,
     pub progress: Progress,
     pub last_sent_us: u64,
+    /// When a datagram last came from a relay.
+    pub last_heard_us: u64,
     pub rate_warnings: Throttle,
     /// Like [`Event::RefreshDue`], for a worker thread, which must not take the game's events.
     pub refresh_wanted: bool,
@@ -134,10 +160,15 @@ impl Match {
             healthy: EndpointSet::default(),
             overhead: 0,
             max_datagram: 0,
-            rate: RateWindow::new(None),
+            has_own_relays: false,
+            stated_limit: None,
+            told_limit: None,
+            rate: RateWindow::new(),
             all_silent: false,
+            silent_us: 0,
             progress: Progress::default(),
             last_sent_us: 0,
+            last_heard_us: 0,
             rate_warnings: Throttle::default(),
             refresh_wanted: false,
             stats: Stats::default(),

@@ -27,7 +27,7 @@ pub enum Event {
     RefreshDue,
     /// The game sends faster than the relays accept. It comes at most once in 5 s.
     OverRateLimit,
-    /// The system broke a socket of the library's, and it was made again, on the same port where possible.
+    /// A socket of the library's was made again: because the system broke it, after lasting silence, or for a new match.
     SocketReopened,
     /// A native session has heard nothing for 10 s. The gateway keeps the server's packets, by default for 30 s more.
     Disconnected,
@@ -40,14 +40,7 @@ pub enum Event {
     },
     /// A native session has ended, and packets may have been lost in both directions.
     Closed(CloseReason),
-    /// A native session has lost a packet, the game's or the server's, that is longer than the path is known to carry
-    /// and could not be split. See [`Router::set_poll_receive`](crate::Router::set_poll_receive). It comes at most once
-    /// in 5 s.
-    TooLarge {
-        /// The packet's length in bytes.
-        length: u32,
-    },
-    /// The [status](crate::Router::status) has another state or reason. It needs `state_events` in the config.
+    /// The [status](crate::Router::status) has another state or reason.
     StateChanged {
         /// The new state.
         state: ConnectionState,
@@ -70,8 +63,6 @@ pub enum CloseReason {
     Replaced,
     /// An update brought details for another game server, which has a session of its own.
     ServerChanged,
-    /// The gateway can't encrypt, and `require_encryption` is set. No session opens until it is upgraded.
-    Unencrypted,
     /// The gateway's operator has thrown the player out. Nothing is sent until the router is reset.
     Kicked,
 }
@@ -84,7 +75,6 @@ impl fmt::Display for CloseReason {
             Self::Resynchronise => "a critical packet could not be kept, so the game must resynchronise",
             Self::Replaced => "the same player connected from elsewhere",
             Self::ServerChanged => "the new details are for another server",
-            Self::Unencrypted => "the gateway is too old to encrypt, and encryption is required",
             Self::Kicked => "the player was thrown out",
         })
     }
@@ -98,7 +88,6 @@ impl Event {
             | Self::OverRateLimit
             | Self::SocketReopened
             | Self::Disconnected
-            | Self::TooLarge { .. }
             | Self::StateChanged { reason: Some(_), .. }
             | Self::Closed(_) => LogLevel::Warning,
             Self::StateChanged { .. } => LogLevel::Info,
@@ -114,16 +103,10 @@ impl fmt::Display for Event {
             Self::RelayUp(relay) => write!(f, "relay {relay} is back"),
             Self::AllSilent => f.write_str("no relay answers, or none lets the player in"),
             Self::SilenceEnded => f.write_str("replies are arriving again"),
-            Self::SocketReopened => f.write_str("a broken socket was opened again"),
+            Self::SocketReopened => f.write_str("a socket was opened again"),
             Self::Disconnected => f.write_str("the session is disconnected"),
             Self::Resumed { missed } => write!(f, "the session resumed, and missed {missed} packets"),
             Self::Closed(reason) => write!(f, "the session closed: {reason}"),
-            Self::TooLarge { length } => {
-                write!(
-                    f,
-                    "a packet of {length} bytes was lost: it may be too large for the path or the receive buffer"
-                )
-            }
             Self::StateChanged { state, reason: Some(reason) } => write!(f, "{state}: {reason}"),
             Self::StateChanged { state, reason: None } => state.fmt(f),
             Self::RefreshDue => f.write_str("fresh connection details are due"),

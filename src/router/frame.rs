@@ -2,14 +2,6 @@
 
 use crate::error::{Error, Result, error};
 
-/// Whether a payload past the MTU is refused, or left for IP to fragment.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mtu {
-    Enforce,
-    #[cfg(feature = "net")]
-    Ignore,
-}
-
 /// A datagram under construction: a payload, and where the result goes. Whatever can fail comes before the router
 /// changes anything.
 pub(crate) trait Frame {
@@ -27,9 +19,9 @@ pub(crate) trait Frame {
     /// Writes `prefix` and the payload next to each other, once there is known to be room.
     fn write(&mut self, prefix: &[u8]);
 
-    /// Has `make` give the whole datagram, of at most so many bytes. With `keeps_payload`, that stays as it is.
+    /// Has `make` give the whole datagram, of at most so many bytes.
     #[cfg(feature = "native")]
-    fn replace<'d>(&mut self, keeps_payload: bool, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>);
+    fn replace<'d>(&mut self, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>);
 }
 
 /// Copies the payload's parts into a separate buffer.
@@ -62,30 +54,25 @@ impl<'p: 'a, 'a, Parts: Iterator<Item = &'p [u8]> + Clone> Frame for Gathered<'a
 
     #[cfg(feature = "native")]
     #[inline]
-    fn replace<'d>(&mut self, _: bool, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>) {
+    fn replace<'d>(&mut self, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>) {
         if let Some(datagram) = make(self, self.datagram.len()) {
             self.datagram[..datagram.len()].copy_from_slice(datagram);
         }
     }
 }
 
-/// Leaves the payload where it is, at the end of the buffer, and writes into the room before it.
+/// The payload is at the end of the buffer, and so is the datagram that is made of it.
 pub(crate) struct InPlace<'a> {
     buffer: &'a mut [u8],
     headroom: usize,
-    /// Where the datagram ends.
-    pub end: usize,
-    /// The caller is told where the datagram is, so it need not end with the buffer.
-    #[cfg_attr(not(feature = "native"), expect(dead_code))]
-    can_move: bool,
 }
 
 impl<'a> InPlace<'a> {
-    pub fn new(buffer: &'a mut [u8], headroom: usize, can_move: bool) -> Result<Self> {
+    pub fn new(buffer: &'a mut [u8], headroom: usize) -> Result<Self> {
         if headroom > buffer.len() {
             return Err(error!(InvalidArgument, "a headroom of {headroom} bytes is longer than the buffer"));
         }
-        Ok(Self { end: buffer.len(), buffer, headroom, can_move })
+        Ok(Self { buffer, headroom })
     }
 }
 
@@ -107,15 +94,10 @@ impl Frame for InPlace<'_> {
     }
 
     #[cfg(feature = "native")]
-    fn replace<'d>(&mut self, keeps_payload: bool, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>) {
-        let end = match keeps_payload {
-            true if self.can_move => self.headroom,
-            true => 0,
-            false => self.buffer.len(),
-        };
+    fn replace<'d>(&mut self, make: impl FnOnce(&Self, usize) -> Option<&'d [u8]>) {
+        let end = self.buffer.len();
         if let Some(datagram) = make(self, end) {
-            self.buffer[end - datagram.len()..end].copy_from_slice(datagram);
-            self.end = end;
+            self.buffer[end - datagram.len()..].copy_from_slice(datagram);
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! `state` holds a `context` and the `chosen` one of the two kinds of `transport`.
 
+mod attention;
 mod chosen;
 mod clock;
 mod config;
@@ -17,6 +18,8 @@ mod plain;
 mod rate;
 mod refresh;
 mod report;
+#[cfg(feature = "net")]
+mod sockets;
 mod state;
 mod status;
 mod transport;
@@ -34,8 +37,11 @@ use std::{fmt, iter, mem};
 use crate::error::Result;
 use crate::policy::{Adaptive, Policy};
 use crate::{Addr, Details};
-use frame::{Frame, Gathered, InPlace, Mtu};
+use frame::{Frame, Gathered, InPlace};
 use lock::{Guard, Lock};
+pub(crate) use packet::Origin;
+#[cfg(feature = "net")]
+pub(crate) use sockets::Outlook;
 use state::State;
 
 /// The time of a timer that is not running.
@@ -47,12 +53,13 @@ thread_local! {
 }
 
 /// Steers one player's packets through relays. The game keeps its socket: it calls [`outgoing`] before each
-/// send and [`incoming`] after each receive, and drains [`poll_transmit`] and [`poll_event`] every tick.
+/// send and [`incoming`] and [`poll_receive`] after each receive, and drains [`poll_transmit`] and [`poll_event`] every tick.
 ///
 /// Any thread may call any method. A clone is another handle to the same router.
 ///
 /// [`outgoing`]: Self::outgoing
 /// [`incoming`]: Self::incoming
+/// [`poll_receive`]: Self::poll_receive
 /// [`poll_transmit`]: Self::poll_transmit
 /// [`poll_event`]: Self::poll_event
 #[derive(Clone)]
@@ -66,7 +73,8 @@ impl Router {
         Ok(Self(Arc::new(Lock::new(State::new(config, Box::new(policy))))))
     }
 
-    /// Replaces the endpoints and the token together. Endpoints that stay keep their health.
+    /// Replaces the endpoints and the token together. Endpoints that stay keep their health. Until a
+    /// [`reset`](Self::reset), it refuses to take a match from encrypted to plain, or from relayed to direct.
     ///
     /// In a refresh callback that began before another thread's [`reset`](Self::reset), it does nothing.
     pub fn update(&self, now_us: u64, details: Details) -> Result<()> {
@@ -82,24 +90,24 @@ impl Router {
         state.update(now_us, details)
     }
 
-    /// Chooses a relay, and writes the datagram for `payload` into `datagram`.
+    /// Chooses a relay, and writes the datagram for `payload` into `datagram`. A native session may keep the packet
+    /// for [`poll_transmit`](Self::poll_transmit), and fails if it can neither send nor keep it.
     #[inline(always)]
     pub fn outgoing(&self, now_us: u64, payload: &[u8], datagram: &mut [u8]) -> Result<Route> {
-        self.outgoing_frame(now_us, &mut Gathered { parts: iter::once(payload), datagram }, Mtu::Enforce)
+        self.outgoing_frame(now_us, &mut Gathered { parts: iter::once(payload), datagram })
     }
 
     /// Like [`outgoing`](Self::outgoing), for a payload in several parts.
     pub fn outgoing_slices(&self, now_us: u64, parts: &[&[u8]], datagram: &mut [u8]) -> Result<Route> {
-        self.outgoing_frame(now_us, &mut Gathered { parts: parts.iter().copied(), datagram }, Mtu::Enforce)
+        self.outgoing_frame(now_us, &mut Gathered { parts: parts.iter().copied(), datagram })
     }
 
     /// Like [`outgoing`](Self::outgoing), without copying the payload, which is `buffer[headroom..]`. The
     /// datagram is the last `length` bytes of `buffer`. A headroom of [`MAX_OVERHEAD`] is always enough.
     ///
-    /// After [`set_poll_receive`](Self::set_poll_receive), a native session encrypts over the payload. Without that it
-    /// leaves the payload alone, and [`poll_transmit`](Self::poll_transmit) gives the encrypted datagram.
+    /// A native session encrypts over the payload.
     pub fn outgoing_in_place(&self, now_us: u64, buffer: &mut [u8], headroom: usize) -> Result<Route> {
-        self.outgoing_frame(now_us, &mut InPlace::new(buffer, headroom, false)?, Mtu::Enforce)
+        self.outgoing_frame(now_us, &mut InPlace::new(buffer, headroom)?)
     }
 
     /// Chooses a relay for a packet that [`frame`](Self::frame) builds later.
@@ -110,23 +118,19 @@ impl Router {
     /// Writes the datagram for `payload` with the pick's token, routed to the pick's endpoint. A native session
     /// ignores the pick, so always send to the route.
     pub fn frame(&self, now_us: u64, pick: &Pick, payload: &[u8], datagram: &mut [u8]) -> Result<Route> {
-        self.at(now_us)?.frame(pick, &mut Gathered { parts: iter::once(payload), datagram })
+        self.in_loop(now_us)?.frame(pick, &mut Gathered { parts: iter::once(payload), datagram })
     }
 
     /// Credits the relay that a datagram came from, and finds the game's bytes in it. A native session
-    /// decrypts the datagram where it lies.
+    /// decrypts the datagram where it lies. Drain [`poll_receive`](Self::poll_receive) after it, or it fails rather than
+    /// lose a packet.
     #[inline(always)]
     pub fn incoming(&self, now_us: u64, from: impl Into<Addr>, datagram: &mut [u8]) -> Result<Incoming> {
         let from = from.into();
-        Ok(self.at(now_us)?.incoming(&from, datagram))
-    }
-
-    /// Promises to drain [`poll_receive`](Self::poll_receive) after each [`incoming`](Self::incoming), and
-    /// [`poll_transmit`](Self::poll_transmit) after each tick's sends. A native session then repairs loss, and splits
-    /// packets of up to [`MAX_NATIVE_PAYLOAD`] bytes to fit the path. It lasts through a reset.
-    pub fn set_poll_receive(&self, is_on: bool) -> Result<()> {
-        self.0.lock()?.change_receivers(|cx| cx.caller_polls_receive = is_on);
-        Ok(())
+        let mut state = self.0.lock()?;
+        state.attention.read_us = now_us;
+        state.advance(now_us);
+        state.incoming(&from, datagram)
     }
 
     /// Moves the next packet from the game server into `buffer`, if one shared a datagram with another or came in
@@ -157,7 +161,9 @@ impl Router {
     /// When to poll again if no packet comes or goes before then: never before `now_us`, and `None` while no
     /// timer runs. Events that are already waiting don't count.
     pub fn next_deadline(&self, now_us: u64) -> Result<Option<u64>> {
-        Ok(Some(self.0.lock()?.next_deadline_us().max(now_us)).filter(|&deadline_us| deadline_us != NEVER))
+        let mut state = self.0.lock()?;
+        state.attention.deadline_us = state.next_deadline_us().max(now_us);
+        Ok(Some(state.attention.deadline_us).filter(|&deadline_us| deadline_us != NEVER))
     }
 
     /// How many more packets fit the rate limit right now. `None` means that there is no limit.
@@ -187,7 +193,7 @@ impl Router {
         Ok(())
     }
 
-    /// Leaves the match. A native session says goodbye after the game's last packets, so that the gateway frees it at
+    /// Leaves the match. Our gateway gets a goodbye after the game's last packets, and frees the connection at
     /// once: drain [`poll_transmit`](Self::poll_transmit) once more, which a [`Socket`](crate::Socket) does by itself.
     /// Keepalives and probes then stop, and refreshes go on. The game's next packet connects again.
     pub fn close(&self, now_us: u64) -> Result<()> {
@@ -195,7 +201,7 @@ impl Router {
         Ok(())
     }
 
-    /// Readies the router for the next match. It keeps its settings, policy and logger, and forgets the rest.
+    /// Readies the router for the next match, as a new client. It keeps its settings, policy and logger, and forgets the rest.
     pub fn reset(&self) -> Result<()> {
         let mut state = self.0.lock()?;
         state.reset();
@@ -211,7 +217,7 @@ impl Router {
         self.set_policy_with(now_us, || policy)
     }
 
-    /// Sets what keepalives carry: a packet that the server ignores. By default it is empty.
+    /// Sets what keepalives carry: a packet that the server ignores. Without one, our gateway passes no keepalive on.
     pub fn set_keepalive_payload(&self, payload: &[u8]) -> Result<()> {
         self.0.lock()?.set_keepalive_payload(payload)
     }
@@ -253,8 +259,8 @@ impl Router {
     }
 
     #[inline(always)]
-    pub(crate) fn outgoing_frame(&self, now_us: u64, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
-        self.at(now_us)?.outgoing(frame, mtu)
+    pub(crate) fn outgoing_frame(&self, now_us: u64, frame: &mut impl Frame) -> Result<Route> {
+        self.in_loop(now_us)?.outgoing(frame, None)
     }
 
     /// Makes every later call fail, after a panic.
@@ -273,14 +279,25 @@ impl Router {
         Ok(state)
     }
 
+    /// For a call that shows that the game's loop is running.
+    #[inline(always)]
+    fn in_loop(&self, now_us: u64) -> Result<Guard<'_, State>> {
+        let mut state = self.0.lock()?;
+        state.attention.called_us = now_us;
+        state.advance(now_us);
+        Ok(state)
+    }
+
+    /// The same, for a call that reports the state.
     fn reviewed(&self, now_us: u64) -> Result<Guard<'_, State>> {
         let mut state = self.0.lock()?;
+        state.attention.called_us = now_us;
         state.review(now_us);
         Ok(state)
     }
 }
 
-/// For the library's own threads.
+/// For the refresh thread.
 #[cfg(feature = "net")]
 impl Router {
     pub(crate) fn start_refresh_timer(
@@ -293,60 +310,10 @@ impl Router {
         Ok(())
     }
 
-    /// Counts a socket of the library's in or out.
-    pub(crate) fn count_socket(&self, change: isize) -> Result<()> {
-        self.0.lock()?.count_socket(change);
-        Ok(())
-    }
-
-    /// Unless another socket of the library's carries the match on.
-    pub(crate) fn close_if_alone(&self, now_us: u64) -> Result<()> {
-        let mut state = self.at(now_us)?;
-        if state.cx.sockets == 1 {
-            state.close();
-        }
-        Ok(())
-    }
-
-    pub(crate) fn is_leaving(&self) -> Result<bool> {
-        Ok(self.0.lock()?.is_leaving())
-    }
-
-    pub(crate) fn mtu(&self) -> Result<Option<u32>> {
-        Ok(self.0.lock()?.cx.config.mtu)
-    }
-
-    pub(crate) fn next_transmit_us(&self, now_us: u64) -> Result<u64> {
-        let state = self.0.lock()?;
-        // Each packet that another thread sends brings a native session's deadline nearer.
-        let look_us = if state.transport.is_native() { now_us + 20_000 } else { NEVER };
-        Ok(state.to_caller(state.transmit_at_us()).min(look_us))
-    }
-
-    /// Reports that datagrams wait for the game to read them, as they do during a level load.
-    pub(crate) fn has_unread(&self, now_us: u64) -> Result<()> {
-        self.0.lock()?.has_unread(now_us);
-        Ok(())
-    }
-
-    pub(crate) fn warn(&self, now_us: u64, line: fmt::Arguments<'_>) -> Result<()> {
-        let state = &mut *self.at(now_us)?;
-        state.cx.events.warn(state.cx.now_us, line);
-        Ok(())
-    }
-
-    pub(crate) fn socket_reopened(&self, now_us: u64, has_moved: bool) -> Result<()> {
-        let mut state = self.at(now_us)?;
-        state.cx.events.push(Event::SocketReopened);
-        if has_moved {
-            state.network_changed();
-        }
-        Ok(())
-    }
-
     /// Calls `refresh` if one has fallen due since the last call. Returns when the next will.
     pub(crate) fn refresh_if_due(&self, now_us: u64, refresh: impl FnOnce()) -> Result<u64> {
-        let mut state = self.reviewed(now_us)?;
+        let mut state = self.0.lock()?;
+        state.review(now_us);
         let (due_us, resets) = (state.to_caller(state.refresh.due_us()), state.resets);
         if mem::take(&mut state.cx.game.refresh_wanted) {
             drop(state);

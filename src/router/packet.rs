@@ -11,6 +11,13 @@ pub const MAX_OVERHEAD: usize = MAX_TOKEN_LEN;
 /// The longest packet of the game's or the server's that a native session carries.
 pub const MAX_NATIVE_PAYLOAD: usize = 4096;
 
+/// A local socket that a forwarder serves, and the channel that its connection has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Origin {
+    pub channel: u8,
+    pub addr: Addr,
+}
+
 /// Where to send a framed datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Route {
@@ -53,6 +60,8 @@ pub struct Delivery {
     pub length: usize,
     /// The canonical server address, whichever relay carried the packet.
     pub server: Addr,
+    /// Which of a forwarder's connections it is for.
+    pub(crate) channel: u8,
 }
 
 impl Delivery {

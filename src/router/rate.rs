@@ -1,15 +1,49 @@
 //! The token's packet budget, over a sliding second.
 
+use super::config::RATE_LIMIT_RANGE;
+
 const SECOND_US: u64 = 1_000_000;
 /// An excess is thinned to one packet in so much of the limit's interval. The rest is room for jitter on the way.
 const THINNED_INTERVAL_PERCENT: u64 = 103;
 /// A tick's packets may run so far ahead of that pace.
 const THINNED_BURST_US: u64 = 100_000;
 
+const GAMELIFT_LIMIT: u32 = 100;
+
+/// By default relaykit's gateway states this limit, but passes so many only while the player has savings.
+const OWN_LIMIT: u32 = 8_000;
+/// It adds one packet to them this often, and more for each of the server's.
+const SAVING_INTERVAL_US: u64 = 2_000;
+const SAVED_PER_REPLY: u64 = 2;
+const MOST_SAVED: u64 = 4_096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Limit {
+    None,
+    PerSecond(u32),
+    /// That of relaykit's gateway, unless its operator has set another.
+    OwnDefault,
+}
+
+impl Limit {
+    /// `configured` is the config's `rate_limit`, and `stated` that of the details or the gateway.
+    pub fn choose(configured: Option<u32>, stated: Option<u32>, has_own_relays: bool) -> Self {
+        match (configured, stated) {
+            (None, _) => Self::None,
+            (Some(0), None | Some(OWN_LIMIT)) if has_own_relays => Self::OwnDefault,
+            (Some(0), _) => Self::PerSecond(stated.unwrap_or(GAMELIFT_LIMIT).min(*RATE_LIMIT_RANGE.end())),
+            (Some(limit), _) => Self::PerSecond(limit),
+        }
+    }
+}
+
 /// One slot for each packet that a second may hold.
 pub(super) struct RateWindow {
+    chosen: Limit,
+    /// When the savings are full again, where there are any.
+    saved_at_us: Option<u64>,
     /// When each slot is free again: a ring, in order from `oldest`. Empty when there is no limit.
-    free_at_us: Box<[u64]>,
+    free_at_us: Vec<u64>,
     oldest: usize,
     /// Packets are paced for a second after each one that was left out.
     paced_until_us: u64,
@@ -17,9 +51,31 @@ pub(super) struct RateWindow {
 }
 
 impl RateWindow {
-    pub fn new(limit: Option<u32>) -> Self {
-        let free_at_us = vec![0; limit.unwrap_or(0) as usize].into();
-        Self { free_at_us, oldest: 0, paced_until_us: 0, next_turn_us: 0 }
+    pub fn new() -> Self {
+        let (saved_at_us, free_at_us) = Default::default();
+        Self { chosen: Limit::None, saved_at_us, free_at_us, oldest: 0, paced_until_us: 0, next_turn_us: 0 }
+    }
+
+    /// Another limit starts the count anew. It allocates only for one that is higher than any before.
+    pub fn set_limit(&mut self, limit: Limit) {
+        if std::mem::replace(&mut self.chosen, limit) != limit {
+            let (slots, saved_at_us) = match limit {
+                Limit::None => (0, None),
+                Limit::PerSecond(limit) => (limit, None),
+                Limit::OwnDefault => (OWN_LIMIT, Some(0)),
+            };
+            self.free_at_us.clear();
+            self.free_at_us.resize(slots as usize, 0);
+            (self.saved_at_us, self.oldest, self.paced_until_us) = (saved_at_us, 0, 0);
+        }
+    }
+
+    /// Takes note of a packet from the game server.
+    #[inline]
+    pub fn earn(&mut self) {
+        if let Some(saved_at_us) = &mut self.saved_at_us {
+            *saved_at_us = saved_at_us.saturating_sub(SAVED_PER_REPLY * SAVING_INTERVAL_US);
+        }
     }
 
     pub fn limit(&self) -> Option<u32> {
@@ -33,20 +89,30 @@ impl RateWindow {
         if *slot > now_us {
             return false;
         }
+        if let Some(saved_at_us) = &mut self.saved_at_us {
+            if savings(*saved_at_us, now_us) == 0 {
+                return false;
+            }
+            *saved_at_us = now_us.max(*saved_at_us) + SAVING_INTERVAL_US;
+        }
         *slot = now_us + SECOND_US;
         self.oldest = if self.oldest + 1 == self.free_at_us.len() { 0 } else { self.oldest + 1 };
         true
     }
 
     /// Whether to leave a packet out. The limit alone would pass each second's first packets and then none.
-    #[inline(never)]
+    #[inline]
     pub fn thins(&mut self, now_us: u64) -> bool {
         let Some(&free_at_us) = self.free_at_us.get(self.oldest) else { return false };
+        self.saved_at_us.is_some_and(|saved_at_us| savings(saved_at_us, now_us) == 0)
+            || ((free_at_us > now_us || now_us < self.paced_until_us) && self.paces(now_us, free_at_us))
+    }
+
+    #[inline(never)]
+    fn paces(&mut self, now_us: u64, free_at_us: u64) -> bool {
         let interval_us = SECOND_US * THINNED_INTERVAL_PERCENT / 100 / self.free_at_us.len() as u64;
         if free_at_us > now_us {
             self.next_turn_us = free_at_us;
-        } else if now_us >= self.paced_until_us {
-            return false;
         } else if now_us >= self.next_turn_us {
             self.next_turn_us = self.next_turn_us.max(now_us.saturating_sub(THINNED_BURST_US)) + interval_us;
             return false;
@@ -61,7 +127,8 @@ impl RateWindow {
     pub fn remaining(&self, now_us: u64) -> Option<u32> {
         let (newer, older) = self.free_at_us.split_at(self.oldest);
         let free = |slots: &[u64]| slots.partition_point(|&free_at_us| free_at_us <= now_us) as u32;
-        self.limit().map(|_| free(older) + free(newer))
+        let saved = self.saved_at_us.map_or(u32::MAX, |saved_at_us| savings(saved_at_us, now_us) as u32);
+        self.limit().map(|_| saved.min(free(older) + free(newer)))
     }
 
     /// From when the library may add a packet of its own. The last tenth of the budget is the game's.
@@ -76,4 +143,9 @@ impl RateWindow {
             limit => self.free_at_us[(self.oldest + limit / one_in) % limit],
         }
     }
+}
+
+#[inline]
+fn savings(saved_at_us: u64, now_us: u64) -> u64 {
+    MOST_SAVED.saturating_sub(saved_at_us.saturating_sub(now_us).div_ceil(SAVING_INTERVAL_US))
 }

@@ -22,7 +22,7 @@ pub struct Info {
     pub mode: Mode,
     /// Whether the details held a `SessionKey`, which makes this a native session.
     pub native: bool,
-    /// The version of the protocol, while a native session is open. Version 2 encrypts, repairs and splits.
+    /// The version of the protocol, while a native session is open.
     pub native_version: Option<u8>,
     /// The bytes added to each payload now.
     pub overhead: usize,
@@ -51,7 +51,7 @@ pub struct Stats {
     /// Probes among the datagrams sent: duplicates and keepalives that tested a benched relay, or a native
     /// session's measurements.
     pub probes_sent: u64,
-    /// Datagrams past the rate limit, which the relays probably dropped, or which `thin_excess` left out.
+    /// Datagrams past the rate limit, which the relays probably dropped, or which were left out or refused.
     pub over_rate_limit: u64,
     /// Datagrams that came from no relay of ours.
     pub foreign_received: u64,
@@ -63,11 +63,11 @@ pub struct Stats {
     pub packets_missed: u64,
     /// The server's packets that were lost on the way, and that a native session repaired from a copy.
     pub packets_repaired: u64,
-    /// Packets that a native session dropped: the game's that had waited too long to be sent, and the server's that
-    /// lacked a piece or were not polled for.
+    /// Packets that the library dropped: the game's that had waited too long to be sent or that a forwarder could not
+    /// send, and the server's that lacked a piece or that a forwarder could not hand over.
     pub packets_given_up: u64,
-    /// Datagrams from our relays that a native session refused: malformed, forged or seen before. With `redundant`,
-    /// each second copy is among them.
+    /// Datagrams from our relays that were refused: malformed, forged, seen before or left from the last match.
+    /// With `redundant`, each second copy is among them.
     pub packets_refused: u64,
 }
 

@@ -1,18 +1,20 @@
 //! All that a router's lock guards. Packets go to the transport; updates, settings and time are handled here.
 
+use std::ops::Range;
+
+use super::attention::Attention;
 use super::chosen::{Chosen, on};
 use super::clock::Clock;
 use super::context::{Context, Match};
 use super::events::{Event, Events, LogLevel};
-use super::frame::{self, Frame, Mtu};
-use super::packet::{Delivery, Incoming, Pick, Route};
-use super::rate::RateWindow;
+use super::frame::{self, Frame};
+use super::packet::{Delivery, Incoming, Origin, Pick, Route};
 use super::refresh::RefreshTimer;
 use super::report::{Info, Mode};
 use super::status::{ConnectionState, Status};
 use super::transport::Transport;
 use super::{MAX_OVERHEAD, NEVER, RouterConfig};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::policy::{Policy, micros};
 use crate::{Addr, Details, MAX_TOKEN_LEN};
 
@@ -26,16 +28,19 @@ pub(super) struct State {
     pub transport: Chosen,
     pub refresh: RefreshTimer,
     pub clock: Clock,
+    pub attention: Attention,
     next_review_us: u64,
     pub resets: u64,
+    /// It sent something before a reset.
+    has_played: bool,
 }
 
 /// Packets.
 impl State {
     #[inline(always)]
-    pub fn outgoing(&mut self, frame: &mut impl Frame, mtu: Mtu) -> Result<Route> {
+    pub fn outgoing(&mut self, frame: &mut impl Frame, origin: Option<Origin>) -> Result<Route> {
         self.cx.game.require_details()?;
-        on!(&mut self.transport, outgoing(&mut self.cx, frame, mtu))
+        on!(&mut self.transport, outgoing(&mut self.cx, frame, origin))
     }
 
     pub fn pick(&mut self) -> Result<Pick> {
@@ -52,29 +57,41 @@ impl State {
     }
 
     #[inline(always)]
-    pub fn incoming(&mut self, from: &Addr, datagram: &mut [u8]) -> Incoming {
-        let game = &mut self.cx.game;
-        let relay = game.endpoints.index_of(from);
-        if relay.is_none() && !game.endpoints.is_in_grace(self.cx.now_us, from) {
-            game.stats.foreign_received += 1;
-            return Incoming::Foreign;
+    pub fn incoming(&mut self, from: &Addr, datagram: &mut [u8]) -> Result<Incoming> {
+        let relay = self.cx.game.endpoints.index_of(from);
+        if relay.is_none() && !self.cx.game.endpoints.is_in_grace(self.cx.now_us, from) {
+            self.cx.game.stats.foreign_received += 1;
+            return Ok(Incoming::Foreign);
         }
+        if on!(&self.transport, must_be_drained(&self.cx)) {
+            return Err(self.not_drained());
+        }
+        let game = &mut self.cx.game;
         game.stats.packets_received += 1;
         game.stats.bytes_received += datagram.len() as u64;
-        on!(&mut self.transport, incoming(&mut self.cx, relay, datagram)).map_or(
-            Incoming::Consumed,
-            |range| {
-                Incoming::Game(Delivery {
-                    offset: range.start,
-                    length: range.len(),
-                    server: self.cx.game.server,
-                })
-            },
-        )
+        game.last_heard_us = self.cx.now_us;
+        let found = on!(&mut self.transport, incoming(&mut self.cx, relay, datagram));
+        Ok(found.map_or(Incoming::Consumed, |(range, channel)| Incoming::Game(self.deliver(range, channel))))
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, range: Range<usize>, channel: u8) -> Delivery {
+        self.cx.game.rate.earn();
+        Delivery { offset: range.start, length: range.len(), server: self.cx.game.server, channel }
+    }
+
+    #[cold]
+    fn not_drained(&mut self) -> Error {
+        let error =
+            error!(NotDrained, "packets from the server are waiting: drain poll_receive after each incoming");
+        // Most loops take any failure of `incoming` for a datagram that is not theirs.
+        self.cx.events.warn(self.cx.now_us, format_args!("{error}"));
+        error
     }
 
     #[inline]
     pub fn poll_receive(&mut self, buffer: &mut [u8]) -> Result<Option<Delivery>> {
+        self.cx.polls_receive = true;
         let Some(length) = on!(&self.transport, waiting()) else { return Ok(None) };
         if length > buffer.len() {
             return Err(error!(
@@ -83,13 +100,8 @@ impl State {
                 buffer.len()
             ));
         }
-        on!(&mut self.transport, receive(buffer));
-        Ok(Some(Delivery { offset: 0, length, server: self.cx.game.server }))
-    }
-
-    pub fn change_receivers(&mut self, change: impl FnOnce(&mut Context)) {
-        change(&mut self.cx);
-        on!(&mut self.transport, receivers_changed(&mut self.cx));
+        let channel = on!(&mut self.transport, receive(buffer));
+        Ok(Some(self.deliver(0..length, channel)))
     }
 
     /// When [`poll_transmit`](Self::poll_transmit) next has something.
@@ -116,12 +128,6 @@ impl State {
             on!(&mut self.transport, acks_stalled(&mut self.cx));
         }
     }
-
-    #[cfg(feature = "net")]
-    pub fn has_unread(&mut self, caller_us: u64) {
-        let now_us = self.clock.follow(self.cx.now_us, caller_us, false);
-        on!(&mut self.transport, has_unread(now_us));
-    }
 }
 
 /// Time, updates and settings.
@@ -135,15 +141,17 @@ impl State {
                 policy,
                 keepalive_payload: Vec::new(),
                 events,
-                caller_polls_receive: false,
+                polls_receive: false,
                 sockets: 0,
                 now_us: 0,
                 game,
             },
-            transport: Chosen::default(),
+            transport: Chosen::new(false),
+            attention: Attention::default(),
             clock: Clock::default(),
             next_review_us: 0,
             resets: 0,
+            has_played: false,
         }
     }
 
@@ -180,9 +188,10 @@ impl State {
         if pause_us >= SLEEP_US {
             self.start_afresh();
         }
+        self.review_attention();
         self.review_health();
         if self.cx.now_us >= self.all_silent_at_us() {
-            self.cx.game.all_silent = true;
+            (self.cx.game.all_silent, self.cx.game.silent_us) = (true, now_us);
             self.cx.events.push(Event::AllSilent);
             self.refresh.request_now(self.cx.now_us);
         }
@@ -191,6 +200,19 @@ impl State {
             self.cx.events.push(Event::RefreshDue);
         }
         self.review_status();
+    }
+
+    fn review_attention(&mut self) {
+        let (now_us, has_socket) = (self.cx.now_us, self.cx.sockets > 0);
+        let since_us = self.attention.paused_since_us(self.clock.to_caller(now_us), has_socket);
+        let was_paused = std::mem::replace(&mut self.attention.is_paused, since_us.is_some());
+        if let Some(since_us) = since_us {
+            on!(&mut self.transport, pause(self.clock.to_own(since_us)));
+            // So that the first call that ends the pause comes here.
+            self.next_review_us = now_us;
+        } else if was_paused {
+            on!(&mut self.transport, resume(now_us));
+        }
     }
 
     fn review_status(&mut self) {
@@ -219,20 +241,42 @@ impl State {
         self.to_caller(deadline_us.min(on!(&self.transport, review_at_us())).max(self.cx.now_us))
     }
 
-    pub fn update(&mut self, caller_us: u64, details: Details) -> Result<()> {
-        let Details { endpoints, token, session_key, rate_limit } = details;
-        if token.is_empty() && self.cx.config.refuse_direct {
+    /// Refuses details that would leave the game's packets less safe than the config demands, or than they are.
+    fn check_mode(&mut self, details: &Details) -> Result<()> {
+        let (config, is_direct, is_plain) =
+            (&self.cx.config, details.token.is_empty(), details.session_key.is_none());
+        if is_direct && config.refuse_direct {
             return Err(error!(
                 DirectRefused,
                 "the details have no token, and this router refuses direct mode"
             ));
-        }
-        if session_key.is_none() && self.cx.config.require_encryption {
+        } else if is_plain && config.require_encryption {
             return Err(error!(
                 InvalidInput,
                 "the details have no SessionKey, and this router requires encryption"
             ));
         }
+        let refusal = if is_direct && !self.cx.game.token.is_empty() {
+            error!(
+                DirectRefused,
+                "the details have no token, and this match is relayed: reset the router first"
+            )
+        } else if is_plain && self.transport.is_native() {
+            error!(
+                InvalidInput,
+                "the details have no SessionKey, and this match is encrypted: reset the router first"
+            )
+        } else {
+            return Ok(());
+        };
+        // A refresh callback seldom looks at the result.
+        self.cx.events.log(LogLevel::Warning, format_args!("refused an update: {refusal}"));
+        Err(refusal)
+    }
+
+    pub fn update(&mut self, caller_us: u64, details: Details) -> Result<()> {
+        self.check_mode(&details)?;
+        let Details { endpoints, token, session_key, rate_limit, has_own_relays } = details;
         let max_datagram = frame::max_datagram(self.cx.config.mtu, endpoints.iter().all(Addr::is_ipv4));
         let (overhead, max_datagram) = Chosen::sizes(session_key, token.len(), max_datagram)?;
         if overhead + self.cx.keepalive_payload.len() > max_datagram {
@@ -246,6 +290,9 @@ impl State {
 
         // A match's first details say which clock it runs on.
         let now_us = self.clock.follow(self.cx.now_us, caller_us, !self.cx.game.has_details());
+        if !self.cx.game.has_details() {
+            (self.attention.read_us, self.attention.deadline_us) = (caller_us, 0);
+        }
         // A refresh that falls due right now is answered by this very update.
         self.refresh.on_update(now_us, &token, self.cx.game.all_silent);
         self.review_at(now_us);
@@ -254,10 +301,8 @@ impl State {
             game.server = self.cx.config.server.unwrap_or(endpoints[0]);
             game.last_sent_us = now_us;
         }
-        let rate_limit = self.cx.config.rate_limit_given(rate_limit).filter(|_| !token.is_empty());
-        if game.rate.limit() != rate_limit {
-            game.rate = RateWindow::new(rate_limit);
-        }
+        game.stated_limit = rate_limit;
+        game.has_own_relays = session_key.is_some() || (has_own_relays && !token.is_empty());
         game.endpoints.replace(now_us, &endpoints, now_us + micros(self.cx.config.removed_grace));
         game.healthy = game.endpoints.healthy();
         if game.token != token {
@@ -265,6 +310,7 @@ impl State {
         }
         (game.token, game.overhead, game.max_datagram) = (token, overhead, max_datagram);
         game.refresh_wanted = false;
+        self.cx.choose_rate_limit();
         self.transport.update(&self.cx, session_key, &endpoints);
         self.cx.policy.set_endpoints(now_us, &endpoints);
         self.cx.events.withdraw_refresh();
@@ -335,27 +381,23 @@ impl State {
     /// A new socket on a router that was closed carries on as if it had not been.
     #[cfg(feature = "net")]
     pub fn count_socket(&mut self, change: isize) {
-        self.change_receivers(|cx| cx.sockets = cx.sockets.saturating_add_signed(change));
+        self.cx.sockets = self.cx.sockets.saturating_add_signed(change);
         if change > 0 {
             on!(&mut self.transport, reopen(self.cx.now_us));
         }
     }
 
-    #[cfg(feature = "net")]
-    pub fn is_leaving(&self) -> bool {
-        on!(&self.transport, is_leaving())
-    }
-
     pub fn reset(&mut self) {
         self.resets += 1;
+        self.has_played |= self.cx.game.stats.packets_sent > 0;
         self.start_afresh();
         self.refresh.stop();
         self.cx.events.clear();
-        if self.cx.config.state_events && self.cx.game.has_details() {
+        if self.cx.game.has_details() {
             self.cx.events.push(Event::StateChanged { state: ConnectionState::NoDetails, reason: None });
         }
         self.cx.game = Match::new();
-        self.transport = Chosen::default();
+        self.transport = Chosen::new(self.has_played);
     }
 
     pub fn status(&self) -> Status {

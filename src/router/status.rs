@@ -9,7 +9,7 @@ use crate::Addr;
 
 /// GameLift's tokens last at least so long, and ours by default.
 const TOKEN_LIFETIME_US: u64 = 180_000_000;
-/// How long a packet that was lost to its rate or its size stays the reason.
+/// How long a packet that was lost to its rate stays the reason.
 pub(super) const LOSS_SHOWN_US: u64 = 5_000_000;
 
 /// How far the game's packets get.
@@ -44,8 +44,6 @@ pub enum Reason {
     DetailsTooOld,
     /// In the last 5 s the game has sent faster than the relays accept.
     OverRateLimit,
-    /// In the last 5 s a native session has lost a packet that the path may not carry.
-    TooLarge,
     /// The gateway says that the token has expired.
     TokenExpired,
     /// The gateway says that it has no room, or takes newcomers no faster.
@@ -58,6 +56,10 @@ pub enum Reason {
     ServerUnreachable,
     /// The gateway answers, and the game server does not. It may only have nothing to say.
     ServerSilent,
+    /// The gateway speaks another version of the native protocol than this library.
+    OtherVersion,
+    /// Nothing was sent for so long that the relays have closed the path. The game's next packet opens it again.
+    PathIdle,
 }
 
 /// All that a game needs for its connection screen and its network overlay.
@@ -116,9 +118,7 @@ impl Context {
         });
         if (state, reason) != (progress.state, progress.reason) {
             (progress.state, progress.reason) = (state, reason);
-            if self.config.state_events {
-                self.events.push(Event::StateChanged { state, reason });
-            }
+            self.events.push(Event::StateChanged { state, reason });
         }
     }
 }
@@ -143,13 +143,14 @@ impl fmt::Display for Reason {
             Self::NoLongerAnswered => "the answers have stopped",
             Self::DetailsTooOld => "nothing answers, and the details are older than a token lasts",
             Self::OverRateLimit => "the game sends over the rate limit",
-            Self::TooLarge => "packets are too large for the path",
             Self::TokenExpired => "the token has expired",
             Self::GatewayFull => "the gateway is full",
             Self::GatewayDraining => "the gateway is shutting down",
             Self::ServerForbidden => "the gateway may not send to this game server",
             Self::ServerUnreachable => "the gateway can't reach the game server",
             Self::ServerSilent => "the gateway answers, but the game server does not",
+            Self::OtherVersion => "the gateway speaks another version of the native protocol",
+            Self::PathIdle => "nothing was sent for so long that the relays have closed the path",
         })
     }
 }

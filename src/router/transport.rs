@@ -4,42 +4,47 @@ use std::ops::Range;
 
 use super::NEVER;
 use super::context::Context;
-use super::frame::{Frame, Mtu};
-use super::packet::{Pick, Route};
+use super::frame::Frame;
+use super::packet::{Origin, Pick, Route};
 use super::status::Condition;
 use crate::error::Result;
 
 /// A relay is named by its place among the context's endpoints.
 pub(super) trait Transport {
-    /// Frames a packet of the game's, and routes it.
-    fn outgoing(&mut self, cx: &mut Context, frame: &mut impl Frame, mtu: Mtu) -> Result<Route>;
+    /// Frames a packet of the game's, and routes it. Only a forwarder's has an origin.
+    fn outgoing(&mut self, cx: &mut Context, frame: &mut impl Frame, origin: Option<Origin>)
+    -> Result<Route>;
 
     /// The relay for a packet that is framed later.
     fn pick(&mut self, cx: &mut Context) -> usize;
 
     /// Like `outgoing`, for a packet whose relay was picked before.
     fn frame(&mut self, cx: &mut Context, _pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
-        self.outgoing(cx, frame, Mtu::Enforce)
+        self.outgoing(cx, frame, None)
     }
 
-    /// Finds the game's bytes in a datagram. `relay` is `None` for one that an update has removed.
+    /// Finds the game's bytes in a datagram, and their channel. `relay` is `None` for one that an update has removed.
     fn incoming(
         &mut self,
         cx: &mut Context,
         relay: Option<usize>,
         datagram: &mut [u8],
-    ) -> Option<Range<usize>>;
+    ) -> Option<(Range<usize>, u8)>;
 
     /// The length of the next packet that waits for `receive`.
     fn waiting(&self) -> Option<usize> {
         None
     }
 
-    /// Moves that packet into `buffer`, which has room for it.
-    fn receive(&mut self, _buffer: &mut [u8]) {}
+    /// Moves that packet into `buffer`, which has room for it, and gives its channel.
+    fn receive(&mut self, _buffer: &mut [u8]) -> u8 {
+        0
+    }
 
-    /// The context's `polls_receive` may have changed.
-    fn receivers_changed(&mut self, _cx: &mut Context) {}
+    /// Whether the next datagram could bring a packet that the game would never get.
+    fn must_be_drained(&self, _cx: &Context) -> bool {
+        false
+    }
 
     /// The native protocol's version, while a session is open.
     fn version(&self) -> Option<u8> {
@@ -78,9 +83,7 @@ pub(super) trait Transport {
 
     /// It was closed, and `poll_transmit` has yet to give its last datagram.
     #[cfg(feature = "net")]
-    fn is_leaving(&self) -> bool {
-        false
-    }
+    fn is_leaving(&self) -> bool;
 
     /// When all relays count as silent, if nothing comes before then.
     fn all_silent_at_us(&self, timeout_us: u64) -> u64;
@@ -89,9 +92,15 @@ pub(super) trait Transport {
 
     fn acks_stalled(&mut self, _cx: &mut Context) {}
 
-    /// Datagrams wait for the game to read them, as they do during a level load.
+    /// The game has read nothing since then.
+    fn pause(&mut self, since_us: u64);
+
+    /// The game is about to read again.
+    fn resume(&mut self, now_us: u64);
+
+    /// The local socket of a forwarder's connection has closed.
     #[cfg(feature = "net")]
-    fn has_unread(&mut self, _now_us: u64) {}
+    fn abandon(&mut self, _channel: u8) {}
 
     /// Forgets what was learned about the relays.
     fn start_afresh(&mut self, now_us: u64);

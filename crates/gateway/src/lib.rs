@@ -13,3 +13,4 @@ mod limits;
 #[cfg(all(feature = "net", target_os = "linux"))]
 pub mod net;
 pub mod tally;
+mod tenancy;

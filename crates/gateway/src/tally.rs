@@ -25,6 +25,7 @@ reasons! {
     TokenVersion = "token_version",
     TokenKey = "token_key",
     TokenForged = "token_forged",
+    TokenUnsigned = "token_unsigned",
     TokenExpired = "token_expired",
     TokenPlain = "token_plain",
     WrongEgress = "wrong_egress",
@@ -50,10 +51,11 @@ reasons! {
     NativeReplayed = "native_replayed",
     NativeNoSession = "native_no_session",
     NativeControlRate = "native_control_rate",
-    NativeUnencrypted = "native_unencrypted",
+    NativeVersion = "native_version",
     NativeUnproven = "native_unproven",
     NativeIncomplete = "native_incomplete",
     NativeAway = "native_away",
+    NextMatch = "next_match",
     PlayerRate = "player_rate",
     DownstreamBudget = "downstream_budget",
     Shed = "shed",
@@ -82,7 +84,7 @@ impl Reason {
                     | Self::WrongEgress
                     | Self::SessionCap
                     | Self::EdgeFull
-                    | Self::NativeUnencrypted
+                    | Self::NativeVersion
             )
     }
 
@@ -108,6 +110,7 @@ impl From<Refusal> for Reason {
             Refusal::TokenVersion => Self::TokenVersion,
             Refusal::TokenKey => Self::TokenKey,
             Refusal::TokenForged => Self::TokenForged,
+            Refusal::TokenUnsigned => Self::TokenUnsigned,
             Refusal::Oversize => Self::Oversize,
             Refusal::LinkTruncated => Self::LinkTruncated,
             Refusal::LinkVersion => Self::LinkVersion,
@@ -136,8 +139,7 @@ pub struct Tally {
     pub shed: [u64; Class::COUNT],
     pub opened: u64,
     pub closed: u64,
-    /// By version, from 1.
-    pub handshakes: [u64; 2],
+    pub handshakes: u64,
     pub replayed: u64,
     pub repaired: u64,
     pub overwritten: u64,

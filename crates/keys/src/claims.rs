@@ -29,7 +29,7 @@ impl Mode {
 }
 
 /// All that a token says of who the player is. Logs give it in hex.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PlayerHash(pub [u8; 8]);
 
 impl fmt::Display for PlayerHash {
@@ -51,7 +51,6 @@ impl FromStr for PlayerHash {
 /// An unkeyed hash, so that every token for one player and server continues one session, under any key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SessionId {
-    /// An edge can forge a plain token with a native session's hash. With this, that is another session.
     pub mode: Mode,
     /// Of the player alone, for limits that span a player's sessions.
     pub player: PlayerHash,
@@ -98,6 +97,7 @@ pub enum Refusal {
     TokenVersion,
     TokenKey,
     TokenForged,
+    TokenUnsigned,
     Oversize,
     LinkTruncated,
     LinkVersion,

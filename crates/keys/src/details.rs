@@ -24,6 +24,8 @@ pub struct Details {
     expiration: u32,
     /// The most that the gateway passes from this player.
     packets_per_second: u32,
+    /// It tells a client that these are not GameLift's relays.
+    relays: &'static str,
 }
 
 #[derive(Serialize)]
@@ -51,6 +53,7 @@ impl Details {
             session_key: session_key.map(|key| BASE64_STANDARD.encode(key)),
             expiration: claims.expiry,
             packets_per_second,
+            relays: "relaykit",
         }
     }
 }

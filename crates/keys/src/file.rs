@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use relaykit_common::text;
+use relaykit_proto::wire;
 use ring::aead::{AES_256_GCM, LessSafeKey, UnboundKey};
 use ring::hkdf::{HKDF_SHA256, Salt};
 use ring::hmac;
@@ -35,6 +36,7 @@ pub(crate) struct Key {
 
 #[derive(Clone)]
 pub(crate) struct Private {
+    pub signing: wire::Key,
     pub session: hmac::Key,
     pub ticket: LessSafeKey,
 }
@@ -60,7 +62,8 @@ impl Key {
             .put(&expand("link up"))
             .put(&expand("link down"));
         let session = hmac::Key::new(hmac::HMAC_SHA256, &expand("session key"));
-        let private = Some(Private { session, ticket: cipher(expand("ticket")) });
+        let signing = wire::Key(Reader(&expand("token signature")).take());
+        let private = Some(Private { signing, session, ticket: cipher(expand("ticket")) });
         Self { private, ..Self::of_edge(edge_part) }
     }
 

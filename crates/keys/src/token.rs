@@ -1,15 +1,18 @@
 //! Sealed tokens. Their length is fixed, because AWS's wire has no length field.
+//!
+//! A token's nonce is a signature of its claims, under a key that edges lack. So an edge can open a token, and only an
+//! issuer can make one that an egress takes.
 
 use std::net::SocketAddr;
 
-use relaykit_proto::wire::{MAX_PAYLOAD, UP_OVERHEAD};
+use relaykit_proto::wire::{MAX_PAYLOAD, is_same};
 use ring::aead::{Aad, NONCE_LEN, Nonce};
 use ring::digest::{Context, SHA256};
 use ring::hmac;
 
 use crate::claims::{Claims, EgressId, Mode, PlayerHash, Refusal, SessionId};
 use crate::fields::{ADDR_LEN, Reader, Writer};
-use crate::file::{Keys, random};
+use crate::file::{Keys, Private, random};
 
 pub const LEN: usize = 72;
 
@@ -42,6 +45,21 @@ fn hash<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
     Reader(context.finish().as_ref()).take()
 }
 
+impl Private {
+    fn sign(&self, claims: &[u8]) -> [u8; NONCE_LEN] {
+        Reader(&self.signing.mac(claims, [])).take()
+    }
+
+    fn has_signed(&self, claims: &[u8], signature: [u8; NONCE_LEN]) -> bool {
+        let padded = |bytes: [u8; NONCE_LEN]| {
+            let mut padded = [0; 16];
+            Writer(&mut padded).put(&bytes);
+            padded
+        };
+        is_same(padded(signature), padded(self.sign(claims)))
+    }
+}
+
 impl Claims {
     pub fn plain(player: &str, server: SocketAddr, egress: EgressId, expiry: u32) -> Self {
         Self::new(Mode::Plain, player, server, egress, expiry)
@@ -51,23 +69,17 @@ impl Claims {
         Self { session: SessionId::new(player, server, mode), expiry, egress, server }
     }
 
+    /// The same claims give the same token, so a nonce is never used for two texts. An edge's keys leave it unsigned.
     pub fn seal(&self, keys: &Keys) -> [u8; LEN] {
-        self.seal_with(keys, random())
-    }
-
-    /// For tests, which need the same token each time. A nonce must never be used twice.
-    pub fn seal_with(&self, keys: &Keys, nonce: [u8; NONCE_LEN]) -> [u8; LEN] {
-        let key = keys.sealing();
-        let mut token = [0; LEN];
-        Writer(&mut token)
-            .put(&[VERSION])
-            .put(&key.id)
-            .put(&nonce)
+        let (key, mut claims, mut token) = (keys.sealing(), [0; CLAIMS_LEN], [0; LEN]);
+        Writer(&mut claims)
             .put(&[self.session.mode as u8])
             .put(&self.session.bytes())
             .put(&self.expiry.to_be_bytes())
             .put(&self.egress.to_be_bytes())
             .addr(self.server);
+        let nonce = key.private.as_ref().map_or_else(random, |private| private.sign(&claims));
+        Writer(&mut token).put(&[VERSION]).put(&key.id).put(&nonce).put(&claims);
         let (clear, sealed) = token.split_at_mut(HEADER_LEN + NONCE_LEN);
         let (claims, tag) = sealed.split_at_mut(CLAIMS_LEN);
         let (nonce, header) = (Nonce::assume_unique_for_key(nonce), Aad::from(&clear[..HEADER_LEN]));
@@ -94,6 +106,7 @@ pub fn session_key(keys: &Keys, datagram: &[u8]) -> Option<[u8; 16]> {
 }
 
 /// Splits a client's datagram into its token's claims and what follows it. The cheapest checks come first.
+/// An edge's keys can't check the signature.
 /// **The token may have expired**: ask [`Claims::expired_for`].
 pub fn open<'a>(keys: &Keys, datagram: &'a [u8]) -> Result<(Claims, &'a [u8]), Refusal> {
     let (token, payload) = datagram.split_first_chunk::<LEN>().ok_or(Refusal::TokenTruncated)?;
@@ -102,11 +115,15 @@ pub fn open<'a>(keys: &Keys, datagram: &'a [u8]) -> Result<(Claims, &'a [u8]), R
         return Err(Refusal::TokenVersion);
     }
     let key = keys.find(fields.take()).ok_or(Refusal::TokenKey)?;
-    let nonce = Nonce::assume_unique_for_key(fields.take());
+    let signature = fields.take();
+    let nonce = Nonce::assume_unique_for_key(signature);
     let mut sealed: [u8; LEN - HEADER_LEN - NONCE_LEN] = fields.take();
     let opened = key.token.open_in_place(nonce, Aad::from(&token[..HEADER_LEN]), &mut sealed);
 
     let mut fields = Reader(opened.map_err(|_| Refusal::TokenForged)?);
+    if key.private.as_ref().is_some_and(|private| !private.has_signed(fields.0, signature)) {
+        return Err(Refusal::TokenUnsigned);
+    }
     let mode = Mode::from_byte(fields.take()).ok_or(Refusal::TokenVersion)?;
     let claims = Claims {
         session: SessionId { mode, player: PlayerHash(fields.take()), rest: fields.take() },
@@ -114,8 +131,7 @@ pub fn open<'a>(keys: &Keys, datagram: &'a [u8]) -> Result<(Claims, &'a [u8]), R
         egress: u16::from_be_bytes(fields.take()),
         server: fields.addr(),
     };
-    let header = if mode == Mode::Native { UP_OVERHEAD } else { 0 };
-    if payload.len() > header + MAX_PAYLOAD {
+    if payload.len() > MAX_PAYLOAD {
         return Err(Refusal::Oversize);
     }
     Ok((claims, payload))

@@ -74,6 +74,12 @@ pub const CLIENT_ACK_DELAY_US: u64 = 55_000;
 pub const INPUT_LIFETIME_US: u64 = 1_000_000;
 /// Younger inputs are sent again whatever the rate limit. Older ones could use up what new inputs need. Spec.
 pub const RECENT_INPUT_US: u64 = 500_000;
+/// The inputs of a burst are given up only when nothing has arrived for this long. Spec.
+pub const BULK_LIFETIME_US: u64 = DISCONNECT_US;
+/// A goodbye waits this long at most for a burst, which takes a little over a second at an edge's default cap. Spec.
+pub const BULK_GOODBYE_US: u64 = 2_000_000;
+/// While the game is not reading, the client sends one probe this often. Each pong takes room in the game's socket.
+pub const PAUSED_PROBE_INTERVAL_US: u64 = 2_000_000;
 /// Between two size probes. It doubles with each that gets no answer, up to 32 s.
 pub const SIZE_PROBE_INTERVAL_US: u64 = 500_000;
 

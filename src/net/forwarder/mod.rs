@@ -12,15 +12,20 @@ use super::relayed::RelayedSocket;
 use super::udp::{BUFFER_LEN, Facing, RealSystem, System, Udp};
 use super::worker::{Stop, Worker};
 use crate::error::{Result, error};
-use crate::router::frame::Mtu;
+use crate::router::Origin;
 use crate::{Addr, Router};
-use senders::Senders;
+use senders::{MAX_SENDERS, Senders};
 use sizes::Sizes;
 
 /// The addresses that `localhost` may stand for.
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 /// As many as a native session keeps.
-const MAX_LAST_PACKETS: usize = 256;
+const MAX_LAST_PACKETS: usize = 4_096;
+/// So many datagrams are read from one side before the other has its turn.
+const BATCH: usize = 64;
+
+#[cfg(feature = "native")]
+const _: () = assert!(MAX_SENDERS == relaykit_proto::wire::CHANNELS);
 
 /// A forwarder's settings. Start from the default.
 #[derive(Clone, Debug, Default)]
@@ -31,8 +36,11 @@ pub struct ForwarderConfig {
     pub listen: Option<Addr>,
 }
 
-/// Carries one local game's packets through a router's relays, on its own thread, until it is dropped, which
+/// Carries a local game's packets through a router's relays, on its own thread, until it is dropped, which
 /// [closes](Router::close) the router. Keep that for updates, events and statistics, and give it times from [`now_us`].
+///
+/// In a native session each of up to eight local sockets is a client of its own at the game server. A plain session
+/// serves one socket at a time.
 ///
 /// The game can't be told to send less. A native session splits packets past the router's MTU, and otherwise they
 /// go out as IP fragments, with a warning in the log.
@@ -46,6 +54,14 @@ struct Sides {
     /// The same port on the other loopback address.
     twin: Option<Udp>,
     relays: RelayedSocket,
+    system: Arc<dyn System>,
+}
+
+/// What the thread keeps.
+struct Work {
+    buffer: Vec<u8>,
+    senders: Senders,
+    sizes: Sizes,
 }
 
 impl Forwarder {
@@ -68,7 +84,12 @@ impl Forwarder {
             let other = SocketAddr::new(LOOPBACKS[1 - index], local.port());
             Udp::open(system.clone(), router, Facing::Game, Some(other.into())).ok()
         });
-        let sides = Arc::new(Sides { game, twin, relays: RelayedSocket::open(system, router, None)? });
+        let sides = Arc::new(Sides {
+            game,
+            twin,
+            relays: RelayedSocket::open(system.clone(), router, None)?,
+            system,
+        });
         let its_sides = sides.clone();
         let worker = Worker::start("relaykit-forward", router, move |_, stop| {
             let _ends_early_only_after_a_panic = its_sides.serve(stop);
@@ -88,59 +109,69 @@ impl Forwarder {
 
 impl Sides {
     fn serve(&self, stop: &Stop) -> Result<()> {
-        let (mut buffer, mut senders, mut sizes) =
-            (vec![0; BUFFER_LEN], Senders::default(), Sizes::default());
+        let work =
+            &mut Work { buffer: vec![0; BUFFER_LEN], senders: Senders::default(), sizes: Sizes::default() };
         let local = [Some(&self.game), self.twin.as_ref()];
         loop {
             let [ready @ .., from_relays] =
-                Udp::wait([local[0], local[1], Some(&self.relays.udp)], self.relays.flush()?);
+                Udp::wait([local[0], local[1], Some(&self.relays.udp)], self.relays.serve()?);
             if stop.is_requested() {
-                return self.leave(&mut buffer, &mut sizes);
+                // The game's last packets are often those that tell its server that it leaves.
+                local.into_iter().flatten().try_for_each(|udp| self.pass_up(udp, MAX_LAST_PACKETS, work))?;
+                return self.relays.router.close_if_alone(now_us());
             }
             for udp in local.into_iter().zip(ready).filter_map(|(udp, is_ready)| udp.filter(|_| is_ready)) {
-                if let Some((len, from)) =
-                    udp.recv(&mut buffer).filter(|&(_, from)| from != self.game.local())
-                {
-                    senders.heard(now_us(), from);
-                    self.pass_up(&buffer[..len], &mut sizes)?;
-                }
+                self.pass_up(udp, BATCH, work)?;
             }
-            let mut reply = if from_relays { self.relays.recv(&mut buffer)? } else { None };
-            while let Some(delivery) = reply {
-                sizes.answered();
-                for to in senders.iter() {
-                    let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
-                    let _the_game_may_be_gone =
-                        twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to);
-                }
-                reply = self.relays.router.poll_receive(&mut buffer)?;
+            if from_relays {
+                self.pass_down(work)?;
             }
         }
     }
 
-    /// The game's last packets are often those that tell its server that it leaves.
-    fn leave(&self, buffer: &mut [u8], sizes: &mut Sizes) -> Result<()> {
-        for udp in [Some(&self.game), self.twin.as_ref()].into_iter().flatten() {
-            for _ in 0..MAX_LAST_PACKETS {
-                match udp.recv(buffer) {
-                    Some((_, from)) if from == self.game.local() => {}
-                    Some((len, _)) => self.pass_up(&buffer[..len], sizes)?,
-                    None => break,
-                }
-            }
-        }
-        self.relays.router.close_if_alone(now_us())
-    }
-
-    fn pass_up(&self, payload: &[u8], sizes: &mut Sizes) -> Result<()> {
+    fn pass_up(&self, udp: &Udp, most: usize, Work { buffer, senders, sizes }: &mut Work) -> Result<()> {
         let router = &self.relays.router;
-        match self.relays.send(payload, Mtu::Ignore) {
-            Ok(route) => {
-                let to = route.to().first();
-                to.map_or(Ok(()), |&to| sizes.sent(router, now_us(), payload.len(), route.length, to))
+        let has_closed =
+            |channel, addr: Addr| !self.system.is_in_use(addr.into()) && router.abandon(channel).is_ok();
+        for _ in 0..most {
+            let Some((len, addr)) = udp.recv(buffer) else { break };
+            if addr == self.game.local() {
+                continue;
             }
-            Err(cause) => router.warn(now_us(), format_args!("dropped a packet from the game: {cause}")),
+            let channels = if router.outlook()?.is_native { MAX_SENDERS } else { 1 };
+            let Some(channel) = senders.heard(now_us(), addr, channels, has_closed) else {
+                router.dropped(
+                    now_us(),
+                    format_args!("it is from {addr}, and others have all {channels} connections"),
+                )?;
+                continue;
+            };
+            match self.relays.send(&buffer[..len], Some(Origin { channel, addr })) {
+                Ok(route) => route
+                    .to()
+                    .first()
+                    .map_or(Ok(()), |&to| sizes.sent(router, now_us(), len, route.length, to))?,
+                Err(cause) => router.dropped(now_us(), format_args!("{cause}"))?,
+            }
         }
+        Ok(())
+    }
+
+    fn pass_down(&self, Work { buffer, senders, sizes }: &mut Work) -> Result<()> {
+        let (router, mut reply) = (&self.relays.router, self.relays.recv(buffer)?);
+        while let Some(delivery) = reply {
+            sizes.answered();
+            let sent = senders.on_channel(delivery.channel).map(|to| {
+                let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
+                twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to)
+            });
+            if !matches!(sent, Some(Ok(()))) {
+                router
+                    .dropped(now_us(), format_args!("it is from the server, and no local socket took it"))?;
+            }
+            reply = router.poll_receive(buffer)?;
+        }
+        Ok(())
     }
 }
 

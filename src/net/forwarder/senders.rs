@@ -1,56 +1,97 @@
-//! Which local sockets get the server's replies.
-//!
-//! A new socket may be the game after a reconnect, or a passing status query, and its first packet can't tell which.
-//! So it gets the replies at once, and the others go on getting them until they have been quiet for long enough.
+//! The local sockets that a forwarder serves. In a native session each has a channel, and so a connection, of its own.
+//! A plain session has one connection, and so only channel 0.
 
 use crate::Addr;
 
-const MAX_SENDERS: usize = 4;
-/// A socket may be quiet for as long as it has been active, within these bounds.
-const QUIET_US: (u64, u64) = (2_000_000, 30_000_000);
+pub(super) const MAX_SENDERS: usize = 8;
+/// A socket that has sent so many packets within so long is a game's, and no status query.
+const PLAYING: (u32, u64) = (8, 2_000_000);
+/// While it is open, a socket keeps its channel until it has been quiet for this long: a game's outlasts a level load.
+const QUERY_QUIET_US: u64 = 1_000_000;
+const GAME_QUIET_US: u64 = 90_000_000;
+/// Asking whether sockets are open takes system calls, so a socket that is refused asks no more often than this.
+const LOOK_US: u64 = 50_000;
 
 struct Sender {
     addr: Addr,
-    first_us: u64,
     last_us: u64,
+    /// How many packets it has sent since when.
+    counted: (u32, u64),
+    is_closed: bool,
 }
 
 impl Sender {
-    fn active_us(&self) -> u64 {
-        self.last_us - self.first_us
+    fn heard(&mut self, now_us: u64) {
+        if !self.is_game() && now_us >= self.counted.1 + PLAYING.1 {
+            self.counted = (0, now_us);
+        }
+        (self.counted.0, self.last_us, self.is_closed) = (self.counted.0.saturating_add(1), now_us, false);
     }
 
-    fn expires_us(&self) -> u64 {
-        self.last_us + self.active_us().clamp(QUIET_US.0, QUIET_US.1)
+    fn is_game(&self) -> bool {
+        self.counted.0 >= PLAYING.0
+    }
+
+    /// From when another socket may take its channel.
+    fn yields_at_us(&self) -> u64 {
+        match self.is_closed {
+            true => 0,
+            false => self.last_us + if self.is_game() { GAME_QUIET_US } else { QUERY_QUIET_US },
+        }
     }
 }
 
 #[derive(Default)]
-pub(super) struct Senders(Vec<Sender>);
+pub(super) struct Senders {
+    /// By channel.
+    all: Vec<Sender>,
+    next_look_us: u64,
+}
 
 impl Senders {
-    pub fn heard(&mut self, now_us: u64, addr: Addr) {
-        let Some(sender) = self.0.iter_mut().find(|sender| sender.addr == addr) else {
-            return self.add(Sender { addr, first_us: now_us, last_us: now_us });
+    /// The channel of the socket that a packet came from, or `None` while all `channels` are taken. A new socket has
+    /// `has_closed` asked about each of the others, with its channel.
+    pub fn heard(
+        &mut self,
+        now_us: u64,
+        addr: Addr,
+        channels: usize,
+        mut has_closed: impl FnMut(u8, Addr) -> bool,
+    ) -> Option<u8> {
+        self.all.truncate(channels);
+        let channel = match self.all.iter().position(|sender| sender.addr == addr) {
+            Some(channel) => channel,
+            None => {
+                let open = self.all.iter_mut().zip(0..).filter(|(sender, _)| !sender.is_closed);
+                for (sender, channel) in open.filter(|_| now_us >= self.next_look_us) {
+                    sender.is_closed = has_closed(channel, sender.addr);
+                }
+                self.add(Sender { addr, last_us: now_us, counted: (0, now_us), is_closed: false }, channels)?
+            }
         };
-        sender.last_us = now_us;
-        // Only one that keeps sending ends the others, so a quiet game outlasts any query.
-        if sender.active_us() >= QUIET_US.0 {
-            self.0.retain(|other| now_us < other.expires_us());
-        }
+        self.all[channel].heard(now_us);
+        Some(channel as u8)
     }
 
-    /// The oldest is spared, since a burst of queries must not displace a game that has only just begun.
-    fn add(&mut self, sender: Sender) {
-        if self.0.len() == MAX_SENDERS {
-            let least = (1..MAX_SENDERS).min_by_key(|&at| (self.0[at].active_us(), self.0[at].last_us));
-            self.0.remove(least.unwrap_or(0));
+    fn add(&mut self, new: Sender, channels: usize) -> Option<usize> {
+        if self.all.len() < channels {
+            self.all.push(new);
+            return Some(self.all.len() - 1);
         }
-        self.0.push(sender);
+        let (channel, old) =
+            self.all.iter_mut().enumerate().min_by_key(|(_, sender)| sender.yields_at_us())?;
+        if new.last_us >= old.yields_at_us() {
+            *old = new;
+            return Some(channel);
+        }
+        if new.last_us >= self.next_look_us {
+            self.next_look_us = new.last_us + LOOK_US;
+        }
+        None
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Addr> {
-        self.0.iter().map(|sender| sender.addr)
+    pub fn on_channel(&self, channel: u8) -> Option<Addr> {
+        self.all.get(usize::from(channel)).map(|sender| sender.addr)
     }
 }
 
@@ -64,30 +105,43 @@ mod tests {
         std::net::SocketAddr::from(([127, 0, 0, 1], port)).into()
     }
 
-    fn served(senders: &Senders) -> Vec<u16> {
-        senders.iter().map(|addr| addr.port).collect()
+    fn with_game(channels: usize) -> Senders {
+        let mut senders = Senders::default();
+        assert!((0..10).all(|tick| senders.heard(tick * 30_000, port(1), channels, |_, _| false) == Some(0)));
+        senders
     }
 
     #[test]
-    fn a_quiet_game_outlasts_queries_and_they_end_when_it_plays_on() {
+    fn a_loading_game_keeps_the_only_channel_until_its_socket_closes() {
+        let mut senders = with_game(1);
+        assert!((1..=60).all(|second| senders.heard(second * SECOND, port(2), 1, |_, _| false).is_none()));
+        assert_eq!(senders.on_channel(0), Some(port(1)));
+        assert_eq!(senders.heard(61 * SECOND, port(3), 1, |_, addr| addr == port(1)), Some(0));
+        assert_eq!(senders.on_channel(0), Some(port(3)));
+    }
+
+    #[test]
+    fn a_launcher_that_keeps_asking_gives_way_to_the_game() {
         let mut senders = Senders::default();
-        senders.heard(0, port(1));
-        for query in 100..200 {
-            senders.heard(u64::from(query) * SECOND, port(query));
-            assert!(served(&senders).len() <= MAX_SENDERS && served(&senders).contains(&query));
+        (0..100)
+            .for_each(|poll| assert_eq!(senders.heard(poll * 2 * SECOND, port(2), 1, |_, _| false), Some(0)));
+        assert_eq!(senders.heard(199 * SECOND, port(1), 1, |_, _| false), Some(0));
+    }
+
+    #[test]
+    fn queries_take_each_other_s_channels_and_never_the_game_s() {
+        let mut senders = with_game(MAX_SENDERS);
+        for query in 0..100 {
+            let channel = senders.heard(
+                u64::from(query) * SECOND / 2 + SECOND,
+                port(100 + query),
+                MAX_SENDERS,
+                |_, _| false,
+            );
+            assert!(matches!(channel, Some(1..8)), "{channel:?}");
         }
-        assert_eq!(served(&senders)[0], 1);
-        senders.heard(210 * SECOND, port(1));
-        assert_eq!(served(&senders), [1]);
-    }
-
-    #[test]
-    fn a_reconnect_is_served_at_once_and_alone_in_the_end() {
-        let mut senders = Senders::default();
-        (0..=600).for_each(|second| senders.heard(second * SECOND, port(1)));
-        senders.heard(601 * SECOND, port(2));
-        assert_eq!(served(&senders), [1, 2]);
-        senders.heard(630 * SECOND, port(2));
-        assert_eq!(served(&senders), [2]);
+        let at_once = (0..10)
+            .filter_map(|query| senders.heard(60 * SECOND, port(300 + query), MAX_SENDERS, |_, _| false));
+        assert_eq!(at_once.count(), MAX_SENDERS - 1);
     }
 }

@@ -8,7 +8,7 @@ use super::os::Fault;
 pub(crate) use system::{RealSystem, System};
 
 use std::io;
-use std::net::{SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ use port::{Port, Reopened};
 pub(crate) const BUFFER_LEN: usize = 1 << 16;
 /// An error that comes this often in a row is no leftover from an earlier packet.
 const MAX_ERRORS_IN_A_ROW: usize = 1024;
+/// More than the receive buffer holds, and few enough that a flood does not hold the thread.
+const MAX_DISCARDED: usize = 16_384;
 /// How often a wait looks whether a missing socket can be made again.
 const REOPEN_POLL: Duration = Duration::from_millis(50);
 
@@ -74,13 +76,14 @@ impl Udp {
         })
     }
 
-    /// A packet that finds no room or no socket is lost as on the network. An error concerns the destination.
+    /// A packet that finds no socket is lost as on the network. `WouldBlock` is a lack of room, and any other error
+    /// concerns the destination.
     pub fn send(&self, datagram: &[u8], to: Addr) -> io::Result<()> {
         for _attempt in 0..2 {
             let Some(socket) = self.socket() else { break };
             let Err(error) = self.send_on(&socket, datagram, to) else { break };
             match Fault::of(&error) {
-                Fault::Busy => break,
+                Fault::Busy => return Err(io::ErrorKind::WouldBlock.into()),
                 Fault::Stale => {}
                 Fault::Broken => self.port.discard(socket),
                 Fault::Unreachable if self.is_ipv6 && to.is_ipv4() => {
@@ -111,6 +114,23 @@ impl Udp {
         }
         self.port.discard(socket);
         None
+    }
+
+    /// Returns false if the port is the game's choice, or the system gives no other.
+    pub fn take_new_port(&self) -> bool {
+        let Some(old) = self.port.replace(&*self.system) else { return false };
+        // This wakes a thread that waits for the old socket.
+        if let Ok(mut local) = old.local_addr() {
+            if local.ip().is_unspecified() {
+                local.set_ip(Ipv4Addr::LOCALHOST.into());
+            }
+            let _or_its_wait_ends_soon = self.send_on(&old, &[], local.into());
+        }
+        true
+    }
+
+    pub fn discard_waiting(&self, buffer: &mut [u8]) {
+        (0..MAX_DISCARDED).map_while(|_| self.recv(buffer)).for_each(drop);
     }
 
     fn true_sender(&self, from: Addr) -> Addr {

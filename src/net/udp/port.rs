@@ -12,6 +12,8 @@ const LONGEST_RETRY_US: u64 = 3_200_000;
 
 struct Binding {
     local: SocketAddr,
+    /// The game has named the port.
+    is_fixed: bool,
     socket: Option<Arc<UdpSocket>>,
     /// A broken socket holds the port until the last thread has let go of it.
     broken: Weak<UdpSocket>,
@@ -45,6 +47,7 @@ impl Port {
         let socket = Some(Arc::new(socket));
         Ok(Self(Mutex::new(Binding {
             local,
+            is_fixed: wanted.is_some_and(|wanted| wanted.port() != 0),
             socket,
             broken: Weak::new(),
             retry_at_us: 0,
@@ -70,6 +73,17 @@ impl Port {
         if binding.socket.take_if(|current| Arc::ptr_eq(current, &socket)).is_some() {
             binding.broken = Arc::downgrade(&socket);
         }
+    }
+
+    /// Moves to another port, unless this one is fixed, and returns the old socket.
+    pub fn replace(&self, system: &dyn System) -> Option<Arc<UdpSocket>> {
+        let mut binding = self.lock();
+        if binding.is_fixed || binding.socket.is_none() {
+            return None;
+        }
+        let socket = system.bind((binding.local.ip(), 0).into()).ok()?;
+        binding.local = socket.local_addr().ok()?;
+        binding.socket.replace(Arc::new(socket))
     }
 
     /// Tries to replace a discarded socket, backing off while that fails or the new ones break too.

@@ -1,7 +1,7 @@
 //! The system calls behind a socket. Tests replace single ones to inject other platforms' faults.
 
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs, UdpSocket};
 
 use socket2::{Domain, Socket, Type};
 
@@ -27,6 +27,16 @@ pub(crate) trait System: Send + Sync {
 
     fn recv_from(&self, socket: &UdpSocket, buffer: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
         socket.recv_from(buffer)
+    }
+
+    /// Whether a socket on this machine may still have this address. Only a bind can ask that without sending it
+    /// anything. Windows lets a wildcard and one address share a port, so each is tried.
+    fn is_in_use(&self, addr: SocketAddr) -> bool {
+        let fails = |ip: IpAddr| UdpSocket::bind((ip, addr.port())).err().map(|error| error.kind());
+        [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()]
+            .into_iter()
+            .any(|any| fails(any) == Some(io::ErrorKind::AddrInUse))
+            || fails(addr.ip()).is_some()
     }
 
     /// May block for seconds.

@@ -1,4 +1,4 @@
-//! The library's own packets: keepalives and probes. They never eat into the game's part of the rate limit.
+//! The library's own packets: keepalives, probes and the goodbye. The first two never eat into the game's part of the rate limit.
 
 use super::routing::{choose, route};
 use crate::Addr;
@@ -8,12 +8,79 @@ use crate::router::context::Context;
 use crate::router::frame::{self, Gathered};
 use crate::router::packet::Route;
 
-/// A bare token may puzzle a server, so it serves as a probe only when the game has sent nothing for this long.
-const BARE_PROBE_DELAY_US: u64 = 2_000_000;
+/// Relaykit's gateway keeps this from the game server. GameLift passes it on, so it is what common network libraries
+/// ignore without a word: docs/integration.md lists them.
+pub const KEEPALIVE: &[u8] = b"\x0d\0\0\0relaykit";
+/// Only relaykit's gateway gets this.
+const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
 
-/// When [`poll`] next has something.
-pub fn due_us(cx: &Context) -> u64 {
-    cx.keepalive_at_us().unwrap_or(NEVER).min(probe_at_us(cx)).max(cx.game.rate.spare_at_us())
+/// Without a payload of the game's, a probe goes only when the game has sent nothing for this long.
+const BARE_PROBE_DELAY_US: u64 = 2_000_000;
+/// While nothing answers, a socket of the library's asks our gateway this often whether the path or the server is quiet.
+const PATH_CHECK_US: u64 = 1_000_000;
+
+#[derive(Default)]
+pub struct Keepalives {
+    next_check_us: u64,
+}
+
+impl Keepalives {
+    /// When [`poll`](Self::poll) next has something.
+    pub fn due_us(&self, cx: &Context, has_begun: bool) -> u64 {
+        // Before the game's first packet, and on a direct path, there is no relay's path to keep open.
+        if cx.keepalive_payload.is_empty() && (!has_begun || cx.game.token.is_empty()) {
+            return NEVER;
+        }
+        let due_us = cx.keepalive_at_us().unwrap_or(NEVER).min(probe_at_us(cx)).min(self.check_at_us(cx));
+        due_us.max(cx.game.rate.spare_at_us())
+    }
+
+    fn check_at_us(&self, cx: &Context) -> u64 {
+        if cx.game.all_silent && cx.game.has_own_relays && cx.sockets > 0 {
+            self.next_check_us
+        } else {
+            NEVER
+        }
+    }
+
+    pub fn poll(&mut self, cx: &mut Context, has_begun: bool, datagram: &mut [u8]) -> Result<Option<Route>> {
+        if cx.now_us < self.due_us(cx, has_begun) {
+            return Ok(None);
+        }
+        let is_check = cx.now_us >= self.check_at_us(cx);
+        let payload =
+            if is_check || cx.keepalive_payload.is_empty() { KEEPALIVE } else { &cx.keepalive_payload };
+        let length = write(cx, payload, datagram)?;
+        // Servers don't answer these, so no reply is expected.
+        if !is_check && cx.keepalive_at_us().is_some_and(|at_us| cx.now_us >= at_us) {
+            let index = choose(cx);
+            cx.game.stats.keepalives_sent += 1;
+            return Ok(Some(route(cx, index, length)));
+        }
+        // A probe may well be lost, so it puts off no keepalive.
+        let last_sent_us = cx.game.last_sent_us;
+        let route = if is_check { Some(self.check(cx, length)) } else { probe(cx, length) };
+        cx.game.last_sent_us = last_sent_us;
+        Ok(route)
+    }
+
+    fn check(&mut self, cx: &mut Context, length: usize) -> Route {
+        self.next_check_us = cx.now_us + PATH_CHECK_US;
+        cx.game.stats.probes_sent += 1;
+        let index = choose(cx);
+        route(cx, index, length)
+    }
+}
+
+/// It follows the game's last packet, and stops the server's packets at the gateway.
+pub fn goodbye(cx: &mut Context, in_use: Option<usize>, datagram: &mut [u8]) -> Result<Route> {
+    let length = write(cx, GOODBYE, datagram)?;
+    let index = in_use.unwrap_or_else(|| choose(cx));
+    Ok(route(cx, index, length))
+}
+
+fn write(cx: &Context, payload: &[u8], datagram: &mut [u8]) -> Result<usize> {
+    frame::write(&mut Gathered { parts: std::iter::once(payload), datagram }, &cx.game.token, usize::MAX)
 }
 
 fn probe_at_us(cx: &Context) -> u64 {
@@ -22,25 +89,6 @@ fn probe_at_us(cx: &Context) -> u64 {
         Some(due_us) if cx.config.keepalive_interval.is_some() => due_us.saturating_add(BARE_PROBE_DELAY_US),
         _ => NEVER,
     }
-}
-
-pub fn poll(cx: &mut Context, datagram: &mut [u8]) -> Result<Option<Route>> {
-    if cx.now_us < due_us(cx) {
-        return Ok(None);
-    }
-    let mut keepalive = Gathered { parts: std::iter::once(&cx.keepalive_payload[..]), datagram };
-    let length = frame::write(&mut keepalive, &cx.game.token, cx.game.max_datagram)?;
-    // Servers don't answer these, so no reply is expected.
-    if cx.keepalive_at_us().is_some_and(|at_us| cx.now_us >= at_us) {
-        let index = choose(cx);
-        cx.game.stats.keepalives_sent += 1;
-        return Ok(Some(route(cx, index, length)));
-    }
-    // A probe may well be lost, so it puts off no keepalive.
-    let last_sent_us = cx.game.last_sent_us;
-    let route = probe(cx, length);
-    cx.game.last_sent_us = last_sent_us;
-    Ok(route)
 }
 
 /// Where a copy of the game's packet should go, if the policy wants a relay tested.

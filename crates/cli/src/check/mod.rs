@@ -20,6 +20,8 @@ use outcome::Outcome;
 
 /// With the longest token it still fits any path that a native session's first packets do.
 const MAX_PROBE: usize = 300;
+/// Like the library's keepalive, which our gateway would not pass on. An empty datagram upsets some servers.
+const DEFAULT_PROBE: &[u8] = b"\x0d\0\0\0relaychk";
 const PLAIN_WARNING: &str = "\
 warning: these details are plain. If a game is using them, this check draws its replies away: on GameLift or in the lab, \
 perhaps for good.
@@ -33,7 +35,7 @@ pub struct Args {
     /// Whose details to use, when they hold several players
     #[arg(long, value_name = "ID")]
     player: Option<String>,
-    /// A packet that the game server answers, such as its status query [default: an empty datagram]
+    /// A packet that the game server answers, such as its status query [default: 12 bytes that most servers ignore]
     #[arg(long, value_name = "HEX", value_parser = values::hex_bytes)]
     probe: Option<Box<[u8]>>,
     /// Print one JSON object
@@ -62,7 +64,7 @@ impl From<io::Error> for Trial {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let probe = args.probe.unwrap_or_default();
+    let probe = args.probe.clone().unwrap_or(DEFAULT_PROBE.into());
     if probe.len() > MAX_PROBE {
         bail!(Usage(format!("--probe has {} bytes: the limit is {MAX_PROBE}", probe.len())));
     }
@@ -92,7 +94,7 @@ pub fn run(args: Args) -> Result<()> {
             .for_each(|it| it.outcome = Outcome::DetailsExpired);
     }
 
-    if !probe.is_empty() {
+    if args.probe.is_some() {
         trials
             .iter_mut()
             .filter(|it| it.outcome == Outcome::ServerSilent)

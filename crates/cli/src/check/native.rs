@@ -1,5 +1,5 @@
-//! Asks the egress by way of each relay. It sends only a handshake's first probe and queries, and no egress, old or new,
-//! opens or replaces a player's session for those.
+//! Asks the egress by way of each relay. It sends only a handshake's first probe and queries, on a connection that
+//! is only for those, so a game that is playing meanwhile is not disturbed.
 
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
@@ -7,7 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use relaykit_proto::wire::{
-    Finding, Frame, Key, LARGE_DATAGRAM, MAX_PACKET, Nonces, Packet, Probe, Query, Supply, Up,
+    ConnectionId, Finding, Frame, Identity, Key, LARGE_DATAGRAM, PROBE_LEN, Packet, Probe, Query,
+    SessionName, Supply, Up, VersionAnswer,
 };
 
 use super::{Outcome, Trial, is_timeout, socket_for};
@@ -19,7 +20,8 @@ const SERVER_WAIT: (usize, Duration) = (5, Duration::from_millis(200));
 /// What MTUs of 1,500, 1,420, 1,280, 1,000 and 596 carry over IPv6.
 const SIZES: [usize; 5] = [1452, LARGE_DATAGRAM, 1232, 952, 548];
 /// Without the token, the payload and the padding.
-const QUERY_LEN: usize = 77;
+const QUERY_LEN: usize = PROBE_LEN + 2;
+const BUFFER_LEN: usize = 2_048;
 
 pub fn try_all(relays: &[SocketAddr], token: &[u8], key: [u8; 16], payload: &[u8]) -> Vec<Trial> {
     let try_one = |relay| Asker::new(relay, token, Key(key))?.trial(payload);
@@ -54,8 +56,10 @@ impl<'a> Asker<'a> {
     fn new(relay: SocketAddr, token: &'a [u8], key: Key) -> io::Result<Self> {
         let socket = socket_for(relay)?;
         socket.connect(relay)?;
-        let probe =
-            Probe { slot: 0, cookie: [0; 8], nonces: Nonces::offering(fastrand::u128(..).to_be_bytes()) };
+        let identity = Identity { connection: ConnectionId::QUERY, ..Identity::default() };
+        let name =
+            SessionName { identity, client_nonce: fastrand::u128(..).to_be_bytes(), egress_nonce: [0; 16] };
+        let probe = Probe { slot: 0, cookie: [0; 8], name };
         Ok(Self { socket, token, key, probe, number: 0, wait: FIRST_WAIT, least_round_trip: None })
     }
 
@@ -66,7 +70,7 @@ impl<'a> Asker<'a> {
             Some(Answer::Notice(finding)) => (finding.into(), None),
             _ => {
                 // A probe for a session that is gone is answered whatever its tag, so this needs only a good token.
-                let lost = Probe { nonces: Nonces { egress: [0xff; 16], ..first.nonces }, ..first };
+                let lost = Probe { name: SessionName { egress_nonce: [0xff; 16], ..first.name }, ..first };
                 let answer = self.ask(Frame::Probe(lost))?;
                 (
                     if let Some(Answer::OtherKey) = answer {
@@ -83,7 +87,7 @@ impl<'a> Asker<'a> {
 
     fn query_all(&mut self, payload: &[u8]) -> io::Result<(Outcome, Option<usize>)> {
         self.wait = 2 * self.least_round_trip.unwrap_or_default() + FIRST_WAIT / 4;
-        let Some(mut finding) = self.query(payload, 0)? else { return Ok((Outcome::GatewayTooOld, None)) };
+        let Some(mut finding) = self.query(payload, 0)? else { return Ok((Outcome::QueryLost, None)) };
         for _ in 0..SERVER_WAIT.0 {
             if finding == Finding::ServerSilent {
                 thread::sleep(SERVER_WAIT.1);
@@ -114,17 +118,18 @@ impl<'a> Asker<'a> {
 
     /// Repeats a frame until it is answered.
     fn ask(&mut self, frame: Frame) -> io::Result<Option<Answer>> {
-        let (first_number, mut buffer) = (self.number + 1, [0; MAX_PACKET]);
+        let (first_number, mut buffer) = (self.number + 1, [0; BUFFER_LEN]);
         let (Frame::Probe(probe) | Frame::Query(Query { probe, .. })) = frame else { return Ok(None) };
-        let [up, down] = self.key.signing_keys(&probe.nonces);
+        let [up, down] = self.key.signing_keys(&probe.name);
         for _ in 0..TRIES {
             self.number += 1;
-            let (len, sent) = (
-                up.sign(&Up { number: self.number, ..Up::default() }, Some(frame), &mut buffer),
-                Instant::now(),
-            );
+            let (len, sent) =
+                (up.sign(&Up { number: self.number, ..Up::default() }, frame, &mut buffer), Instant::now());
             self.socket.send(&[self.token, &buffer[..len]].concat())?;
             while let Some(len) = self.receive(&mut buffer, sent + self.wait)? {
+                if VersionAnswer::read(&buffer[..len]).is_some() {
+                    return Ok(Some(Answer::Notice(Finding::OtherVersion)));
+                }
                 let answer = match Packet::<Supply>::peek_frame(&buffer[..len]) {
                     // Otherwise it is a late answer to other nonces.
                     Some(_) if !down.has_signed(&buffer[..len]) && self.least_round_trip.is_none() => {
@@ -135,7 +140,8 @@ impl<'a> Asker<'a> {
                         Answer::Notice(notice.finding)
                     }
                     Some(Frame::Challenge(challenge)) => {
-                        (self.probe.nonces.egress, self.probe.cookie) = (challenge.nonce, challenge.cookie);
+                        (self.probe.name.egress_nonce, self.probe.cookie) =
+                            (challenge.nonce, challenge.cookie);
                         Answer::Challenge
                     }
                     _ => continue,

@@ -12,12 +12,12 @@ pub enum Outcome {
     GatewayDraining,
     GatewayFull,
     WrongSessionKey,
+    OtherVersion,
     SmallMtu,
     Ok,
-    InUse,
     ServerSilent,
-    GatewayTooOld,
     ProbeUnanswered,
+    QueryLost,
     Unknown,
     DetailsExpired,
     NativeSilence,
@@ -38,7 +38,7 @@ impl From<Finding> for Outcome {
             Finding::Kicked => Self::Kicked,
             Finding::ServerSilent => Self::ServerSilent,
             Finding::ServerAnswered => Self::Ok,
-            Finding::InUse => Self::InUse,
+            Finding::OtherVersion => Self::OtherVersion,
         }
     }
 }
@@ -46,7 +46,7 @@ impl From<Finding> for Outcome {
 impl Outcome {
     /// Nothing was found that keeps the player out.
     pub fn can_play(self) -> bool {
-        (Self::SmallMtu..=Self::GatewayTooOld).contains(&self)
+        (Self::SmallMtu..=Self::ServerSilent).contains(&self)
     }
 
     pub fn is_silence(self) -> bool {
@@ -113,30 +113,28 @@ impl Outcome {
             Self::SmallMtu => [
                 "small_mtu",
                 "The gateway answers, but the path drops large datagrams, as a tunnel or a VPN may.",
-                "The socket and the forwarder split packets to fit. With a socket of your own, call \
-                 relaykit_router_set_poll_receive.",
+                "Nothing is needed: a native session splits packets to fit.",
             ],
             Self::Ok => [
                 "ok",
                 "The game server answers.",
                 "If the game still fails, look at its own handshake, and at the reason in relaykit_router_status.",
             ],
-            Self::InUse => [
-                "in_use",
-                "The gateway answers, and this player has a session there. It was left alone, so the game server \
-                 was not tried.",
-                "A second client with these details would take the session over.",
+            Self::OtherVersion => [
+                "other_version",
+                "The gateway speaks another version of the native protocol than this program.",
+                "Use a client and an egress of the same release, or issue plain details until you can.",
             ],
             Self::ServerSilent => [
                 "server_silent",
-                "The gateway would let this player in. The game server did not answer an empty datagram, and \
+                "The gateway would let this player in. The game server did not answer the default probe, and \
                  most don't.",
                 "To be sure of the server, give --probe a packet that it answers.",
             ],
-            Self::GatewayTooOld => [
-                "gateway_too_old",
-                "The gateway takes the token and the SessionKey, but is too old to say more.",
-                "Upgrade the egress, or read relaykit_drops_total there.",
+            Self::QueryLost => [
+                "query_lost",
+                "The gateway took the token and the SessionKey, but then answered no query.",
+                "The path loses packets, or filters them. Check again, and read relaykit_drops_total at the egress.",
             ],
             Self::ProbeUnanswered => [
                 "server_silent",

@@ -19,7 +19,7 @@ use signal_hook::low_level::emulate_default_handler;
 
 use crate::policy::PolicyName;
 use crate::values::OrOff;
-use crate::{blame_usage, values};
+use crate::{Usage, blame_usage, values};
 use file::WatchedFile;
 
 const FILE_POLL: Duration = Duration::from_millis(200);
@@ -62,10 +62,11 @@ pub struct Args {
     /// otherwise goes out as fragments, with a warning
     #[arg(long, value_name = "BYTES", default_value = "1500", value_parser = values::number_or_off)]
     mtu: OrOff<u32>,
-    /// How long the game may send nothing before a keepalive goes out, or off
-    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = values::duration_or_off)]
-    keepalive: OrOff<Duration>,
-    /// What keepalives carry, for a server that can't take empty datagrams: a packet that it ignores
+    /// How long the game may send nothing before a keepalive goes out, or off [default: 5s, or 12s on GameLift
+    /// without --keepalive-payload]
+    #[arg(long, value_name = "TIME", value_parser = values::duration_or_off)]
+    keepalive: Option<OrOff<Duration>>,
+    /// A packet that the game server should get as a keepalive
     #[arg(long, value_name = "HEX", value_parser = values::hex_bytes)]
     keepalive_payload: Option<Box<[u8]>>,
     /// In a native session, send every packet by two relays, so that a relay's death leaves no gap
@@ -74,7 +75,7 @@ pub struct Args {
     /// In a native session, carry no copies to repair loss
     #[arg(long)]
     no_repair: bool,
-    /// Refuse details without a SessionKey, and a gateway that is too old to encrypt
+    /// Refuse details without a SessionKey, which would leave the game's packets readable
     #[arg(long)]
     require_encryption: bool,
     /// Refuse details without a token, instead of connecting straight to the game server
@@ -93,17 +94,19 @@ pub fn run(args: Args) -> Result<()> {
     let mut config = RouterConfig::default();
     config.allow_duplicates = args.allow_duplicates;
     config.allow_reordering = args.allow_reordering;
-    if let Some(OrOff(limit)) = args.rate_limit {
-        (config.rate_limit, config.fixed_rate_limit) = (limit, true);
+    if matches!(args.rate_limit, Some(OrOff(Some(0))))
+        || args.keepalive.is_some_and(|it| it.0 == Some(Duration::ZERO))
+    {
+        bail!(Usage("--rate-limit and --keepalive take a value above 0, or off".into()));
     }
+    config.rate_limit = args.rate_limit.map_or(config.rate_limit, |limit| limit.0);
     config.thin_excess = args.thin_excess;
     config.mtu = args.mtu.0;
-    config.keepalive_interval = args.keepalive.0;
+    config.keepalive_interval = args.keepalive.map_or(config.keepalive_interval, |interval| interval.0);
     config.redundant = args.redundant;
     config.no_repair = args.no_repair;
     config.require_encryption = args.require_encryption;
     config.refuse_direct = args.refuse_direct;
-    config.state_events = true;
     config.refresh_interval = Some(args.refresh_interval);
     let router = args.policy.router(config).map_err(blame_usage)?;
     router.set_keepalive_payload(&args.keepalive_payload.unwrap_or_default()).map_err(blame_usage)?;

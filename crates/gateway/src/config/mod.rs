@@ -83,7 +83,8 @@ table!(Native {
     grace_seconds: Number<0, 3600> = Number(Limits::DEFAULT.grace_seconds.into()),
     replay_packets_per_second: Number<1000, 1_000_000_000> = Number(500_000),
     repair: bool = true,
-    require_encryption: bool = false,
+    // Every session is encrypted, so either value is accepted and means nothing.
+    require_encryption: bool = true,
 });
 
 table!(Shedding {
@@ -131,7 +132,6 @@ impl Native {
             memory_bytes: self.memory_mib.count().saturating_mul(1 << 20),
             grace_seconds: self.grace_seconds.0 as u16,
             no_repair: !self.repair,
-            require_encryption: self.require_encryption,
         }
     }
 }

@@ -13,7 +13,7 @@ use relaykit_common::clock::Now;
 use relaykit_common::config::Rate;
 use relaykit_keys::link::{self, Receiver, ReturnPath, Sender, Way};
 use relaykit_keys::{Claims, EgressId, Flow, Keys, Mode, PlayerHash, random, token};
-use relaykit_proto::wire::{Frame, Packet, Steering, Supply};
+use relaykit_proto::wire::{Frame, Packet, Steering, Supply, VersionAnswer};
 
 use crate::config::Config;
 use crate::limits::Throttle;
@@ -72,12 +72,9 @@ impl Edge {
             }
         } else if egress.is_some() {
             let allowance = Allowance::player(config.player.upstream_bytes_per_second.0);
-            self.sources.heard(
-                now.steady,
-                (client.remote, claims.session, datagram),
-                changes,
-                |session| session.pass(now.steady, client.remote, payload.len(), allowance),
-            )?;
+            self.sources.heard(now.steady, (client.remote, claims, datagram), changes, |session| {
+                session.pass(now.steady, client.remote, payload.len(), allowance)
+            })?;
         }
         let packet =
             outbox.for_egress(*egress.ok_or(Reason::WrongEgress)?, link::OVERHEAD + datagram.len())?;
@@ -98,10 +95,10 @@ impl Edge {
         if [a, b] != self.id {
             return Err(Reason::LinkReplayed);
         }
-        // A copied token can draw these two.
-        if !matches!(Packet::<Supply>::peek_frame(payload), Some(Frame::Challenge(_) | Frame::Notice(_))) {
-            self.sources.answered(now.steady, u16::from_be_bytes([c, d]), client.remote);
-        }
+        // A copied token can draw these.
+        let is_for_anybody =
+            Packet::<Supply>::peek(payload).is_some() || VersionAnswer::read(payload).is_some();
+        self.sources.reply(now.steady, (u16::from_be_bytes([c, d]), client.remote), !is_for_anybody)?;
         outbox.reply(client, payload.len())?.copy_from_slice(payload);
         Ok(())
     }

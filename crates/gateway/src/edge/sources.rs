@@ -9,10 +9,11 @@ use std::time::Duration;
 use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 use relaykit_keys::token::{self, Mark};
-use relaykit_keys::{Mode, SessionId};
+use relaykit_keys::{Claims, Mode, SessionId};
 
 use super::cap::{Allowance, Cap};
 use crate::tally::Reason;
+use crate::tenancy::{Addresses, Tenancy};
 
 pub const MAX_SESSIONS: usize = 1 << 18;
 /// For each session.
@@ -42,6 +43,7 @@ pub struct Sources {
     rows: Box<[Mutex<Vec<Session>>]>,
     secret: RandomState,
     sessions: AtomicUsize,
+    addresses: Addresses,
 }
 
 pub struct Session {
@@ -55,6 +57,7 @@ pub struct Session {
 
 struct Place {
     source: SocketAddr,
+    tenancy: Tenancy,
     mark: Mark,
     /// When the lane was last told of it.
     told: Duration,
@@ -68,7 +71,7 @@ struct Place {
 impl Default for Sources {
     fn default() -> Self {
         let rows = (0..=Row::MAX).map(|_| Mutex::default()).collect();
-        Self { rows, secret: RandomState::default(), sessions: 0.into() }
+        Self { rows, secret: RandomState::default(), sessions: 0.into(), addresses: Addresses::default() }
     }
 }
 
@@ -82,16 +85,18 @@ impl Sources {
     pub fn heard<T>(
         &self,
         now: Duration,
-        (source, id, datagram): (SocketAddr, SessionId, &[u8]),
+        (source, claims, datagram): (SocketAddr, &Claims, &[u8]),
         changes: &mut Vec<Change>,
         judge: impl FnOnce(&mut Session) -> Result<T, Reason>,
     ) -> Result<T, Reason> {
+        let id = claims.session;
         let row = &mut *self.rows[usize::from(self.row(id))].lock();
         let index = match row.iter().position(|session| session.id == id) {
             Some(index) => index,
             None => self.add(row, id)?,
         };
-        row[index].heard(now, source, token::mark(datagram), changes);
+        let enter = |is_first| self.addresses.enter(source, claims, is_first);
+        row[index].heard(now, (source, token::mark(datagram)), enter, changes);
         judge(&mut row[index])
     }
 
@@ -104,9 +109,21 @@ impl Sources {
         Ok(row.len() - 1)
     }
 
-    /// Takes note of a reply that only a session's owner can have drawn.
-    pub fn answered(&self, now: Duration, row: Row, source: SocketAddr) {
-        self.rows[usize::from(row)].lock().iter_mut().for_each(|session| session.answered(now, source));
+    /// Says whether a reply may go out. One that `is_proof` can only have been drawn by its session's owner.
+    pub fn reply(
+        &self,
+        now: Duration,
+        (row, source): (Row, SocketAddr),
+        is_proof: bool,
+    ) -> Result<(), Reason> {
+        let row = &mut *self.rows[usize::from(row)].lock();
+        // Two sessions share a row by rare chance, and then the reply may be either's.
+        let places = row.iter().flat_map(|session| &session.places).filter(|place| place.source == source);
+        if places.map(|place| place.tenancy.has_moved_on()).min() == Some(true) {
+            return Err(Reason::NextMatch);
+        }
+        row.iter_mut().filter(|_| is_proof).for_each(|session| session.answered(now, source));
+        Ok(())
     }
 
     pub fn sweep(&self, now: Duration, changes: &mut Vec<Change>) {
@@ -123,15 +140,23 @@ impl Sources {
                 row.shrink_to_fit();
             }
         }
+        self.addresses.sweep();
     }
 }
 
 impl Session {
-    fn heard(&mut self, now: Duration, source: SocketAddr, mark: Mark, changes: &mut Vec<Change>) {
+    fn heard(
+        &mut self,
+        now: Duration,
+        (source, mark): (SocketAddr, Mark),
+        enter: impl FnOnce(bool) -> Tenancy,
+        changes: &mut Vec<Change>,
+    ) {
         let Some(place) = self.places.iter_mut().find(|place| place.source == source) else {
-            return self.find_place(now, source, mark, changes);
+            return self.find_place(now, (source, mark), enter, changes);
         };
         place.heard = now;
+        place.tenancy.heard();
         if now >= place.told + if mark == place.mark { RENEWAL } else { NEW_TOKEN } {
             (place.mark, place.told) = (mark, now);
             changes.push(Change::Enter(source, mark));
@@ -139,18 +164,32 @@ impl Session {
     }
 
     /// An unproven address gives way first, so a copied native token can't push its owner out.
-    fn find_place(&mut self, now: Duration, source: SocketAddr, mark: Mark, changes: &mut Vec<Change>) {
-        let (trial_until, proven_until, cap) = (now + TRIAL, Duration::ZERO, Cap::default());
-        let mut new = Place { source, mark, told: now, trial_until, heard: now, proven_until, cap };
+    fn find_place(
+        &mut self,
+        now: Duration,
+        (source, mark): (SocketAddr, Mark),
+        enter: impl FnOnce(bool) -> Tenancy,
+        changes: &mut Vec<Change>,
+    ) {
+        let (trial_until, proven_until, is_first) = (now + TRIAL, Duration::ZERO, self.places.is_empty());
+        let new = |cap| Place {
+            source,
+            tenancy: enter(is_first),
+            mark,
+            told: now,
+            trial_until,
+            heard: now,
+            proven_until,
+            cap,
+        };
         if self.places.len() < PLACES {
             self.places.reserve_exact(1);
-            self.places.push(new);
+            self.places.push(new(Cap::default()));
         } else {
             let weakest = self.places.iter_mut().min_by_key(|place| (now < place.proven_until, place.heard));
             let Some(place) = weakest.filter(|place| now >= place.trial_until) else { return };
             changes.push(Change::Leave(place.source, place.mark));
-            std::mem::swap(&mut new.cap, &mut place.cap);
-            *place = new;
+            *place = new(std::mem::take(&mut place.cap));
         }
         changes.push(Change::Enter(source, mark));
     }

@@ -30,10 +30,12 @@ pub struct Admission {
 pub struct Applicant<'a> {
     pub claims: &'a Claims,
     pub ip: IpAddr,
-    /// A goodbye or a restart has just ended its session, so neither a drain nor the rates of newcomers stop it.
+    /// It has a connection, or a goodbye or a restart has just ended one, so neither a drain nor the rates of newcomers stop it.
     pub is_returning: bool,
     /// The places that are kept for others.
     pub reserved: usize,
+    /// The places that its own earlier connections will leave.
+    pub freed: usize,
 }
 
 /// More than any game remakes its socket.
@@ -43,7 +45,7 @@ fn return_rate() -> Rate {
 
 impl Admission {
     pub fn check(&self, now: Duration, config: &Config, applicant: &Applicant) -> Result<(), Reason> {
-        let Applicant { claims, ip, is_returning, reserved } = *applicant;
+        let Applicant { claims, ip, is_returning, reserved, freed } = *applicant;
         let (rates, player) = (&config.admission, claims.session.player);
         let require = |holds: bool, reason| if holds { Ok(()) } else { Err(reason) };
         require(!self.draining || is_returning, Reason::Draining)?;
@@ -59,7 +61,10 @@ impl Admission {
             require(self.per_player.has_token(&player, now, rates.per_player), Reason::AdmissionPlayer)?;
             require(self.total.has_token(now, rates.total), Reason::AdmissionTotal)?;
         }
-        require(self.live + reserved < config.sessions.max.count().min(self.room), Reason::SessionsFull)
+        require(
+            self.live + reserved < config.sessions.max.count().min(self.room) + freed,
+            Reason::SessionsFull,
+        )
     }
 
     pub fn admit(&mut self, now: Duration, config: &Config, applicant: &Applicant) -> Result<(), Reason> {

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use relaykit_keys::Mode;
 use relaykit_proto::server::{Attempt, Request};
-use relaykit_proto::wire::{Finding, Key};
+use relaykit_proto::wire::{Finding, Key, Rates, VersionAnswer};
+use smallvec::SmallVec;
 
+use super::admission::Applicant;
 use super::native::reason;
+use super::seat::Seat;
 use super::session::PlayerSession;
-use super::{Egress, Outbox, Path, Shard, Upstream, micros};
+use super::{Egress, Ending, Outbox, Path, Shard, Upstream, micros};
 use crate::class::{Direction, classify};
 use crate::config::Config;
 use crate::tally::Reason;
@@ -30,8 +33,8 @@ impl<S> Egress<S> {
         {
             self.notify(now, (&packet, &request), Finding::TokenExpired, outbox);
         }
-        match shard.slots.get(&packet.claims.session) {
-            Some(&slot) => shard.sessions[slot].noted(Err(Reason::TokenExpired)),
+        match shard.find(&packet.claims, |session| session.id == packet.claims.session) {
+            Some(slot) => shard.sessions[slot].noted(Err(Reason::TokenExpired)),
             None => Err(Reason::TokenExpired),
         }
     }
@@ -45,32 +48,28 @@ impl<S> Egress<S> {
         (packet, session_key): (Upstream, impl FnOnce() -> [u8; 16]),
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<Option<usize>, Reason> {
-        let (Upstream { claims, path, .. }, request) =
-            (packet, self.read(now, config, shard, (packet, session_key))?);
-        // A player who starts again keeps the address that the server knows.
-        let admitted = match shard.slots.get(&claims.session) {
-            Some(&slot) => Ok(request.is_proven.then_some(slot)),
-            None if request.is_proven => {
-                self.open(now, config, (index, shard), (&claims, path), outbox).map(Some)
+        if let Some(answer) = VersionAnswer::to(packet.payload) {
+            if self.notices.lock().allows(now, packet.claims.session.player) {
+                outbox.send_to_player(&packet.path, &answer.bytes());
             }
-            // A refusal need not wait for the second probe.
-            None => self.applicant(now, &claims, path).and_then(|applicant| match request.is_new() {
-                true => self.admission.lock().check(now, config, &applicant).map(|()| None),
-                false => Ok(None),
-            }),
-        };
-        match admitted {
-            Ok(None) => outbox.send_to_player(&path, &request.challenge()),
+            return Err(Reason::NativeVersion);
+        }
+        let request = self.read(now, config, shard, (packet, session_key))?;
+        match self.admit(now, config, (index, shard), (&packet, &request), outbox) {
+            Ok(None) => outbox.send_to_player(&packet.path, &request.challenge()),
             Ok(Some(slot)) if request.query.is_some() => {
-                let finding = try_server(now, config, &mut shard.sessions[slot], &request, outbox);
+                let finding = try_server(now, config, shard.seated(slot), &request, outbox);
                 self.notify(now, (&packet, &request), finding, outbox);
             }
             Ok(Some(slot)) => {
-                let native = self.acceptor.open(micros(now), request);
-                outbox.tally().handshakes[native.version() as usize - 1] += 1;
-                if shard.sessions[slot].native.replace(Box::new(native)).is_none() {
-                    self.native_sessions.fetch_add(1, Relaxed);
+                let (session, native) = (&mut shard.sessions[slot], self.acceptor.open(micros(now), request));
+                match session.native.replace(Box::new(native)) {
+                    Some(earlier) => self.acceptor.forget(&session.id.bytes(), &earlier),
+                    None => _ = self.native_sessions.fetch_add(1, Relaxed),
                 }
+                // The connection may have been plain so far.
+                session.id = packet.claims.session;
+                outbox.tally().handshakes += 1;
                 return Ok(Some(slot));
             }
             Err(refusal) => {
@@ -81,6 +80,40 @@ impl<S> Egress<S> {
         Ok(None)
     }
 
+    /// Returns the slot of a proven request's connection. A connection that starts again keeps its socket.
+    fn admit(
+        &self,
+        now: Duration,
+        config: &Config,
+        (index, shard): (usize, &mut Shard<S>),
+        (Upstream { claims, path, .. }, request): (&Upstream, &Request<Path>),
+        outbox: &mut impl Outbox<Socket = S>,
+    ) -> Result<Option<usize>, Reason> {
+        let connection = request.connection();
+        let is_replaced = |session: &PlayerSession<S>| {
+            session.connection != connection && session.native.as_ref().is_some_and(|it| request.replaces(it))
+        };
+        let known = shard.find(claims, |session| session.connection == connection);
+        if known.is_none() {
+            // A refusal need not wait for the second probe, and must not cost the player the connections that it has.
+            let freed =
+                shard.slots(claims).iter().filter(|&&slot| is_replaced(&shard.sessions[slot])).count();
+            let applicant = Applicant { freed, ..self.applicant(now, shard, claims, *path)? };
+            if request.is_new() {
+                self.admission.lock().check(now, config, &applicant)?;
+            }
+        }
+        if !request.is_proven {
+            return Ok(None);
+        }
+        while let Some(slot) = shard.find(claims, is_replaced) {
+            self.end(now, config, (shard, slot), Ending::Replaced, outbox.tally());
+        }
+        known
+            .map_or_else(|| self.open(now, config, (index, shard), (claims, connection, *path), outbox), Ok)
+            .map(Some)
+    }
+
     fn read(
         &self,
         now: Duration,
@@ -88,9 +121,14 @@ impl<S> Egress<S> {
         shard: &Shard<S>,
         (Upstream { claims, path, payload }, session_key): (Upstream, impl FnOnce() -> [u8; 16]),
     ) -> Result<Request<Path>, Reason> {
-        let holder =
-            shard.slots.get(&claims.session).and_then(|&slot| shard.sessions[slot].native.as_deref());
-        let attempt = Attempt { packet: payload, path, id: &claims.session.bytes(), holder };
+        let others = shard.slots(&claims).iter().filter_map(|&slot| shard.sessions[slot].native.as_deref());
+        let others: SmallVec<[_; 2]> = others.collect();
+        let rates = Rates {
+            packets_per_second: config.player.packets_per_second.map_or(0, |limit| limit.0 as u16),
+            // Only an edge has this cap.
+            bytes_per_second: path.link.map_or(0, |_| config.player.upstream_bytes_per_second.0),
+        };
+        let attempt = Attempt { packet: payload, path, id: &claims.session.bytes(), others: &others, rates };
         self.acceptor
             .read(micros(now), &config.native.limits(), attempt, || Key(session_key()))
             .map_err(reason)
@@ -113,20 +151,19 @@ impl<S> Egress<S> {
 fn try_server<S>(
     now: Duration,
     config: &Config,
-    session: &mut PlayerSession<S>,
+    (session, seat): (&mut PlayerSession<S>, &mut Seat),
     request: &Request<Path>,
     outbox: &mut impl Outbox<Socket = S>,
 ) -> Finding {
-    if session.native.is_none() && request.issued_at_us() > session.queried_us {
+    if request.issued_at_us() > session.queried_us {
         (session.queried_us, session.replied, session.refused) = (request.issued_at_us(), None, None);
         let packet =
             classify(&config.classes, Direction::Upstream, request.query.as_deref().unwrap_or_default());
-        let passed = session.upstream(now, &config.player, session.path, packet, outbox);
+        let passed = session.upstream(now, (seat, &config.player), session.path, packet, outbox);
         outbox.tally().note(passed);
     }
     match session {
         PlayerSession { refused: Some(_), .. } => Finding::ServerUnreachable,
-        PlayerSession { native: Some(_), .. } => Finding::InUse,
         PlayerSession { replied: Some(_), .. } => Finding::ServerAnswered,
         _ => Finding::ServerSilent,
     }

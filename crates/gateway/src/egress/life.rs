@@ -8,11 +8,13 @@ use std::time::Duration;
 use relaykit_common::clock::Now;
 use relaykit_keys::{Claims, Mode};
 use relaykit_proto::timers::{DISCONNECT_US, NONCE_LIFETIME_US};
+use relaykit_proto::wire::ConnectionId;
 
 use super::admission::Applicant;
-use super::record::Bytes;
+use super::record::{Bytes, Holder};
 use super::registry::{Clash, Registry, Store};
 use super::report::Ending;
+use super::seat::{Seat, SeatId};
 use super::session::PlayerSession;
 use super::{Egress, Handle, Outbox, Path, Shard, micros};
 use crate::config::Config;
@@ -51,56 +53,62 @@ impl<S> Egress<S> {
     pub(super) fn applicant<'a>(
         &self,
         now: Duration,
+        shard: &Shard<S>,
         claims: &'a Claims,
         path: Path,
     ) -> Result<Applicant<'a>, Reason> {
+        let is_playing = shard.find(claims, |session| session.connection != ConnectionId::QUERY).is_some();
         let registry = self.registry.lock();
         match registry.banned_until(now, claims.session.player) {
             Some(_) => Err(Reason::Kicked),
             None => Ok(Applicant {
                 claims,
                 ip: path.client.remote.ip(),
-                is_returning: registry.is_expected(claims.session),
-                reserved: registry.reserved(claims.session),
+                is_returning: is_playing || registry.is_expected(SeatId::of(claims)),
+                reserved: registry.reserved(SeatId::of(claims)),
+                freed: 0,
             }),
         }
     }
 
-    /// Admits a new session, and returns its slot.
+    /// Admits a new connection, and returns its slot.
     pub(super) fn open(
         &self,
         now: Duration,
         config: &Config,
         (index, shard): (usize, &mut Shard<S>),
-        (claims, path): (&Claims, Path),
+        (claims, connection, path): (&Claims, ConnectionId, Path),
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<usize, Reason> {
-        let applicant = self.applicant(now, claims, path)?;
+        let applicant = self.applicant(now, shard, claims, path)?;
         self.admission.lock().admit(now, config, &applicant)?;
         let handle = Handle(shard.sessions.vacant_key() * self.shards.len() + index);
-        let (socket, source) = self
-            .connect(now, config, (claims, handle), outbox)
+        let connected = self
+            .connect(now, config, (claims, connection, handle), outbox)
             .inspect_err(|&reason| self.admission.lock().failed(now, claims.server, reason))?;
-        let slot = shard.sessions.insert(PlayerSession::new(now, claims, path, socket, source));
-        shard.slots.insert(claims.session, slot);
+        let new_seat = || shard.seats.insert(Seat::new(now, &config.player));
+        let seat = *shard.seat_slots.entry(SeatId::of(claims)).or_insert_with(new_seat);
+        let slot =
+            shard.sessions.insert(PlayerSession::new(now, (claims, connection, path), seat, connected));
+        shard.seats[seat].slots.push(slot);
         outbox.tally().opened += 1;
         Ok(slot)
     }
 
-    /// From the address that the server knows the player by, or else from one that it knows as nobody's.
+    /// From the address that the server knows the connection by, or else from one that it knows as nobody's.
     fn connect(
         &self,
         now: Duration,
         config: &Config,
-        (claims, handle): (&Claims, Handle),
+        (claims, connection, handle): (&Claims, ConnectionId, Handle),
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(S, SocketAddr), Reason> {
-        let (id, server, earlier) =
-            (claims.session, claims.server, self.registry.lock().ask_back(now, claims.session));
+        let (id, server) = (Holder { seat: SeatId::of(claims), connection }, claims.server);
+        let earlier = self.registry.lock().ask_back(now, id);
         if let Some((source, first_asked)) = earlier {
             match outbox.connect(Some(source), server, handle) {
                 Ok(connected) => {
-                    self.registry.lock().lease(id, connected.1, server);
+                    self.registry.lock().lease(id, connected.1);
                     return Ok(connected);
                 }
                 Err(ErrorKind::AddrInUse) if now < first_asked + PORT_WAIT => return Err(Reason::NoSocket),
@@ -118,7 +126,7 @@ impl<S> Egress<S> {
             let bearable = if attempt < PORT_TRIES / 2 { Clash::None } else { Clash::OtherServer };
             let mut registry = self.registry.lock();
             if registry.clash(source, server) <= bearable {
-                registry.lease(id, source, server);
+                registry.lease(id, source);
                 return Ok((socket, source));
             }
         }
@@ -134,15 +142,23 @@ impl<S> Egress<S> {
         tally: &mut Tally,
     ) {
         let session = shard.sessions.remove(slot);
-        shard.slots.remove(&session.id);
+        let seat = &mut shard.seats[session.seat];
+        seat.slots.retain(|other| *other != slot);
+        seat.left = now;
         if let Some(native) = &session.native {
             self.acceptor.forget(&session.id.bytes(), native);
             self.native_sessions.fetch_sub(1, Relaxed);
         }
         // A goodbye frees the port no sooner than silence would have, so a game has as long to come back.
         let has_left = ending == Ending::Goodbye;
-        let rest = config.sessions.port_rest_seconds.seconds() + native_timeout(config) * has_left.into();
-        self.registry.lock().rest(session.id, now + rest, (ending != Ending::Checked).then_some(has_left));
+        let timeout = if session.native.is_some() {
+            native_timeout(config)
+        } else {
+            config.sessions.idle_seconds.seconds()
+        };
+        let rest = config.sessions.port_rest_seconds.seconds() + timeout * has_left.into();
+        let holder = Holder { seat: session.seat_id(), connection: session.connection };
+        self.registry.lock().rest(holder, now + rest, has_left || ending == Ending::Replaced);
         self.admission.lock().live -= 1;
         self.ended.lock().push(session.report(now), ending);
         tally.closed += 1;
@@ -166,14 +182,18 @@ impl<S> Egress<S> {
             for (slot, ending) in endings {
                 self.end(now, config, (shard, slot), ending, tally);
             }
+            let Shard { seats, seat_slots, .. } = shard;
+            seat_slots.retain(|_, &mut seat| !seats[seat].is_vacant(now) || seats.try_remove(seat).is_none());
             if shard.sessions.is_empty() {
                 shard.sessions.shrink_to_fit();
-                shard.slots.shrink_to_fit();
+                shard.seats.shrink_to_fit();
+                shard.seat_slots.shrink_to_fit();
                 shard.due_us = Vec::new();
             }
         }
         self.registry.lock().sweep(now);
         self.admission.lock().sweep(now);
+        self.addresses.sweep();
         disconnected
     }
 }

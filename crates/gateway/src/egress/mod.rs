@@ -9,10 +9,12 @@ mod handshake;
 mod life;
 mod native;
 mod outbox;
+mod plain;
 mod record;
 mod registry;
 mod replies;
 mod report;
+mod seat;
 mod session;
 mod shedding;
 #[cfg(test)]
@@ -25,22 +27,24 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use relaykit_common::config::Rate;
-use relaykit_keys::{Claims, EgressId, PlayerHash, SessionId};
+use relaykit_keys::{Claims, EgressId, PlayerHash};
 use relaykit_proto::server::Acceptor;
 use slab::Slab;
 
-use crate::class::{Direction, classify};
 use crate::config::Config;
 use crate::limits::Throttle;
 use crate::tally::Reason;
+use crate::tenancy::Addresses;
 use admission::Admission;
 pub use life::Restored;
 pub use outbox::{Handle, Outbox, Path};
+pub use plain::{GOODBYE, KEEPALIVE};
 pub use record::RECORD_LEN;
 use registry::Registry;
 pub use registry::{LONGEST_BAN, MAX_BANS, MAX_RECORDS, RETURN_TIME, Store};
 pub use replies::Replies;
 pub use report::{Ended, Ending, Report};
+use seat::{Seat, SeatId};
 use session::PlayerSession;
 use shedding::{Offered, Shares, Shedder};
 
@@ -57,6 +61,7 @@ pub struct Egress<S> {
     shards: Vec<Mutex<Shard<S>>>,
     admission: Mutex<Admission>,
     registry: Mutex<Registry>,
+    addresses: Addresses,
     ended: Mutex<Ended>,
     /// The servers that have refused a packet since the last sweep, and when.
     refusing: Mutex<HashMap<SocketAddr, Duration>>,
@@ -73,12 +78,33 @@ pub struct Egress<S> {
 #[repr(align(64))]
 struct Shard<S> {
     sessions: Slab<PlayerSession<S>>,
-    slots: HashMap<SessionId, usize>,
+    seats: Slab<Seat>,
+    seat_slots: HashMap<SeatId, usize>,
     backlogged: HashSet<usize>,
     offered: Offered,
     /// When each slot's native session next has work, packed together so that a tick reads little.
     due_us: Vec<u64>,
     must_flush: bool,
+}
+
+impl<S> Shard<S> {
+    /// The slots of the connections that a token's player has to its server.
+    #[inline]
+    fn slots(&self, claims: &Claims) -> &[usize] {
+        self.seat_slots.get(&SeatId::of(claims)).map_or(&[], |&seat| &self.seats[seat].slots)
+    }
+
+    #[inline]
+    fn find(&self, claims: &Claims, is_it: impl Fn(&PlayerSession<S>) -> bool) -> Option<usize> {
+        self.slots(claims).iter().copied().find(|&slot| is_it(&self.sessions[slot]))
+    }
+
+    #[inline]
+    fn seated(&mut self, slot: usize) -> (&mut PlayerSession<S>, &mut Seat) {
+        let session = &mut self.sessions[slot];
+        let seat = &mut self.seats[session.seat];
+        (session, seat)
+    }
 }
 
 impl<S> Egress<S> {
@@ -91,8 +117,16 @@ impl<S> Egress<S> {
     /// `secret` must be new at each start.
     pub fn with_shards(id: EgressId, room: usize, secret: [u8; 16], shards: usize) -> Self {
         let shard = |_| {
-            let (slots, backlogged, offered, due_us, must_flush) = Default::default();
-            Mutex::new(Shard { sessions: Slab::new(), slots, backlogged, offered, due_us, must_flush })
+            let (seats, seat_slots, backlogged, offered, due_us, must_flush) = Default::default();
+            Mutex::new(Shard {
+                sessions: Slab::new(),
+                seats,
+                seat_slots,
+                backlogged,
+                offered,
+                due_us,
+                must_flush,
+            })
         };
         let mut admission = Admission::default();
         admission.room = room;
@@ -101,6 +135,7 @@ impl<S> Egress<S> {
             shards: (0..shards).map(shard).collect(),
             admission: Mutex::new(admission),
             registry: Mutex::default(),
+            addresses: Addresses::default(),
             ended: Mutex::default(),
             refusing: Mutex::default(),
             // A client with eight relays sends twenty probes a second, and a check of 64 some hundred queries.
@@ -113,35 +148,9 @@ impl<S> Egress<S> {
         }
     }
 
-    /// Passes a packet with a plain token on to its game server.
-    pub fn upstream(
-        &self,
-        now: Duration,
-        config: &Config,
-        Upstream { claims, path, payload }: Upstream,
-        outbox: &mut impl Outbox<Socket = S>,
-    ) -> Result<(), Reason> {
-        if !config.sessions.allow_plain {
-            return Err(Reason::TokenPlain);
-        }
-        let index = self.shard_of(&claims)?;
-        let shard = &mut *self.shards[index].lock();
-        let slot = match shard.slots.get(&claims.session) {
-            Some(&slot) => slot,
-            None => self.open(now, config, (index, shard), (&claims, path), outbox)?,
-        };
-        let session = &mut shard.sessions[slot];
-        let packet = classify(&config.classes, Direction::Upstream, payload);
-        session.upstream(now, &config.player, path, packet, outbox)?;
-        if session.has_backlog() {
-            shard.backlogged.insert(slot);
-        }
-        Ok(())
-    }
-
     fn shard_of(&self, claims: &Claims) -> Result<usize, Reason> {
         if claims.egress == self.id {
-            Ok(usize::from(claims.session.rest[0]) % self.shards.len())
+            Ok(usize::from(claims.session.player.0[7]) % self.shards.len())
         } else {
             Err(Reason::WrongEgress)
         }
@@ -150,13 +159,13 @@ impl<S> Egress<S> {
     /// Sends the smoothed packets whose turn has come.
     pub fn release(&self, now: Duration, config: &Config, outbox: &mut impl Outbox<Socket = S>) {
         for shard in &self.shards {
-            let Shard { sessions, backlogged, .. } = &mut *shard.lock();
+            let Shard { sessions, seats, backlogged, .. } = &mut *shard.lock();
             if backlogged.is_empty() {
                 continue;
             }
             backlogged.retain(|&slot| {
                 sessions.get_mut(slot).is_some_and(|session| {
-                    session.release(now, &config.player, outbox);
+                    session.release(now, (&mut seats[session.seat], &config.player), outbox);
                     session.has_backlog()
                 })
             });

@@ -7,6 +7,7 @@ use std::time::Duration;
 use relaykit_proto::server::{Host, Refusal};
 use relaykit_proto::timers::{NEVER, TICK_US};
 
+use super::seat::Seat;
 use super::session::{NativeSession, PlayerSession};
 use super::{Egress, Ending, Outbox, Path, Replies, Shard, Upstream, micros};
 use crate::class::{Class, Direction, classify};
@@ -18,29 +19,34 @@ struct Surroundings<'a, S, O> {
     now: Duration,
     config: &'a Config,
     session: &'a mut PlayerSession<S>,
+    seat: &'a mut Seat,
     outbox: &'a mut O,
 }
 
 impl<S, O: Outbox<Socket = S>> Host<Path> for Surroundings<'_, S, O> {
     fn transmit(&mut self, path: &Path, datagram: &[u8]) {
-        self.outbox.send_to_player(path, datagram);
+        match self.session.has_moved_on() {
+            true => self.session.dropped(Reason::NextMatch, 1, self.outbox.tally()),
+            false => self.outbox.send_to_player(path, datagram),
+        }
     }
 
     fn deliver(&mut self, payload: &[u8]) {
         let (packet, path) =
             (classify(&self.config.classes, Direction::Upstream, payload), self.session.path);
-        let passed = self.session.upstream(self.now, &self.config.player, path, packet, self.outbox);
+        let passed =
+            self.session.upstream(self.now, (self.seat, &self.config.player), path, packet, self.outbox);
         self.outbox.tally().note(passed);
     }
 
     fn afford(&mut self, bytes: usize, is_urgent: bool) -> bool {
         // New packets are paid for on arrival. If the resends ahead of them ranked lower, none would ever go out.
         let class = if is_urgent { Class::Critical } else { Class::Droppable };
-        self.session.within_budget(self.now, &self.config.player, class, bytes)
+        self.seat.within_budget(self.now, &self.config.player, class, bytes)
     }
 
     fn failed_over(&mut self) {
-        self.session.credit.make_up_for_silence(self.now, &self.config.player);
+        self.seat.credit.make_up_for_silence(self.now, &self.config.player);
     }
 
     fn is_server_unreachable(&self) -> bool {
@@ -51,7 +57,6 @@ impl<S, O: Outbox<Socket = S>> Host<Path> for Surroundings<'_, S, O> {
 pub(super) fn reason(refusal: Refusal) -> Reason {
     match refusal {
         Refusal::Malformed => Reason::NativeMalformed,
-        Refusal::Unencrypted => Reason::NativeUnencrypted,
         Refusal::Forged => Reason::NativeForged,
         Refusal::Replayed => Reason::NativeReplayed,
         Refusal::NoSession => Reason::NativeNoSession,
@@ -71,18 +76,22 @@ impl<S> Egress<S> {
     ) -> Result<(), Reason> {
         let (index, Upstream { claims, path, payload }) = (self.shard_of(&packet.claims)?, packet);
         let shard = &mut *self.shards[index].lock();
-        let slot = match shard.slots.get(&claims.session) {
-            Some(&slot) if shard.sessions[slot].native.as_ref().is_some_and(|it| it.owns(payload)) => slot,
-            _ => match self.accept(now, config, (index, shard), (packet, session_key), outbox)? {
+        let slot =
+            match shard.find(&claims, |session| session.native.as_ref().is_some_and(|it| it.owns(payload))) {
                 Some(slot) => slot,
-                None => return Ok(()),
-            },
-        };
+                None => match self.accept(now, config, (index, shard), (packet, session_key), outbox)? {
+                    Some(slot) => slot,
+                    None => return Ok(()),
+                },
+            };
         let received = shard.with_native((now, config), slot, outbox, |native, host| {
             native.upstream(micros(now), &config.native.limits(), (path, payload), host)
         });
         let session = &mut shard.sessions[slot];
         let outcome = session.noted(received.unwrap_or(Ok(())).map_err(reason));
+        if outcome.is_ok() {
+            session.occupy(&self.addresses, &claims, path.client.remote);
+        }
         if session.has_backlog() {
             shard.backlogged.insert(slot);
         } else if session.has_left(now) {
@@ -162,7 +171,8 @@ impl<S> Shard<S> {
         let session = self.sessions.get_mut(slot)?;
         let mut native = session.native.take()?;
         let (had_overflowed, was_replaying) = (native.has_overflowed(), native.is_replaying());
-        let result = work(&mut native, &mut Surroundings { now, config, session, outbox });
+        let seat = &mut self.seats[session.seat];
+        let result = work(&mut native, &mut Surroundings { now, config, session, seat, outbox });
         let (counts, tally) = (native.take_counts(), outbox.tally());
         tally.replayed += counts.replayed;
         tally.overwritten += counts.overwritten;
@@ -197,7 +207,7 @@ impl<S> Replies<'_, S> {
             // The session promises these, so they count as load but are never shed.
             (Class::Critical, payload) => {
                 self.shard.offered[Class::Critical as usize] += 1;
-                self.shard.sessions[self.slot].credit.earn(&config.player);
+                self.shard.seated(self.slot).1.credit.earn(&config.player);
                 (relaykit_proto::wire::Class::Critical, payload)
             }
             (Class::Droppable, _) => {

@@ -4,8 +4,10 @@
 use std::net::SocketAddr;
 
 use relaykit_keys::fields::{Reader, Writer};
-use relaykit_keys::{Mode, PlayerHash, SessionId};
-use relaykit_proto::wire::Key;
+use relaykit_keys::{Mode, PlayerHash};
+use relaykit_proto::wire::{ConnectionId, Key};
+
+use super::seat::SeatId;
 
 pub const RECORD_LEN: usize = 64;
 const CHECKED_LEN: usize = 56;
@@ -21,16 +23,23 @@ pub enum Record {
     Ban { player: PlayerHash, until: u64 },
 }
 
+/// One connection of one player to one server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Holder {
+    pub seat: SeatId,
+    pub connection: ConnectionId,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
-    Live(SessionId),
-    Left(SessionId),
+    Live(Holder),
+    Left(Holder),
     /// The player has had to take another source.
     None,
 }
 
 impl Owner {
-    pub fn id(self) -> Option<SessionId> {
+    pub fn id(self) -> Option<Holder> {
         match self {
             Self::Live(id) | Self::Left(id) => Some(id),
             Self::None => None,
@@ -49,12 +58,13 @@ impl Record {
         match *self {
             Self::Lease { owner, source, server } => {
                 let kind = match owner {
-                    Owner::Live(_) => 1,
+                    Owner::Live(_) => 5,
                     Owner::None => 2,
-                    Owner::Left(_) => 4,
+                    Owner::Left(_) => 6,
                 };
-                let (mode, hash) = owner.id().map(|id| (id.mode as u8, id.bytes())).unwrap_or_default();
-                fields.put(&[kind]).addr(source).addr(server).put(&hash).put(&[mode])
+                let (player, connection) =
+                    owner.id().map(|id| (id.seat.player.0, id.connection.0)).unwrap_or_default();
+                fields.put(&[kind]).addr(source).addr(server).put(&player).put(&connection.to_be_bytes())
             }
             Self::Ban { player, until } => fields.put(&[3]).put(&player.0).put(&until.to_be_bytes()),
         };
@@ -66,13 +76,21 @@ impl Record {
     pub fn decode(bytes: &Bytes) -> Option<Self> {
         let fields = &mut Reader(bytes);
         let record = match fields.take() {
-            [kind @ (1 | 2 | 4)] => {
-                let (source, server) = (fields.addr(), fields.addr());
-                let (player, rest) = (PlayerHash(fields.take()), fields.take());
-                let id = SessionId { mode: Mode::from_byte(fields.take())?, player, rest };
+            [kind @ (1 | 2 | 4..=6)] => {
+                let (source, server, player) = (fields.addr(), fields.addr(), PlayerHash(fields.take()));
+                let mut connection = ConnectionId(u32::from_be_bytes(fields.take()));
+                // Version 1 had the rest of a session id and a mode here, and one connection for each mode.
+                if matches!(kind, 1 | 4) {
+                    let [_, _, mode] = fields.take();
+                    connection = match Mode::from_byte([mode])? {
+                        Mode::Plain => ConnectionId::PLAIN,
+                        Mode::Native => ConnectionId::from_random(connection.0),
+                    };
+                }
+                let id = Holder { seat: SeatId { player, server }, connection };
                 let owner = match kind {
-                    1 => Owner::Live(id),
-                    4 => Owner::Left(id),
+                    1 | 5 => Owner::Live(id),
+                    4 | 6 => Owner::Left(id),
                     _ => Owner::None,
                 };
                 Self::Lease { owner, source, server }

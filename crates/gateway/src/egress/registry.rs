@@ -1,22 +1,27 @@
 //! What outlasts a session, and a restart: who has which address toward a game server, and who is banned.
 //!
-//! A freed address rests, as in TCP's TIME_WAIT, so that a game server never takes a newcomer for the player who had it
-//! before. That player gets it back meanwhile.
+//! A freed address rests, as in TCP's TIME_WAIT, so that a game server never takes a newcomer for the connection that
+//! had it before. That connection gets it back meanwhile.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use relaykit_common::clock::Now;
-use relaykit_keys::{PlayerHash, SessionId};
+use relaykit_keys::PlayerHash;
+use relaykit_proto::wire::ConnectionId;
 use slab::Slab;
 
-use super::record::{Bytes, Owner, Record, VACANT};
+use super::record::{Bytes, Holder, Owner, Record, VACANT};
+use super::seat::SeatId;
 
 /// How long a restart keeps its players' places: two keepalives of a game that is loading.
 pub const RETURN_TIME: Duration = Duration::from_secs(10);
 const MAX_RESTING: usize = 1 << 18;
+/// For one player at one server, so that nobody uses up the ports by connecting again and again.
+const MAX_SEAT_LEASES: usize = 64;
 pub const MAX_BANS: usize = 1 << 16;
 pub const LONGEST_BAN: Duration = Duration::from_secs(30 * 86_400);
 /// With the most sessions that a config allows.
@@ -28,15 +33,15 @@ pub type Store = Box<dyn FnMut(usize, &Bytes) + Send>;
 #[derive(Default)]
 pub struct Registry {
     entries: Slab<Entry>,
-    leases: HashMap<SessionId, usize>,
+    leases: BTreeMap<Holder, usize>,
     /// Each lease's source and server.
     taken: BTreeSet<(SocketAddr, SocketAddr)>,
     bans: HashMap<PlayerHash, usize>,
     /// When each resting lease ends, and each ban.
     resting: BTreeSet<(Duration, usize)>,
     running: BTreeSet<(Duration, usize)>,
-    /// The sessions that were live before the restart and are not back, and until when their places are kept.
-    awaited: (HashSet<SessionId>, Duration),
+    /// The connections that were live before the restart and are not back, and until when their places are kept.
+    awaited: (BTreeSet<Holder>, Duration),
     store: Option<Store>,
 }
 
@@ -112,17 +117,17 @@ impl Registry {
         })
     }
 
-    /// How many places this session must leave for others.
-    pub fn reserved(&self, id: SessionId) -> usize {
-        if self.awaited.0.contains(&id) { 0 } else { self.awaited.0.len() }
+    /// How many places this player must leave for others.
+    pub fn reserved(&self, seat: SeatId) -> usize {
+        if self.awaited.0.range(holders(seat)).next().is_some() { 0 } else { self.awaited.0.len() }
     }
 
-    pub fn is_expected(&self, id: SessionId) -> bool {
-        self.leases.get(&id).is_some_and(|&place| self.entries[place].is_expected)
+    pub fn is_expected(&self, seat: SeatId) -> bool {
+        self.leases.range(holders(seat)).any(|(_, &place)| self.entries[place].is_expected)
     }
 
-    /// The source that rests for a session, and when that first asked to have it back.
-    pub fn ask_back(&mut self, now: Duration, id: SessionId) -> Option<(SocketAddr, Duration)> {
+    /// The source that rests for a connection, and when that first asked to have it back.
+    pub fn ask_back(&mut self, now: Duration, id: Holder) -> Option<(SocketAddr, Duration)> {
         let entry = &mut self.entries[*self.leases.get(&id)?];
         let Record::Lease { source, .. } = entry.record else { return None };
         Some((source, *entry.first_asked.get_or_insert(now)))
@@ -138,7 +143,8 @@ impl Registry {
     }
 
     /// Call it before the server gets a packet from `source`.
-    pub fn lease(&mut self, id: SessionId, source: SocketAddr, server: SocketAddr) {
+    pub fn lease(&mut self, id: Holder, source: SocketAddr) {
+        let server = id.seat.server;
         self.awaited.0.remove(&id);
         if let Some(&place) = self.leases.get(&id) {
             let entry = &mut self.entries[place];
@@ -154,6 +160,13 @@ impl Registry {
         self.leases.insert(id, place);
         self.taken.insert((source, server));
         self.write(place);
+        let places =
+            self.leases.range(holders(id.seat)).map(|(_, &place)| (self.entries[place].until, place));
+        if places.clone().count() > MAX_SEAT_LEASES
+            && let Some((_, oldest)) = places.filter(|lease| self.resting.contains(lease)).min()
+        {
+            self.remove(oldest);
+        }
     }
 
     fn set_owner(&mut self, place: usize, new: Owner) {
@@ -164,12 +177,10 @@ impl Registry {
         }
     }
 
-    /// It never shortens an earlier rest. With `is_expected`, the player may well be back at once; `None` leaves that as
-    /// it was.
-    pub fn rest(&mut self, id: SessionId, until: Duration, is_expected: Option<bool>) {
+    /// It never shortens an earlier rest. With `is_expected`, the player may well be back at once.
+    pub fn rest(&mut self, id: Holder, until: Duration, is_expected: bool) {
         if let Some(&place) = self.leases.get(&id) {
-            let entry = &self.entries[place];
-            self.start_rest(place, until.max(entry.until), is_expected.unwrap_or(entry.is_expected));
+            self.start_rest(place, until.max(self.entries[place].until), is_expected);
             self.set_owner(place, Owner::Left(id));
         }
         while self.resting.len() > MAX_RESTING
@@ -218,9 +229,8 @@ impl Registry {
             self.remove(place);
         }
         if now >= self.awaited.1 {
-            self.awaited.0 = HashSet::default();
+            self.awaited.0.clear();
         }
-        self.leases.shrink_to(2 * self.leases.len());
         if self.entries.is_empty() {
             self.entries.shrink_to_fit();
         }
@@ -247,6 +257,10 @@ impl Registry {
             store(place, &self.entries.get(place).map_or(VACANT, |entry| entry.record.encode()));
         }
     }
+}
+
+fn holders(seat: SeatId) -> RangeInclusive<Holder> {
+    Holder { seat, connection: ConnectionId(0) }..=Holder { seat, connection: ConnectionId(u32::MAX) }
 }
 
 impl Entry {

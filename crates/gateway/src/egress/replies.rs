@@ -70,6 +70,7 @@ impl<S> Replies<'_, S> {
         (session.replied, session.refused) = (Some(now), None);
         let outcome = match session.id.mode {
             Mode::Native => self.pass_native(now, config, datagram, outbox),
+            Mode::Plain if session.has_moved_on() => Err(Reason::NextMatch),
             Mode::Plain => (self.admit(now, config, datagram, outbox.tally()))
                 .map(|payload| outbox.send_to_player(&self.path(), payload)),
         };
@@ -110,12 +111,13 @@ impl<S> Replies<'_, S> {
             return Err(Reason::Oversize);
         }
         let (class, payload) = classify(&config.classes, Direction::Downstream, datagram);
-        let Shard { sessions, offered, .. } = &mut *self.shard;
+        let Shard { sessions, seats, offered, .. } = &mut *self.shard;
         let session = &mut sessions[self.slot];
-        let reason = if session.within_budget(now, &config.player, class, payload.len()) {
+        let seat = &mut seats[session.seat];
+        let reason = if seat.within_budget(now, &config.player, class, payload.len()) {
             offered[class as usize] += 1;
             if session.survives_shedding(&self.egress.shares, class) {
-                session.credit.earn(&config.player);
+                seat.credit.earn(&config.player);
                 return Ok(payload);
             }
             Reason::Shed

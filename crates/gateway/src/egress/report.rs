@@ -37,6 +37,8 @@ pub struct Report {
 pub enum Ending {
     Goodbye,
     TimedOut,
+    /// The player's game has started again, or has another connection in its place.
+    Replaced,
     Kicked,
     ServerNotAllowed,
     /// It was opened only to answer a query.
@@ -50,6 +52,7 @@ impl Ending {
         match self {
             Self::Goodbye => "goodbye",
             Self::TimedOut => "timed_out",
+            Self::Replaced => "replaced",
             Self::Kicked => "kicked",
             Self::ServerNotAllowed => "server_not_allowed",
             Self::Checked => "checked",

@@ -1,20 +1,22 @@
-//! One player's session: its socket, its counts, and the limits that plain and native ones share.
+//! One connection, plain or native: its socket toward the game server, and its counts.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use relaykit_keys::{Claims, SessionId};
 use relaykit_proto::recovery::Measured;
+use relaykit_proto::wire::ConnectionId;
 
 use super::backlog::Backlog;
 use super::micros;
 use super::outbox::{Outbox, Path};
 use super::report::Report;
+use super::seat::{Seat, SeatId};
 use super::shedding::{Shares, Thinner};
 use crate::class::{Class, Direction};
 use crate::config::Player;
-use crate::limits::{ByteBudget, Credit, PacketLimit};
 use crate::tally::{Quality, Reason, Tally};
+use crate::tenancy::{Addresses, Tenancy};
 
 /// A server counts as reachable again once packets have gone to it for so long without a refusal, or after the
 /// longer time if none has gone.
@@ -27,6 +29,9 @@ pub type NativeSession = relaykit_proto::server::Session<Path>;
 pub struct PlayerSession<S> {
     pub id: SessionId,
     pub server: SocketAddr,
+    pub connection: ConnectionId,
+    /// Where its seat is in the shard.
+    pub seat: usize,
     pub socket: S,
     pub source: SocketAddr,
     opened: Duration,
@@ -46,19 +51,27 @@ pub struct PlayerSession<S> {
     pub heard: Duration,
     /// If it is native, this takes the place of `path` and `heard`.
     pub native: Option<Box<NativeSession>>,
-    pub credit: Credit,
-    limit: PacketLimit,
+    /// A plain client has.
+    pub said_goodbye: bool,
+    /// Of the address that the server's packets go to.
+    tenancy: Option<Tenancy>,
     backlog: Backlog,
-    budget: ByteBudget,
     thinner: Thinner,
 }
 
 impl<S> PlayerSession<S> {
-    pub fn new(now: Duration, claims: &Claims, path: Path, socket: S, source: SocketAddr) -> Self {
+    pub fn new(
+        now: Duration,
+        (claims, connection, path): (&Claims, ConnectionId, Path),
+        seat: usize,
+        (socket, source): (S, SocketAddr),
+    ) -> Self {
         let [.., high, low] = claims.session.rest;
         Self {
             id: claims.session,
             server: claims.server,
+            connection,
+            seat,
             socket,
             source,
             opened: now,
@@ -71,36 +84,54 @@ impl<S> PlayerSession<S> {
             path,
             heard: now,
             native: None,
-            credit: Credit::new(now),
-            limit: PacketLimit::default(),
+            said_goodbye: false,
+            tenancy: None,
             backlog: Backlog::default(),
-            budget: ByteBudget::default(),
             thinner: Thinner::new(u16::from_be_bytes([high, low])),
         }
+    }
+
+    pub fn seat_id(&self) -> SeatId {
+        SeatId { player: self.id.player, server: self.server }
+    }
+
+    /// Takes note of an accepted packet, after which the server's packets go to `address`.
+    #[inline]
+    pub fn occupy(&mut self, addresses: &Addresses, claims: &Claims, address: SocketAddr) {
+        match &mut self.tenancy {
+            Some(tenancy) if tenancy.address == address => tenancy.heard(),
+            earlier => *earlier = Some(addresses.enter(address, claims, earlier.is_none())),
+        }
+    }
+
+    /// Whether the player's address is in another match now.
+    #[inline]
+    pub fn has_moved_on(&self) -> bool {
+        self.tenancy.as_ref().is_some_and(Tenancy::has_moved_on)
     }
 
     pub fn upstream(
         &mut self,
         now: Duration,
-        config: &Player,
+        (seat, config): (&mut Seat, &Player),
         path: Path,
         (class, payload): (Class, &[u8]),
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<(), Reason> {
-        self.release(now, config, outbox);
+        self.release(now, (seat, config), outbox);
         let limit = config.steady_rate() as usize;
         // No longer than the limit, so that nothing waits for more than a second.
         let queue = config.smoothing_packets.count().min(limit);
-        let is_paid = !self.has_backlog() && self.credit.spend(now);
+        let is_paid = !self.has_backlog() && seat.credit.spend(now, config);
         // With a queue, a normal packet can wait its turn, and make way for a critical one there.
-        if !is_paid && self.limit.gives_way(now, limit, class) && (queue == 0 || class == Class::Droppable) {
+        if !is_paid && seat.limit.gives_way(now, limit, class) && (queue == 0 || class == Class::Droppable) {
             return self.noted(Err(Reason::PlayerRate));
         }
-        if is_paid || (!self.has_backlog() && self.limit.pass(now, limit)) {
+        if is_paid || (!self.has_backlog() && seat.pass(now, config)) {
             outbox.send_to_server(&self.socket, payload);
             self.packets[Direction::Upstream as usize] += 1;
         } else {
-            self.limit.note_excess(now, limit);
+            seat.limit.note_excess(now, limit);
             if self.backlog.len() >= queue {
                 if !self.backlog.evict_below(class) {
                     return self.noted(Err(Reason::PlayerRate));
@@ -109,15 +140,20 @@ impl<S> PlayerSession<S> {
             }
             self.backlog.push(class, payload);
         }
-        self.credit.passed(now, config);
+        seat.credit.passed(now, config);
         (self.path, self.heard) = (path, self.heard.max(now));
         Ok(())
     }
 
     /// Sends what has waited, as far as the limit allows.
-    pub fn release(&mut self, now: Duration, config: &Player, outbox: &mut impl Outbox<Socket = S>) {
+    pub fn release(
+        &mut self,
+        now: Duration,
+        (seat, config): (&mut Seat, &Player),
+        outbox: &mut impl Outbox<Socket = S>,
+    ) {
         while let Some(payload) = self.backlog.front()
-            && (self.credit.spend(now) || self.limit.pass(now, config.steady_rate() as usize))
+            && (seat.credit.spend(now, config) || seat.pass(now, config))
         {
             outbox.send_to_server(&self.socket, payload);
             self.packets[Direction::Upstream as usize] += 1;
@@ -129,18 +165,14 @@ impl<S> PlayerSession<S> {
         self.backlog.len() > 0
     }
 
-    pub fn within_budget(&mut self, now: Duration, config: &Player, class: Class, bytes: usize) -> bool {
-        let budget = config.downstream_bytes_per_second.0;
-        budget == 0 || self.budget.spend(now, budget, class, bytes)
-    }
-
     pub fn survives_shedding(&mut self, shares: &Shares, class: Class) -> bool {
         self.thinner.keeps(shares, class)
     }
 
     /// The player has said goodbye, and nothing waits for the server.
     pub fn has_left(&self, now: Duration) -> bool {
-        self.native.as_ref().is_some_and(|native| native.has_left(micros(now))) && !self.has_backlog()
+        self.native.as_ref().map_or(self.said_goodbye, |native| native.has_left(micros(now)))
+            && !self.has_backlog()
     }
 
     /// Takes the time when the server refused another session's packet, if it has.

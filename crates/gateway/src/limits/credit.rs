@@ -1,4 +1,5 @@
-//! Packets that a player may send on top of the steady rate, because the player did not choose to send them just now.
+//! Packets that a player may send on top of the steady rate: saved from that rate, or earned by the server's packets.
+//! The library keeps the same account for its `budget`.
 
 use std::time::Duration;
 
@@ -11,27 +12,31 @@ use crate::config::{Player, STEADY_PACKETS_PER_SECOND};
 const SECOND: Duration = Duration::from_secs(1);
 /// An acknowledgement, or the two packets of an upload that one acknowledgement calls for.
 const PER_REPLY: u32 = 2;
-/// Enough to answer a download's whole window at once.
-const MOST_EARNED: u32 = 2_000;
+/// Enough for the longest burst of a native session, and to answer a download's whole window at once.
+const MOST_SAVED: u32 = relaykit_proto::wire::INPUT_WINDOW as u32;
+const STEADY_INTERVAL_US: u64 = 1_000_000 / STEADY_PACKETS_PER_SECOND as u64;
 
 #[derive(Default)]
 pub struct Credit {
     packets: u32,
     ceiling: Bucket,
+    /// The steady rate up to then is used, or counted in `packets`.
+    saved_until_us: u64,
     last_passed: Duration,
     /// When the steady rate would have carried all that has passed, from a second before.
     carried_by: Duration,
 }
 
 impl Credit {
-    pub fn new(now: Duration) -> Self {
-        Self { last_passed: now, ..Self::default() }
+    pub fn new(now: Duration, config: &Player) -> Self {
+        let packets = if config.packets_per_second.is_none() { MOST_SAVED } else { 0 };
+        Self { packets, saved_until_us: now.as_micros() as u64, last_passed: now, ..Self::default() }
     }
 
     /// Takes note of a packet from the server. A limit that the operator has set stays the whole limit.
     pub fn earn(&mut self, config: &Player) {
         if config.packets_per_second.is_none() {
-            self.packets = (self.packets + PER_REPLY).min(MOST_EARNED);
+            self.packets = (self.packets + PER_REPLY).min(MOST_SAVED);
         }
     }
 
@@ -43,14 +48,24 @@ impl Credit {
         self.packets = self.packets.max((unused * config.steady_rate()).as_secs() as u32);
     }
 
-    pub fn spend(&mut self, now: Duration) -> bool {
-        let rate = Rate::new(MOST_PACKETS_PER_SECOND - STEADY_PACKETS_PER_SECOND, MOST_EARNED);
+    pub fn spend(&mut self, now: Duration, config: &Player) -> bool {
+        if config.packets_per_second.is_none() {
+            let unused = (now.as_micros() as u64).saturating_sub(self.saved_until_us) / STEADY_INTERVAL_US;
+            self.saved_until_us += unused * STEADY_INTERVAL_US;
+            self.packets = (u64::from(self.packets) + unused).min(MOST_SAVED.into()) as u32;
+        }
+        let rate = Rate::new(MOST_PACKETS_PER_SECOND - STEADY_PACKETS_PER_SECOND, MOST_SAVED);
         let can_pay = self.packets > 0 && self.ceiling.has_token(now, rate);
         if can_pay {
             self.packets -= 1;
             self.ceiling.take(now, rate);
         }
         can_pay
+    }
+
+    /// Takes note of a packet that has passed on the steady rate, which is then not saved.
+    pub fn use_steady_rate(&mut self, config: &Player) {
+        self.saved_until_us += if config.packets_per_second.is_none() { STEADY_INTERVAL_US } else { 0 };
     }
 
     /// Takes note of a packet that has passed, on credit or not.

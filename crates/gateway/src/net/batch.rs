@@ -8,7 +8,7 @@ use std::os::fd::AsRawFd;
 use std::{mem, ptr};
 
 use relaykit_keys::{Flow, link, token};
-use relaykit_proto::wire::{MAX_PAYLOAD, UP_OVERHEAD};
+use relaykit_proto::wire::MAX_PAYLOAD;
 
 use crate::class::Direction;
 use crate::tally::{Reason, Tally};
@@ -16,7 +16,7 @@ use crate::tally::{Reason, Tally};
 /// Datagrams in one system call.
 pub const BATCH: usize = 64;
 /// One byte more than the longest datagram, so that one that was cut off is seen to be too long.
-pub const SLOT: usize = MAX_PAYLOAD + token::LEN + UP_OVERHEAD + link::OVERHEAD + 1;
+pub const SLOT: usize = MAX_PAYLOAD + token::LEN + link::OVERHEAD + 1;
 
 #[repr(C)]
 union Name {

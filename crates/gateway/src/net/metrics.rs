@@ -70,7 +70,7 @@ impl Metrics {
                 "native_handshakes_total",
                 "Native sessions started.",
                 "version",
-                &["1", "2"],
+                &[&relaykit_proto::wire::VERSION.to_string()],
             ),
             replayed: counter("replayed_packets_total", "Kept packets that were sent to native sessions."),
             repaired: counter(
@@ -144,7 +144,7 @@ impl Metrics {
         add(&self.bytes, &bytes);
         add(&self.drops, &drops.0);
         add(&self.shed, &shed);
-        add(&self.handshakes, &handshakes);
+        add(&self.handshakes, &[handshakes]);
         for sample in quality {
             self.round_trip.observe(sample.round_trip.as_secs_f64());
             self.loss.observe(sample.loss);

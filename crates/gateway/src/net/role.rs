@@ -107,7 +107,7 @@ fn pass_to_server(
         let is_handshake =
             matches!(Packet::<Steering>::peek_frame(payload), Some(Frame::Probe(_) | Frame::Query(_)));
         let (source, changes) = (path.client.remote, &mut outbox.queues.changes);
-        _ = sources.heard(now.steady, (source, claims.session, datagram), changes, |session| {
+        _ = sources.heard(now.steady, (source, &claims, datagram), changes, |session| {
             outcome.map(|()| (!is_handshake).then(|| session.answered(now.steady, source)))
         });
     }

@@ -16,7 +16,7 @@ use crate::egress::{MAX_RECORDS, RECORD_LEN, Restored, Store};
 
 const PREFIX: &[u8] = b"relaykit-state-v";
 /// The first record: the prefix, the version, a line break and zeros.
-const VERSION: &[u8] = b"1\n";
+const VERSION: &[u8] = b"2\n";
 /// A process that was killed holds its lock until it has closed all its sockets.
 const LOCK_TRIES: usize = 50;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
@@ -58,7 +58,9 @@ impl StateFile {
         ours.resize(RECORD_LEN, 0);
         match header.strip_prefix(PREFIX) {
             _ if header == ours => {}
-            Some([b'2'..=b'9', b'\n', ..]) => bail!("a later version of this program wrote it"),
+            // Its records are read as they are, and replaced as they change.
+            Some([b'1', b'\n', ..]) => file.write_all_at(&ours, 0)?,
+            Some([b'3'..=b'9', b'\n', ..]) => bail!("a later version of this program wrote it"),
             _ => {
                 if existed {
                     warn!(file = %path.display(), "the state file's header is damaged; its whole records still count");

@@ -169,7 +169,7 @@ impl Driver {
                     self.send_state(at_us, player);
                 }
             }
-            // Direct mode meets its players only now.
+            // Direct mode's players, and a native player's later connections, are met only now.
             Server::External(server) => {
                 if self.open_player(player, server).is_ok() {
                     self.sockets.send(Role::Player(player), server, &payload);

@@ -22,6 +22,7 @@ pub(crate) fn details_json(network: &Network, endpoints: &[SocketAddr], started:
             if let Some(key) = grant.session_key_base64() {
                 details["SessionKey"] = key.into();
                 details["PacketsPerSecond"] = limit.into();
+                details["Relays"] = "relaykit".into();
             }
             details["Expiration"] = (expires.as_millis() as f64 / 1e3).into();
         }

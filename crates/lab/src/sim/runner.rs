@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use relaykit::{Details, Event, Incoming, Route, Router, RouterConfig};
+use relaykit::{Details, ErrorKind, Event, Incoming, Route, Router, RouterConfig};
 
 use super::faults::Faults;
 use super::stream::Stream;
@@ -95,7 +95,6 @@ impl<'a> Match<'a> {
         let (relays, player_link) = (scenario.relays.len(), has_link.then(|| scenario.link.clone()));
         let mut network = Network::new(NetworkConfig { relays, player_link, ..config }, Draw::ByTime)?;
         network.journal = Some(Vec::new());
-        router.set_poll_receive(true)?;
         let (phase, frames) = (chance.f64(), Pace::steady(scenario.frame_rate.unwrap_or(0.0)));
         Ok(Self {
             scenario,
@@ -214,7 +213,11 @@ impl<'a> Match<'a> {
     fn send_input(&mut self, now_us: u64) -> Result<(), Error> {
         let (number, input) = self.inputs.send(now_us);
         self.note_departures(Kind::Upkeep);
-        let route = self.router.outgoing(now_us, &input, &mut self.buffer)?;
+        let route = match self.router.outgoing(now_us, &input, &mut self.buffer) {
+            // It counts as lost.
+            Err(refusal) if refusal.kind() == ErrorKind::OverLimit => return Ok(()),
+            route => route?,
+        };
         self.in_use = self.transmit(now_us, &route).unwrap_or(self.in_use);
         self.note_departures(Kind::Input(number));
         Ok(())

@@ -2,8 +2,11 @@
 
 use std::collections::VecDeque;
 
-const MAX_PACKETS: usize = 256;
-const MAX_BYTES: usize = 64 << 10;
+use crate::wire::{LARGE_DATAGRAM, MAX_FRAMES, MAX_PAYLOAD};
+
+/// For 256 packets and 64 KiB, and for one more datagram.
+const MAX_PACKETS: usize = 256 + MAX_FRAMES;
+const MAX_BYTES: usize = (64 << 10) + MAX_PAYLOAD + LARGE_DATAGRAM;
 
 pub struct Inbox {
     lens: VecDeque<u16>,
@@ -25,10 +28,11 @@ impl Inbox {
         fits
     }
 
-    /// Returns how many packets it dropped.
-    pub(super) fn clear(&mut self) -> u64 {
-        self.bytes.clear();
-        self.lens.drain(..).count() as u64
+    /// Whether it is sure to have room for all that one more datagram brings.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.lens.len() + MAX_FRAMES <= MAX_PACKETS
+            && self.bytes.len() + MAX_PAYLOAD + LARGE_DATAGRAM <= MAX_BYTES
     }
 
     /// The length of the oldest packet.

@@ -1,35 +1,83 @@
 //! The game's latest packets, kept until they have arrived or are too old. The room for them is fixed.
 
-use crate::recovery::{Message, Sender};
-use crate::timers::{INPUT_LIFETIME_US, RECENT_INPUT_US};
-use crate::wire::{Class, MessageId};
+use super::meter::Meter;
+use crate::recovery::{Entry, Fate, Message, Sender};
+use crate::timers::{BULK_LIFETIME_US, INPUT_LIFETIME_US, RECENT_INPUT_US};
+use crate::wire::{Acks, Class, INPUT_WINDOW, MessageId, UP_OVERHEAD};
 
-const MAX_PACKETS: usize = 256;
-const MAX_BYTES: u64 = 128 << 10;
+/// A burst of 1 MiB, and the packets of the ticks in which it starts to drain.
+const MAX_BYTES: u64 = (1 << 20) + (64 << 10);
+/// Under a low limit, no more is kept than passes in so many seconds, or than the least.
+const LONGEST_QUEUE_SECONDS: u64 = 2;
+const LEAST_ROOM: u64 = 64 << 10;
+/// An edge passes 2,000 packets for each megabyte, and two more for each reply. So a short packet counts as this long
+/// when the game offers it, and a reply gives back what two such packets cost beyond `LEAST_SENT`.
+const LEAST_OFFERED: usize = 500;
+/// An edge passes 500 datagrams at once.
+const LEAST_SENT: usize = 128;
+
+/// There is no room for another input.
+#[derive(Debug)]
+pub struct Full;
 
 pub struct Inputs {
     /// Each message knows where it starts, counted from the first byte ever kept.
     pub sender: Sender<u64>,
     /// A ring. A payload that would wrap starts at the front instead.
     bytes: Box<[u8]>,
-    /// No message starts before this.
-    floor: u64,
+    /// How much of it may be in use.
+    room: u64,
+    /// No message has an earlier start or number than these.
+    floor: (u64, u32),
     end: u64,
+    /// Tells a burst from the game's steady packets.
+    offered: Meter,
+    sent: Meter,
+    /// When an input was last acknowledged.
+    arrived_us: u64,
     /// Inputs that were dropped while they waited to be sent.
     pub given_up: u64,
 }
 
 impl Inputs {
     pub fn new() -> Self {
-        let (sender, bytes) = (Sender::with_capacity(MAX_PACKETS), vec![0; MAX_BYTES as usize].into());
-        Self { sender, bytes, floor: 0, end: 0, given_up: 0 }
+        Self {
+            sender: Sender::with_capacity(INPUT_WINDOW),
+            bytes: vec![0; MAX_BYTES as usize].into(),
+            room: MAX_BYTES,
+            floor: (0, 0),
+            end: 0,
+            offered: Meter::new(0),
+            sent: Meter::new(0),
+            arrived_us: 0,
+            given_up: 0,
+        }
+    }
+
+    /// A limit of 0 is none.
+    pub fn set_limit(&mut self, bytes_per_second: u32) {
+        (self.offered, self.sent) = (Meter::new(bytes_per_second), Meter::new(bytes_per_second));
+        self.room = match u64::from(bytes_per_second) {
+            0 => MAX_BYTES,
+            limit => (limit * LONGEST_QUEUE_SECONDS).clamp(LEAST_ROOM, MAX_BYTES),
+        };
     }
 
     pub fn has_waiting(&self) -> bool {
         !self.sender.messages.waiting().is_empty()
     }
 
-    /// Queues a payload, in place of the oldest if there is no room. One that `is_held` waits for the handshake.
+    pub fn has_bulk(&self) -> bool {
+        self.sender.messages.waiting().back().is_some_and(|last| last.is_bulk)
+    }
+
+    /// When the next packet of inputs may go.
+    #[inline]
+    pub fn due_us(&self) -> u64 {
+        self.sender.due_us().max(self.sent.open_at_us())
+    }
+
+    /// Queues a payload. One that `is_held` waits for the handshake.
     #[inline]
     pub fn push<'p>(
         &mut self,
@@ -37,20 +85,32 @@ impl Inputs {
         number: u32,
         parts: impl Iterator<Item = &'p [u8]> + Clone,
         is_held: bool,
-    ) {
+    ) -> Result<(), Full> {
         let len: usize = parts.clone().map(<[u8]>::len).sum();
         let wraps = self.end % MAX_BYTES + len as u64 > MAX_BYTES;
         let start = if wraps { self.end.next_multiple_of(MAX_BYTES) } else { self.end };
-        self.end = start + len as u64;
-        if !self.has_room() {
-            self.make_room(start);
+        let end = start + len as u64;
+        if !self.fits(end, number) {
+            self.make_room(now_us, (start, end), number)?;
         }
+        self.end = end;
         let mut at = (start % MAX_BYTES) as usize;
         for part in parts {
             self.bytes[at..][..part.len()].copy_from_slice(part);
             at += part.len();
         }
-        self.sender.queue(now_us, (MessageId { class: Class::Normal, number }, len, start), is_held);
+        let entry = if now_us < self.offered.open_at_us() {
+            self.offered.forgive(now_us);
+            self.sender.messages.join_burst(now_us.saturating_sub(self.offered.burst_us));
+            Entry::Burst
+        } else if is_held {
+            Entry::Held
+        } else {
+            Entry::Live
+        };
+        self.offered.charge(now_us, (UP_OVERHEAD + len).max(LEAST_OFFERED));
+        self.sender.queue(now_us, (MessageId { class: Class::Normal, number }, len, start), entry);
+        Ok(())
     }
 
     #[inline]
@@ -58,42 +118,71 @@ impl Inputs {
         &self.bytes[(message.content % MAX_BYTES) as usize..][..message.len.into()]
     }
 
+    /// Takes the length of a packet of inputs that has gone out.
+    #[inline]
+    pub fn sent(&mut self, now_us: u64, len: usize) {
+        self.sent.charge(now_us, len.max(LEAST_SENT));
+    }
+
+    /// Takes a new packet's acknowledgements, and how long the egress kept them.
+    #[inline]
+    pub fn acknowledge(&mut self, now_us: u64, acks: (Acks, u64), path_works: bool) {
+        self.offered.refund(2 * (LEAST_OFFERED - LEAST_SENT));
+        self.sender.acknowledge(now_us, acks, path_works, |_, fate| {
+            if fate == Fate::Arrived {
+                self.arrived_us = now_us;
+            }
+        });
+    }
+
     /// Gives up waiting inputs that are too old. `budget` is how many the rate limit has room for.
     pub fn expire(&mut self, now_us: u64, budget: usize) {
         while let (count, Some(oldest)) =
             (self.sender.messages.waiting().len(), self.sender.messages.waiting().front())
         {
-            let lifetime_us = if count > budget { RECENT_INPUT_US } else { INPUT_LIFETIME_US };
             // The latest may be the game's only connection request.
-            if now_us <= oldest.queued_us + lifetime_us || (count == 1 && !oldest.was_sent()) {
+            if !self.is_too_old(now_us, oldest, count > budget) || (count == 1 && !oldest.was_sent()) {
                 break;
             }
-            self.skip_next();
+            self.given_up += u64::from(self.sender.messages.skip_next().is_some());
         }
-    }
-
-    pub fn skip_next(&mut self) {
-        self.given_up += u64::from(self.sender.messages.skip_next().is_some());
     }
 
     pub fn clear(&mut self) {
         self.given_up += self.sender.messages.waiting().len() as u64;
         self.sender.clear();
+        self.floor = (self.end, 0);
+    }
+
+    fn is_too_old(&self, now_us: u64, message: &Message<u64>, is_over_budget: bool) -> bool {
+        now_us
+            > match message {
+                Message { is_bulk: true, .. } => message.queued_us.max(self.arrived_us) + BULK_LIFETIME_US,
+                _ if is_over_budget => message.queued_us + RECENT_INPUT_US,
+                _ => message.queued_us + INPUT_LIFETIME_US,
+            }
     }
 
     #[inline]
-    fn has_room(&self) -> bool {
-        self.end - self.floor <= MAX_BYTES && self.sender.messages.count() < MAX_PACKETS
+    fn fits(&self, end: u64, number: u32) -> bool {
+        end - self.floor.0 <= self.room && ((number - self.floor.1) as usize) < INPUT_WINDOW
     }
 
-    fn make_room(&mut self, start: u64) {
-        while let Some(&Message { id, content, .. }) = self.sender.messages.oldest(Class::Normal) {
-            self.floor = content;
-            if self.has_room() {
-                return;
+    /// Forgets the oldest inputs, but none that still has to be sent or to arrive.
+    fn make_room(&mut self, now_us: u64, (start, end): (u64, u64), number: u32) -> Result<(), Full> {
+        while let Some(oldest) = self.sender.messages.oldest(Class::Normal) {
+            let is_owed = (oldest.is_bulk || !oldest.was_sent()) && !self.is_too_old(now_us, oldest, false);
+            let (id, was_sent) = (oldest.id, oldest.was_sent());
+            self.floor = (oldest.content, id.number);
+            if self.fits(end, number) {
+                return Ok(());
+            } else if is_owed {
+                return Err(Full);
             }
-            self.given_up += u64::from(self.sender.messages.remove(id).is_some_and(|it| !it.was_sent()));
+            self.sender.messages.remove(id);
+            self.given_up += u64::from(!was_sent);
         }
-        self.floor = start;
+        self.floor = (start, number);
+        Ok(())
     }
 }

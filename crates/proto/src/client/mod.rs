@@ -1,4 +1,4 @@
-//! The player's end of a session.
+//! The player's end of one connection.
 //!
 //! Give it relays with [`Client::update`]. Then, in each tick: hand in what has arrived with [`Client::receive`] and
 //! empty the [`Client::inbox`] after each, send the game's packets with [`Client::send`], drain
@@ -9,8 +9,10 @@
 
 mod inbox;
 mod inputs;
+mod meter;
 mod numbers;
 mod path_size;
+mod pause;
 mod phase;
 mod receiving;
 mod relay;
@@ -22,18 +24,19 @@ use std::mem::take;
 
 use crate::recovery::Joiner;
 use crate::timers::NEVER;
-use crate::wire::{Cookie, Finding, Key, Slot, Verdict, Version};
+use crate::wire::{Cookie, Finding, Identity, Key, Nonce, Rates, Slot, Verdict};
 pub use inbox::Inbox;
 use inputs::Inputs;
 use numbers::Numbers;
 use path_size::PathSize;
+use pause::Pause;
 use phase::Phase;
 pub use receiving::Arrival;
 pub use relay::Relay;
 use relays::{Change, Relays};
-pub use sending::Outgoing;
+pub use sending::{Outgoing, Refused};
 
-/// No call raises more, but for `TooLarge` again and again.
+/// No call raises more.
 const MAX_EVENTS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,23 +49,18 @@ pub enum Event {
     Closed(Verdict),
     /// The session is closed, and no other starts.
     Kicked,
-    /// The egress offers only version 1, which the settings refuse. The handshake goes on.
-    Unencrypted,
-    /// A packet of the game's or the server's could not be split, and was lost.
-    TooLarge {
-        len: u16,
-    },
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
+    pub identity: Identity,
     /// Packets go by two relays.
     pub redundant: bool,
     pub no_repair: bool,
-    pub require_encryption: bool,
-    /// The caller empties the inbox, and polls after each send. Splitting and repair depend on that.
-    pub joins: bool,
 }
+
+/// Gives random bytes.
+pub type Random = fn() -> [u8; 16];
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,10 +85,11 @@ pub struct Counts {
 pub struct Client<A> {
     /// The `SessionKey` of the current token.
     key: Key,
-    /// Makes nonces. They need only differ from those of every other session with this key.
-    nonce_maker: Key,
+    random: Random,
     settings: Settings,
     sizes: Sizes,
+    /// As the egress has told them.
+    rates: Option<Rates>,
     phase: Phase,
     numbers: Numbers,
     relays: Relays<A>,
@@ -101,6 +100,8 @@ pub struct Client<A> {
     path: (Slot, Cookie),
     /// When a new packet last came, or the handshake began.
     heard_us: u64,
+    /// While the game is not reading.
+    pause: Option<Pause>,
     /// The egress's latest, and when it came.
     finding: Option<(Finding, u64)>,
     /// After [`leave`](Self::leave): until when the game's last packets may wait to be sent.
@@ -112,24 +113,29 @@ pub struct Client<A> {
 }
 
 impl<A: Copy + Eq> Client<A> {
-    /// `entropy` must differ between clients that may have the same key.
-    pub fn new(now_us: u64, key: Key, entropy: [u8; 16], settings: Settings) -> Self {
-        let nonce_maker = Key(key.mac(&entropy, [&now_us.to_be_bytes()[..]]));
+    pub fn new(now_us: u64, key: Key, random: Random, settings: Settings) -> Self {
         // Keys differ, so players who lost their network together don't come back in step.
         let seed = u64::from_be_bytes(key.private_mac("jitter"));
         Self {
             key,
-            nonce_maker,
+            random,
             settings,
             sizes: Sizes::default(),
+            rates: None,
             phase: Phase::Handshaking,
-            numbers: Numbers::new(&key, nonce_maker.mac(b"first", []), Joiner::fixed()),
+            numbers: Numbers::new(
+                &key,
+                settings.identity,
+                next_nonce(random, Nonce::default()),
+                Joiner::fixed(),
+            ),
             relays: Relays::new(settings.redundant, seed),
             inputs: Inputs::new(),
             inbox: Inbox::new(),
             path_size: PathSize::default(),
             path: Default::default(),
             heard_us: now_us,
+            pause: None,
             finding: None,
             leave_by_us: NEVER,
             left_critical: false,
@@ -143,24 +149,15 @@ impl<A: Copy + Eq> Client<A> {
         self.sizes = sizes;
         self.relays.replace(now_us, relays);
         self.finding.take_if(|(finding, _)| *finding == Finding::TokenExpired && key != self.key);
-        // A handshake can't be finished under another token's key.
-        if std::mem::replace(&mut self.key, key) != key && self.phase == Phase::Handshaking {
-            self.start_handshake(now_us);
+        if std::mem::replace(&mut self.key, key) != key {
+            match self.phase {
+                // A handshake can't be finished under another token's key.
+                Phase::Handshaking => self.start_handshake(now_us),
+                // The token may be for another server, and only a probe finds that out.
+                _ => self.relays.all[self.relays.primary].wants_probe = true,
+            }
         }
         self.steer(now_us);
-    }
-
-    /// Changes [`Settings::joins`], and tells the egress at once.
-    pub fn set_joins(&mut self, now_us: u64, joins: bool) {
-        if std::mem::replace(&mut self.settings.joins, joins) != joins {
-            self.counts.given_up += self.inbox.clear();
-            self.numbers.receiver.ack_within(now_us, 0);
-        }
-    }
-
-    /// `None` until the handshake is done.
-    pub fn version(&self) -> Option<Version> {
-        self.phase.is_established().then(|| self.numbers.keys.up.version())
     }
 
     #[inline]
@@ -180,9 +177,8 @@ impl<A: Copy + Eq> Client<A> {
         &self.relays.all
     }
 
-    /// The part of a payload's length that the path is thought to carry in one packet.
-    pub fn narrowed(&self, len: usize) -> usize {
-        self.inputs.sender.narrowed(len)
+    pub fn rates(&self) -> Option<Rates> {
+        self.rates
     }
 
     /// The relay in use.
@@ -199,11 +195,6 @@ impl<A: Copy + Eq> Client<A> {
     pub fn network_changed(&mut self, now_us: u64) {
         self.path_size = PathSize::default();
         self.relays.probe_now(now_us);
-    }
-
-    /// Reports that datagrams wait in the game's socket, so that the silence is no outage.
-    pub fn has_unread(&mut self, now_us: u64) {
-        self.heard_us = now_us;
     }
 
     fn raise(&mut self, event: Event) {
@@ -227,4 +218,9 @@ impl<A: Copy + Eq> Client<A> {
             self.path_size = PathSize::default();
         }
     }
+}
+
+/// It differs from the last even if the random bytes do not.
+fn next_nonce(random: Random, last: Nonce) -> Nonce {
+    Key(random()).mac(&last, [])
 }

@@ -1,10 +1,10 @@
 //! The keys and numbers of one session. A new handshake starts them afresh.
 
 use crate::recovery::{Joiner, Receiver};
-use crate::wire::{Key, LAST_NUMBER, MESSAGE_WINDOW, Nonce, Nonces, TrafficKeys};
+use crate::wire::{Identity, Key, LAST_NUMBER, MESSAGE_WINDOW, Nonce, SessionName, TrafficKeys};
 
 pub struct Numbers {
-    pub nonces: Nonces,
+    pub name: SessionName,
     pub keys: TrafficKeys,
     pub grace_us: u64,
     pub next_packet: u32,
@@ -13,24 +13,24 @@ pub struct Numbers {
     /// Overwritten messages that the game has not been told of yet.
     pub missed: u32,
     pub egress_forbids_repair: bool,
-    /// The game has been told that the egress offers only version 1.
-    pub refused_egress: bool,
+    /// After a disconnection, a packet shows that the session is back only if it acknowledges this one or a later.
+    pub back_from: u32,
 }
 
 impl Numbers {
-    pub fn new(key: &Key, random: Nonce, mut joiner: Joiner) -> Self {
-        let nonces = Nonces::offering(random);
+    pub fn new(key: &Key, identity: Identity, client_nonce: Nonce, mut joiner: Joiner) -> Self {
+        let name = SessionName { identity, client_nonce, egress_nonce: Nonce::default() };
         joiner.clear();
         Self {
-            nonces,
-            keys: key.traffic_keys(&nonces),
+            name,
+            keys: key.traffic_keys(&name),
             grace_us: 0,
             next_packet: 1,
             next_message: 0,
             receiver: Receiver::new(joiner),
             missed: 0,
             egress_forbids_repair: false,
-            refused_egress: false,
+            back_from: 0,
         }
     }
 

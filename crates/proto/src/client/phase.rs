@@ -1,9 +1,9 @@
 //! A session's phases: the handshake, disconnection, resumption and the end. docs/native.md draws them.
 
 use super::numbers::Numbers;
-use super::{Client, Event};
-use crate::timers::{DISCONNECT_US, GOODBYE_US, NEVER, NOTICE_LIFETIME_US};
-use crate::wire::{Challenge, Finding, Nonces, Notice, Verdict, Version};
+use super::{Client, Event, next_nonce};
+use crate::timers::{BULK_GOODBYE_US, DISCONNECT_US, GOODBYE_US, NEVER, NOTICE_LIFETIME_US};
+use crate::wire::{Challenge, Finding, SessionName, Verdict};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -30,6 +30,7 @@ impl<A: Copy + Eq> Client<A> {
     /// When [`handle_timeout`](Self::handle_timeout) next changes the phase.
     pub fn timeout_at_us(&self) -> u64 {
         match self.phase {
+            _ if self.pause.is_some() => NEVER,
             Phase::Connected => self.heard_us + DISCONNECT_US,
             Phase::Disconnected => self.heard_us + DISCONNECT_US + self.numbers.grace_us,
             _ => NEVER,
@@ -38,7 +39,7 @@ impl<A: Copy + Eq> Client<A> {
 
     pub fn handle_timeout(&mut self, now_us: u64) {
         if self.phase == Phase::Connected && now_us >= self.timeout_at_us() {
-            self.phase = Phase::Disconnected;
+            (self.phase, self.numbers.back_from) = (Phase::Disconnected, self.numbers.next_packet);
             self.raise(Event::Disconnected);
         }
         if now_us >= self.timeout_at_us() {
@@ -50,7 +51,8 @@ impl<A: Copy + Eq> Client<A> {
     /// Ends the session once the game's last packets have gone, with a goodbye. The game's next packet starts another.
     pub fn leave(&mut self, now_us: u64) {
         if !self.phase.is_over() {
-            self.leave_by_us = self.leave_by_us.min(now_us + GOODBYE_US);
+            let wait_us = if self.inputs.has_bulk() { BULK_GOODBYE_US } else { GOODBYE_US };
+            self.leave_by_us = self.leave_by_us.min(now_us + wait_us);
         }
     }
 
@@ -68,6 +70,29 @@ impl<A: Copy + Eq> Client<A> {
             }
             self.start_handshake(now_us);
         }
+    }
+
+    /// For a forked process, which must not use its parent's keys and numbers. The connection goes on.
+    pub fn replace_session(&mut self, now_us: u64) {
+        if self.phase.is_established() {
+            self.end(now_us, Phase::Closed);
+            self.start_handshake(now_us);
+        } else if self.phase == Phase::Handshaking {
+            self.start_handshake(now_us);
+        }
+    }
+
+    /// For when another of the client's connections has been replaced or kicked.
+    pub fn bar(&mut self, now_us: u64) {
+        self.end(now_us, Phase::Barred);
+    }
+
+    pub fn is_barred(&self) -> bool {
+        self.phase == Phase::Barred
+    }
+
+    pub fn is_established(&self) -> bool {
+        self.phase.is_established()
     }
 
     /// It has no session, and is not asking for one.
@@ -95,17 +120,22 @@ impl<A: Copy + Eq> Client<A> {
 
     /// While no relay works: when the last packet came.
     pub fn silent_since_us(&self) -> Option<u64> {
-        (self.relays.no_path && !self.phase.is_over()).then_some(self.heard_us)
+        (self.relays.no_path && !self.phase.is_over() && self.pause.is_none()).then_some(self.heard_us)
     }
 
     /// Inputs that already wait for a handshake keep their numbers.
     pub(super) fn start_handshake(&mut self, now_us: u64) {
-        let nonce = self.nonce_maker.mac(&self.numbers.nonces.client, []);
+        let nonce = next_nonce(self.random, self.numbers.name.client_nonce);
         let (next_message, heard_us) = match self.phase {
             Phase::Handshaking => (self.numbers.next_message, self.heard_us),
             _ => (0, now_us),
         };
-        self.numbers = Numbers::new(&self.key, nonce, std::mem::take(&mut self.numbers.receiver.joiner));
+        self.numbers = Numbers::new(
+            &self.key,
+            self.settings.identity,
+            nonce,
+            std::mem::take(&mut self.numbers.receiver.joiner),
+        );
         (self.numbers.next_message, self.heard_us, self.phase) = (next_message, heard_us, Phase::Handshaking);
         self.relays.start_over(now_us);
     }
@@ -116,7 +146,7 @@ impl<A: Copy + Eq> Client<A> {
     }
 
     /// A notice need not stay true, so only one that answers a recent probe counts.
-    pub(super) fn on_notice(&mut self, now_us: u64, relay: usize, Notice { probe, finding, .. }: Notice) {
+    pub(super) fn on_notice(&mut self, now_us: u64, relay: usize, probe: u32, finding: Finding) {
         if !self.is_trusted(relay) || !self.relays.all[relay].awaits(now_us, probe) {
             return;
         }
@@ -129,22 +159,20 @@ impl<A: Copy + Eq> Client<A> {
 
     pub(super) fn on_challenge(&mut self, now_us: u64, relay: usize, challenge: Challenge) {
         if self.phase == Phase::Handshaking {
-            let nonces = Nonces { egress: challenge.nonce, ..self.numbers.nonces };
-            if self.settings.require_encryption && nonces.version() == Version::One {
-                if !std::mem::replace(&mut self.numbers.refused_egress, true) {
-                    self.raise(Event::Unencrypted);
-                }
-                return;
-            }
-            (self.numbers.nonces, self.numbers.keys) = (nonces, self.key.traffic_keys(&nonces));
+            let name = SessionName { egress_nonce: challenge.nonce, ..self.numbers.name };
+            (self.numbers.name, self.numbers.keys) = (name, self.key.traffic_keys(&name));
             self.numbers.grace_us = u64::from(challenge.grace_seconds) * 1_000_000;
+            if self.rates.replace(challenge.rates) != Some(challenge.rates) {
+                self.inputs.set_limit(challenge.rates.bytes_per_second);
+            }
             self.relays.all[relay].set_cookie(challenge.cookie);
         } else if self.is_trusted(relay) && challenge.verdict != Verdict::NotYet {
             self.close(now_us, challenge.verdict);
         }
     }
 
-    /// With `is_flowing`, the packet is the latest, and says that the egress holds nothing back.
+    /// With `is_flowing`, the packet is the latest, is no leftover from before a disconnection, and says that the
+    /// egress holds nothing back.
     #[inline]
     pub(super) fn on_new_packet(&mut self, now_us: u64, is_flowing: bool) {
         self.heard_us = now_us;

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Client, Event};
+use super::Client;
 use crate::timers::CLIENT_ACK_DELAY_US;
-use crate::wire::{Down, Frame, Frames, LARGE_DATAGRAM, Nonce, Nonces, Packet, Supply};
+use crate::wire::{
+    Down, Finding, Frame, Frames, LARGE_DATAGRAM, Nonce, Packet, SessionName, Supply, VersionAnswer,
+};
 
 /// What an authentic datagram turned out to be.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,25 +31,32 @@ impl<A: Copy + Eq> Client<A> {
 
     #[inline]
     fn open(&mut self, now_us: u64, relay: Option<usize>, datagram: &mut [u8]) -> Option<Arrival> {
+        if let Some(answer) = VersionAnswer::read(datagram) {
+            let probe = self.relays.all[relay?].probe_tagged(answer.tag)?;
+            self.on_notice(now_us, relay?, probe, Finding::OtherVersion);
+            return Some(Arrival::Stale);
+        }
         if let Some(answer @ (Frame::Challenge(_) | Frame::Notice(_))) =
             Packet::<Supply>::peek_frame(datagram)
         {
             // The egress has no session, and knows only the key of the token that it was just shown.
-            let is_answer_to = |nonces| self.key.signing_keys(&nonces)[1].has_signed(datagram);
-            if !is_answer_to(self.numbers.nonces) {
+            let is_answer_to = |name| self.key.signing_keys(&name)[1].has_signed(datagram);
+            if !is_answer_to(self.numbers.name) {
                 // Each relay answers the first round of probes, and only the first answer is needed.
-                return is_answer_to(Nonces { egress: Nonce::default(), ..self.numbers.nonces })
+                return is_answer_to(SessionName { egress_nonce: Nonce::default(), ..self.numbers.name })
                     .then_some(Arrival::Stale);
             }
             match (answer, relay) {
                 (Frame::Challenge(challenge), Some(relay)) => self.on_challenge(now_us, relay, challenge),
-                (Frame::Notice(notice), Some(relay)) => self.on_notice(now_us, relay, notice),
+                (Frame::Notice(notice), Some(relay)) => {
+                    self.on_notice(now_us, relay, notice.probe, notice.finding)
+                }
                 _ => {}
             }
             return Some(Arrival::Stale);
         }
-        // Without a challenge no version has been chosen.
-        if self.numbers.nonces.egress == Nonce::default() {
+        // Without a challenge there is no session.
+        if self.numbers.name.egress_nonce == Nonce::default() {
             return None;
         }
         let place = datagram.as_ptr().addr()..datagram.as_ptr().addr() + datagram.len();
@@ -80,7 +89,6 @@ impl<A: Copy + Eq> Client<A> {
                 (Frame::SizeProbe(_), Some(relay)) if relay == self.relays.primary && is_large => {
                     self.path_size.answered(now_us, header.acks);
                 }
-                (Frame::TooLarge(len), _) => self.raise(Event::TooLarge { len }),
                 (Frame::Notice(notice), _) if is_latest => self.finding = Some((notice.finding, now_us)),
                 (Frame::Pong(_) | Frame::SizeProbe(_) | Frame::Notice(_) | Frame::Challenge(_), _) => {}
                 (Frame::Probe(_) | Frame::Query(_) | Frame::Goodbye(_), _) => {}
@@ -101,16 +109,8 @@ impl<A: Copy + Eq> Client<A> {
             self.numbers.receiver.ack_within(now_us, 0);
         }
         self.relays.heard(now_us, self.heard_us);
-        self.on_new_packet(now_us, is_latest && !holding);
-        self.inputs.sender.acknowledge(
-            now_us,
-            (header.acks, Some(header.options.ack_delay_us)),
-            !self.relays.no_path,
-            |_, _| {},
-        );
-        if let Some(len) = self.inputs.sender.too_large.take() {
-            self.raise(Event::TooLarge { len });
-        }
+        self.on_new_packet(now_us, is_latest && !holding && header.acks.latest >= self.numbers.back_from);
+        self.inputs.acknowledge(now_us, (header.acks, header.options.ack_delay_us), !self.relays.no_path);
     }
 
     /// Returns where the first new message lies, if the game can have it from the datagram at these addresses.
@@ -130,7 +130,7 @@ impl<A: Copy + Eq> Client<A> {
             let is_in_datagram = start.saturating_add(payload.len()) <= datagram.len();
             if is_in_datagram && first.is_none() && self.inbox.next_len().is_none() {
                 first = Some(start..start + payload.len());
-            } else if !(self.settings.joins && self.inbox.push(payload)) {
+            } else if !self.inbox.push(payload) {
                 self.counts.given_up += 1;
             }
         });

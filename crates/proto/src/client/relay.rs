@@ -6,7 +6,7 @@ use crate::recovery::RoundTrip;
 use crate::timers::{
     ACK_WAIT_US, DOWN_AFTER_US, NEVER, PROBE_TIMEOUT_US, REORDER_US, SHORTEST_ACK_WAIT_US, TICK_US,
 };
-use crate::wire::{Acks, Cookie, Pong, Slot};
+use crate::wire::{Acks, Cookie, Pong, Slot, Tag};
 
 const MAX_UNANSWERED: usize = 256;
 const MAX_PROBES: usize = 16;
@@ -37,10 +37,18 @@ pub struct Relay<A> {
     lateness_us: u64,
     /// When a probe was sent because the oldest of them was overdue.
     checked_us: Option<u64>,
-    probes: VecDeque<(u32, u64, Cookie)>,
+    probes: VecDeque<SentProbe>,
     /// How many probes in a row it has ignored, and since when.
     ignored: (u32, u64),
     losses: Losses,
+}
+
+#[derive(Clone, Copy)]
+struct SentProbe {
+    packet: u32,
+    sent_us: u64,
+    cookie: Cookie,
+    tag: Tag,
 }
 
 #[derive(Default)]
@@ -108,9 +116,9 @@ impl<A> Relay<A> {
     }
 
     /// With `no_path`, the fault is probably the player's own network, so losses don't count.
-    pub(super) fn probed(&mut self, now_us: u64, packet: u32, no_path: bool) {
+    pub(super) fn probed(&mut self, now_us: u64, (packet, tag): (u32, Tag), no_path: bool) {
         self.wants_probe = false;
-        while let Some(&(_, sent_us, _)) = self.probes.front()
+        while let Some(&SentProbe { sent_us, .. }) = self.probes.front()
             && (now_us > sent_us + PROBE_TIMEOUT_US || self.probes.len() == MAX_PROBES)
         {
             self.probes.pop_front();
@@ -118,7 +126,7 @@ impl<A> Relay<A> {
                 self.losses.add(true);
             }
         }
-        self.probes.push_back((packet, now_us, self.cookie));
+        self.probes.push_back(SentProbe { packet, sent_us: now_us, cookie: self.cookie, tag });
         let (count, since_us) = self.ignored;
         self.is_down |= !no_path && count >= DOWN_AFTER_PROBES && now_us >= since_us + DOWN_AFTER_US;
         self.ignored = (count.saturating_add(1), if count == 0 { now_us } else { since_us });
@@ -127,9 +135,12 @@ impl<A> Relay<A> {
 
     /// Whether this is a probe that has had no pong, and could still get one.
     pub(super) fn awaits(&self, now_us: u64, probe: u32) -> bool {
-        self.probes
-            .iter()
-            .any(|&(packet, sent_us, _)| packet == probe && now_us <= sent_us + PROBE_TIMEOUT_US)
+        self.probes.iter().any(|it| it.packet == probe && now_us <= it.sent_us + PROBE_TIMEOUT_US)
+    }
+
+    /// The number of the probe with this tag, if it has had no pong.
+    pub(super) fn probe_tagged(&self, tag: Tag) -> Option<u32> {
+        self.probes.iter().find(|probe| probe.tag == tag).map(|probe| probe.packet)
     }
 
     /// Takes the acknowledgements in a packet that came by this relay. Returns whether any is new.
@@ -149,9 +160,9 @@ impl<A> Relay<A> {
     /// With `no_path`, the pong has probably waited out a stall of the player's own network, so its time says nothing,
     /// and neither do the probes that were lost before it.
     pub(super) fn answered(&mut self, now_us: u64, pong: Pong, no_path: bool) {
-        let index = self.probes.iter().position(|probe| probe.0 == pong.probe);
-        if let Some((_, sent_us, cookie)) = index.and_then(|index| self.probes.remove(index)) {
-            let lost = self.probes.partition_point(|probe| probe.1 + REORDER_US <= sent_us);
+        let index = self.probes.iter().position(|probe| probe.packet == pong.probe);
+        if let Some(SentProbe { sent_us, cookie, .. }) = index.and_then(|index| self.probes.remove(index)) {
+            let lost = self.probes.partition_point(|probe| probe.sent_us + REORDER_US <= sent_us);
             self.probes.drain(..lost).filter(|_| !no_path).for_each(|_| self.losses.add(true));
             self.losses.add(false);
             if !no_path || !self.round_trip.is_known() {
@@ -202,6 +213,12 @@ impl<A> Relay<A> {
     pub(super) fn fail(&mut self) {
         (self.works, self.checked_us) = (false, None);
         self.unanswered.clear();
+    }
+
+    pub(super) fn forget_unanswered(&mut self) {
+        self.unanswered.clear();
+        self.checked_us = None;
+        self.forget_probes();
     }
 
     /// Forgets the probes of a time when no relay answered.

@@ -118,6 +118,13 @@ impl<A: Copy + Eq> Relays<A> {
         self.probe_now(now_us);
     }
 
+    /// For when the answers to all that was sent may have waited unread, or found no room.
+    pub fn forget_unanswered(&mut self, now_us: u64) {
+        self.all.iter_mut().for_each(Relay::forget_unanswered);
+        self.doubt = None;
+        self.probe_now(now_us);
+    }
+
     /// Probes at once, and forgets the back-off.
     pub fn probe_now(&mut self, now_us: u64) {
         (self.back_off_us, self.next_probe_us) = (BACK_OFF_US.0, self.next_probe_us.min(now_us));

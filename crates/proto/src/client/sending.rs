@@ -1,15 +1,14 @@
 //! Packets out. Nothing here allocates.
 
+use super::Client;
+use super::inputs::Full;
 use super::phase::Phase;
-use super::{Client, Event};
 use crate::recovery::{NoRoom, Shape};
 use crate::timers::NEVER;
 use crate::wire::{
-    Class, Frame, LARGE_DATAGRAM, MessageId, Options, Probe, SAFE_DATAGRAM, UP_OVERHEAD, Up, Version,
+    Class, Frame, LARGE_DATAGRAM, MessageId, Options, PROBE_LEN, Probe, SAFE_DATAGRAM, UP_OVERHEAD, Up,
 };
 
-/// The length of a probe. An acknowledgement is shorter.
-const PROBE_LEN: usize = 75;
 /// What a size probe has besides its padding and the token.
 const SIZE_PROBE_OVERHEAD: usize = UP_OVERHEAD - 4;
 
@@ -21,6 +20,15 @@ pub struct Outgoing {
     pub copy_by: Option<usize>,
 }
 
+/// Why a packet of the game's was not taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refused {
+    /// Too many wait already.
+    Full,
+    /// The player was kicked or replaced.
+    Barred,
+}
+
 impl<A: Copy + Eq> Client<A> {
     /// Takes a packet of the game's, of [`MAX_PAYLOAD`](crate::wire::MAX_PAYLOAD) bytes at most, and writes it or its
     /// first piece into `out`. If it has to wait, or `out` is too short, [`poll_transmit`](Self::poll_transmit) does.
@@ -30,32 +38,36 @@ impl<A: Copy + Eq> Client<A> {
         now_us: u64,
         payload: impl Iterator<Item = &'p [u8]> + Clone,
         out: &mut [u8],
-    ) -> Option<Outgoing> {
+    ) -> Result<Option<Outgoing>, Refused> {
         self.close_if_used_up(now_us);
         self.stay(now_us);
         if self.phase == Phase::Barred {
-            self.counts.given_up += 1;
-            return None;
+            return Err(Refused::Barred);
         }
         let (is_held, is_next) = (!self.phase.is_established(), !self.inputs.has_waiting());
         self.path_size.note(payload.clone().map(<[u8]>::len).sum());
-        self.inputs.push(now_us, self.numbers.next_message, payload, is_held);
+        self.inputs
+            .push(now_us, self.numbers.next_message, payload, is_held)
+            .map_err(|Full| Refused::Full)?;
         self.numbers.next_message = self.numbers.next_message.saturating_add(1);
-        if is_next && !is_held { self.next_inputs(now_us, out).ok()? } else { None }
+        Ok(if is_next && !is_held { self.next_inputs(now_us, out).unwrap_or(None) } else { None })
     }
 
     /// When [`poll_transmit`](Self::poll_transmit) next has work.
     #[inline]
     pub fn transmit_at_us(&self) -> u64 {
-        match self.phase {
-            Phase::Closed | Phase::Barred => NEVER,
-            Phase::Handshaking => self.relays.due_us().min(self.goodbye_at_us()),
-            _ => {
-                let own_us =
-                    self.relays.due_us().min(self.numbers.receiver.ack_due_us).min(self.goodbye_at_us());
-                own_us.min(self.size_probe_at_us()).min(self.inputs.sender.due_us())
-            }
+        if self.phase.is_over() {
+            return NEVER;
         }
+        let is_open = self.phase.is_established();
+        let own_us = match self.pause {
+            Some(pause) => pause.probe_at_us,
+            None if is_open => {
+                self.relays.due_us().min(self.numbers.receiver.ack_due_us).min(self.size_probe_at_us())
+            }
+            None => self.relays.due_us(),
+        };
+        own_us.min(self.goodbye_at_us()).min(if is_open { self.inputs.due_us() } else { NEVER })
     }
 
     /// Writes the next packet that is due into `out`. If that is too short, the packet stays due, and the error has its
@@ -70,19 +82,15 @@ impl<A: Copy + Eq> Client<A> {
         if now_us < self.transmit_at_us() {
             return Ok(None);
         }
-        self.relays.check(now_us);
-        self.steer(now_us);
-        while self.phase.is_established() {
+        if self.pause.is_none() {
+            self.relays.check(now_us);
+            self.steer(now_us);
+        }
+        if self.phase.is_established() {
             self.inputs.expire(now_us, budget);
-            match self.next_inputs(now_us, out) {
-                // An update has shortened the longest datagram since, and the caller's buffer is right to be no longer.
-                Err(NoRoom(len)) if len + UP_OVERHEAD + self.sizes.token > self.sizes.max_datagram => {
-                    self.inputs.skip_next();
-                    self.raise(Event::TooLarge { len: len as u16 });
-                }
-                Err(NoRoom(len)) => return Err(NoRoom(len + UP_OVERHEAD)),
-                Ok(None) => break,
-                sent => return sent,
+            let sent = self.next_inputs(now_us, out).map_err(|NoRoom(len)| NoRoom(len + UP_OVERHEAD))?;
+            if sent.is_some() {
+                return Ok(sent);
             }
         }
         if out.len() < PROBE_LEN {
@@ -90,6 +98,10 @@ impl<A: Copy + Eq> Client<A> {
         }
         if now_us >= self.goodbye_at_us() {
             return Ok(self.say_goodbye(now_us, out));
+        }
+        if let Some(pause) = &mut self.pause {
+            let relay = pause.next_to_probe(now_us, self.relays.primary, self.relays.all.len());
+            return Ok(relay.map(|relay| self.probe(now_us, relay, out)));
         }
         Ok(match self.relays.next_to_probe(now_us) {
             Some(relay) => Some(self.probe(now_us, relay, out)),
@@ -101,7 +113,7 @@ impl<A: Copy + Eq> Client<A> {
     #[inline]
     fn next_inputs(&mut self, now_us: u64, out: &mut [u8]) -> Result<Option<Outgoing>, NoRoom> {
         let room = out.len().checked_sub(UP_OVERHEAD);
-        let Some(room) = room else { return Ok(None) };
+        let Some(room) = room.filter(|_| now_us >= self.inputs.due_us()) else { return Ok(None) };
         let (shape, packet) = (self.shape(now_us, room), self.numbers.next_packet);
         let Some(load) = self.inputs.sender.load(now_us, packet, shape, |_, _| true)? else {
             return Ok(None);
@@ -110,6 +122,7 @@ impl<A: Copy + Eq> Client<A> {
         let header = self.next_header(now_us);
         let frames = self.inputs.sender.frames(load, |message| self.inputs.payload(message));
         let len = self.numbers.keys.up.seal(&header, frames, out);
+        self.inputs.sent(now_us, len);
         Ok(Some(self.dispatch(now_us, packet, len)))
     }
 
@@ -117,46 +130,35 @@ impl<A: Copy + Eq> Client<A> {
     fn shape(&self, now_us: u64, room: usize) -> Shape {
         let payload_in = |datagram: usize| datagram.saturating_sub(self.sizes.token + UP_OVERHEAD);
         let safe = payload_in(SAFE_DATAGRAM.min(self.sizes.max_datagram));
-        let splits = self.can_split();
         Shape {
             room,
             safe,
             path: if self.path_size.is_large(now_us) { payload_in(LARGE_DATAGRAM) } else { safe },
-            bundles: self.numbers.keys.up.version() == Version::Two,
-            splits,
-            repairs: splits && !self.settings.no_repair && !self.numbers.egress_forbids_repair,
+            repairs: !self.settings.no_repair && !self.numbers.egress_forbids_repair,
             // A game may poll only once a frame.
             max_turns: 8,
         }
     }
 
-    /// Other callers may not poll for the further pieces until the next tick, nor have room for a copy.
-    #[inline]
-    fn can_split(&self) -> bool {
-        self.settings.joins && self.numbers.keys.up.version() == Version::Two
-    }
-
     fn probe(&mut self, now_us: u64, index: usize, out: &mut [u8]) -> Outgoing {
-        let header = self.next_header(now_us);
-        let relay = &mut self.relays.all[index];
-        let probe = Probe { slot: relay.slot, cookie: relay.cookie, nonces: self.numbers.nonces };
-        relay.probed(now_us, header.number, header.state.no_path);
-        // In version 2 a probe lacks the options, so it does not stand in for an acknowledgement.
-        if index == self.relays.primary && self.numbers.keys.up.version() == Version::One {
+        let (header, relay) = (self.next_header(now_us), &mut self.relays.all[index]);
+        let probe = Probe { slot: relay.slot, cookie: relay.cookie, name: self.numbers.name };
+        let len = self.numbers.keys.up.seal(&header, [Frame::Probe(probe)], out);
+        if self.pause.is_none() {
+            let tag = out.first_chunk().copied().unwrap_or_default();
+            relay.probed(now_us, (header.number, tag), header.state.no_path);
+        }
+        if index == self.relays.primary {
             self.numbers.receiver.acks_sent();
         }
         self.counts.probes += 1;
-        Outgoing {
-            len: self.numbers.keys.up.seal(&header, [Frame::Probe(probe)], out),
-            by: index,
-            copy_by: None,
-        }
+        Outgoing { len, by: index, copy_by: None }
     }
 
     #[inline]
     fn size_probe_at_us(&self) -> u64 {
         let has_one_path = !self.relays.no_path && !self.settings.redundant;
-        let is_useful = self.can_split() && has_one_path && self.sizes.max_datagram >= LARGE_DATAGRAM;
+        let is_useful = has_one_path && self.sizes.max_datagram >= LARGE_DATAGRAM;
         if is_useful { self.path_size.due_us() } else { NEVER }
     }
 
@@ -181,9 +183,8 @@ impl<A: Copy + Eq> Client<A> {
         if self.is_leaving() && !self.inputs.has_waiting() { 0 } else { self.leave_by_us }
     }
 
-    /// Version 1 has no goodbye, so there the egress waits for the session to time out.
     fn say_goodbye(&mut self, now_us: u64, out: &mut [u8]) -> Option<Outgoing> {
-        let goodbye = (self.version() == Some(Version::Two)).then(|| {
+        let goodbye = self.phase.is_established().then(|| {
             let (header, frame) = (self.next_header(now_us), Frame::Goodbye(self.numbers.next_message));
             let len = self.numbers.keys.up.seal(&header, [frame], out);
             Outgoing { len, by: self.relays.primary, copy_by: None }
@@ -207,12 +208,18 @@ impl<A: Copy + Eq> Client<A> {
         let (number, receiver) = (self.numbers.next_packet, &self.numbers.receiver);
         self.numbers.next_packet = number.saturating_add(1);
         let options = Options {
-            joins: self.settings.joins,
+            paused: self.pause.is_some(),
             no_repair: self.settings.no_repair,
             large: self.path_size.is_large(now_us),
             ack_delay_us: receiver.ack_delay_us(now_us),
         };
-        Up { number, acks: receiver.acks, options, state: self.relays.steering() }
+        Up {
+            channel: self.settings.identity.channel,
+            number,
+            acks: receiver.acks,
+            options,
+            state: self.relays.steering(),
+        }
     }
 
     /// Routes a packet to the relays in use.

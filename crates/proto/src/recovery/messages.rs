@@ -27,8 +27,8 @@ pub struct Message<T> {
     pub(super) must_deliver: bool,
     /// It is part of a backlog: it was held, is being sent again, or was queued behind such a message.
     pub(super) is_late: bool,
-    /// It went whole, in a datagram that the path is not known to carry.
-    pub(super) is_oversize: bool,
+    /// It is part of a burst, or was queued behind one. So it is late through no fault of the path's.
+    pub is_bulk: bool,
     /// How much of its packet was filled.
     pub(super) filled: u16,
     /// No packet so long has arrived yet, so its loss should be noticed soon.
@@ -41,6 +41,17 @@ impl<T> Message<T> {
     pub fn was_sent(&self) -> bool {
         self.packet != 0
     }
+}
+
+/// How a message joins the queue.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Entry {
+    /// It goes as soon as those before it have.
+    Live,
+    /// It can't be sent for now.
+    Held,
+    /// It is more than may go at once, so it is paced, and sent until it arrives.
+    Burst,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,15 +110,18 @@ impl<T> Unacknowledged<T> {
         self.waiting.front_mut()
     }
 
-    /// Adds a message to those that wait. One that `is_held` can't be sent for now.
+    /// Adds a message to those that wait.
     #[inline]
     pub(super) fn queue(
         &mut self,
         now_us: u64,
         (id, len, content): (MessageId, usize, T),
-        is_held: bool,
+        entry: Entry,
     ) -> &Message<T> {
         self.last_queued_us = now_us.max(self.last_queued_us + 1);
+        let (is_live, last) = (entry == Entry::Live, self.waiting.back());
+        let is_late = !is_live || last.is_some_and(|last| last.is_late);
+        let is_bulk = entry == Entry::Burst || last.is_some_and(|last| last.is_bulk);
         self.waiting.push_back(Message {
             id,
             len: len as u16,
@@ -115,9 +129,9 @@ impl<T> Unacknowledged<T> {
             queued_us: self.last_queued_us,
             packet: 0,
             sent_us: 0,
-            must_deliver: is_held || id.class == Class::Critical,
-            is_late: is_held || self.waiting.back().is_some_and(|last| last.is_late),
-            is_oversize: false,
+            must_deliver: !is_live || id.class == Class::Critical,
+            is_late,
+            is_bulk,
             filled: 0,
             is_unproven: false,
             pieces_sent: 0,
@@ -187,6 +201,25 @@ impl<T> Unacknowledged<T> {
     /// Marks what is in flight to be sent again if it is lost, since it may have met a fault.
     pub fn insure(&mut self) {
         self.in_flight.iter_mut().for_each(|it| it.must_deliver = it.id.class != Class::Droppable);
+    }
+
+    /// Counts the messages that were queued since then as the start of a burst.
+    pub fn join_burst(&mut self, since_us: u64) {
+        let newest_first = self.waiting.iter_mut().rev().chain(self.in_flight.iter_mut().rev());
+        for message in newest_first.take_while(|it| !it.is_bulk && it.queued_us >= since_us) {
+            (message.is_bulk, message.must_deliver) = (true, true);
+        }
+    }
+
+    /// Hands `forget` what is in flight, but for critical messages.
+    pub fn forget_sent(&mut self, mut forget: impl FnMut(&Message<T>)) {
+        self.in_flight.retain(|message| {
+            message.id.class == Class::Critical || {
+                self.flying -= usize::from(message.len);
+                forget(message);
+                false
+            }
+        });
     }
 
     /// Queues everything that is in flight to be sent again. Droppable messages go to `forget` instead.
@@ -281,9 +314,10 @@ mod tests {
 
     /// Message `n` went in packet `n`, `n` times 10 ms after the start.
     fn sent(count: u32, must_deliver: bool) -> Unacknowledged<u32> {
-        let mut messages = Unacknowledged::with_capacity(0);
+        let (mut messages, entry) =
+            (Unacknowledged::with_capacity(0), if must_deliver { Entry::Held } else { Entry::Live });
         for number in 1..=count {
-            messages.queue(u64::from(number) * 10 * MS, (MessageId::default(), 0, number), must_deliver);
+            messages.queue(u64::from(number) * 10 * MS, (MessageId::default(), 0, number), entry);
             messages.send_next(u64::from(number) * 10 * MS, number);
         }
         messages
@@ -339,7 +373,7 @@ mod tests {
     #[test]
     fn a_rewind_keeps_the_order_and_a_late_acknowledgement_spares_the_copy() {
         let mut messages = sent(3, false);
-        messages.queue(40 * MS, (MessageId::default(), 0, 4), false);
+        messages.queue(40 * MS, (MessageId::default(), 0, 4), Entry::Live);
         messages.rewind(|_| {});
         assert_eq!(waiting(&messages), [1, 2, 3, 4]);
         assert_eq!(acknowledge(&mut messages, 50, &[1], true), [(1, Fate::Arrived)]);

@@ -13,7 +13,7 @@ mod sender;
 mod window;
 
 pub use joiner::Joiner;
-pub use messages::{Fate, Message, Unacknowledged};
+pub use messages::{Entry, Fate, Message, Unacknowledged};
 pub use receiver::Receiver;
 pub use round_trip::RoundTrip;
 pub use sender::{Load, Measured, NoRoom, Sender, Shape};

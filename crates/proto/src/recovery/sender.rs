@@ -4,7 +4,7 @@ use super::black_hole::BlackHole;
 use super::pacer::Pacer;
 use super::queueing::Queueing;
 use super::repair::Repair;
-use super::{Fate, Message, Unacknowledged};
+use super::{Entry, Fate, Message, Unacknowledged};
 use crate::timers::{CONGESTED_US, COPY_LIFETIME_US, NEVER, TURN_GAIN_US, TURN_US};
 use crate::wire::{Acks, Class, Frame, MAX_FRAMES, MAX_PAYLOAD, MessageId, Piece};
 
@@ -21,9 +21,6 @@ pub struct Shape {
     pub safe: usize,
     /// On the path in use.
     pub path: usize,
-    /// Several messages of a backlog may share it.
-    pub bundles: bool,
-    pub splits: bool,
     pub repairs: bool,
     /// So many missed turns of a backlog may be made up at once, at the risk of their order.
     pub max_turns: u64,
@@ -48,7 +45,7 @@ pub struct NoRoom(pub usize);
 /// For reports. No decision depends on it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Measured {
-    /// Smoothed as in RFC 6298. Version 1 does not say how long it kept an acknowledgement, so there it is too long.
+    /// Smoothed as in RFC 6298.
     pub round_trip_us: Option<u64>,
     /// Messages whose fate is known, and those of them that a working path lost.
     pub judged: u64,
@@ -67,8 +64,6 @@ pub struct Sender<T> {
     /// When to ask again whether a resend can be paid for.
     retry_us: u64,
     black_hole: BlackHole,
-    /// The length of a message that was lost, and is longer than any that the path is known to carry.
-    pub too_large: Option<u16>,
 }
 
 impl<T> Sender<T> {
@@ -83,28 +78,22 @@ impl<T> Sender<T> {
             clear_us: 0,
             retry_us: 0,
             black_hole: BlackHole::default(),
-            too_large: None,
         }
     }
 
-    /// Takes a message's id, length and content. One that `is_held` can't be sent for now.
+    /// Takes a message's id, length and content.
     #[inline]
-    pub fn queue(&mut self, now_us: u64, message: (MessageId, usize, T), is_held: bool) {
-        let Message { len, is_late, .. } = *self.messages.queue(now_us, message, is_held);
-        if is_held || self.messages.waiting().len() == 1 {
+    pub fn queue(&mut self, now_us: u64, message: (MessageId, usize, T), entry: Entry) {
+        let Message { len, is_late, .. } = *self.messages.queue(now_us, message, entry);
+        if entry == Entry::Held || self.messages.waiting().len() == 1 {
             self.pacer = None;
-        } else if let Some(pacer) = self.pacer.as_mut().filter(|_| is_late) {
+        } else if let Some(pacer) = self.pacer.as_mut().filter(|_| is_late && entry == Entry::Live) {
             pacer.add_credit(len.into());
         }
     }
 
     pub fn has_backlog(&self) -> bool {
         self.messages.waiting().front().is_some_and(|next| next.is_late)
-    }
-
-    /// The part of `size` that the path is thought to carry in one packet.
-    pub fn narrowed(&self, size: usize) -> usize {
-        self.black_hole.cap(size)
     }
 
     /// Whether a new message would go at once.
@@ -144,8 +133,7 @@ impl<T> Sender<T> {
         let Some(next) = self.messages.waiting().front().filter(|_| is_due) else { return Ok(None) };
         let (len, is_urgent) =
             (usize::from(next.len), self.messages.waiting().back().is_some_and(|last| !last.was_sent()));
-        let piece =
-            (shape.splits && (len > shape.path || next.pieces_sent > 0)).then(|| next_piece(next, shape));
+        let piece = (len > shape.path || next.pieces_sent > 0).then(|| next_piece(next, shape));
         let mut used = piece.map_or(len, |piece| piece.range().len() + Piece::EXTRA);
         if used > shape.room {
             return Err(NoRoom(used));
@@ -169,13 +157,12 @@ impl<T> Sender<T> {
             }
             if load.messages > 0 {
                 let more = usize::from(next.len) + Frame::MESSAGE_OVERHEAD;
-                let joins = shape.bundles && load.is_late && piece.is_none() && load.messages < MAX_FRAMES;
+                let joins = load.is_late && piece.is_none() && load.messages < MAX_FRAMES;
                 if !joins || used + more > limit || next.was_sent() && !afford(next.len.into(), is_urgent) {
                     break;
                 }
                 used += more;
             }
-            next.is_oversize = piece.is_none() && used > shape.path;
             (load.messages, load.resent) = (load.messages + 1, load.resent + usize::from(next.was_sent()));
             self.messages.send_next(now_us, packet);
         }
@@ -207,13 +194,13 @@ impl<T> Sender<T> {
         })
     }
 
-    /// Takes the other end's acknowledgements, and how long it kept them if it says so. `finish` gets each message that
+    /// Takes the other end's acknowledgements, and how long it kept them. `finish` gets each message that
     /// has arrived or is given up. A message counts as lost only while the `path_works`.
     #[inline]
     pub fn acknowledge(
         &mut self,
         now_us: u64,
-        (acks, ack_delay_us): (Acks, Option<u64>),
+        (acks, ack_delay_us): (Acks, u64),
         path_works: bool,
         mut finish: impl FnMut(&Message<T>, Fate),
     ) {
@@ -224,11 +211,11 @@ impl<T> Sender<T> {
         let newest_us = newest.map(|message| message.sent_us);
         let age_us = newest_us.map(|sent_us| now_us.saturating_sub(sent_us));
         if newest.is_some_and(|message| message.packet == acks.latest)
-            && let Some(sample_us) = age_us.map(|age_us| age_us.saturating_sub(ack_delay_us.unwrap_or(0)))
+            && let Some(sample_us) = age_us.map(|age_us| age_us.saturating_sub(ack_delay_us))
         {
             let smoothed_us = self.measured.round_trip_us.get_or_insert(sample_us);
             *smoothed_us = (7 * *smoothed_us + sample_us) / 8;
-            ack_delay_us.inspect(|_| self.queueing.add(now_us, sample_us));
+            self.queueing.add(now_us, sample_us);
         }
         let (is_congested, flying) = (self.is_congested(), self.messages.flying());
         self.messages.acknowledge(now_us, (acks, newest_us), path_works, |message, fate| {
@@ -247,9 +234,6 @@ impl<T> Sender<T> {
                     pacer.arrived(now_us, message.len.into(), flying, age_us, self.queueing.least_us());
                 }
                 _ => {}
-            }
-            if message.is_oversize && message.len > self.black_hole.longest_arrived {
-                self.too_large = is_lost.then_some(message.len);
             }
             self.black_hole.record(message.filled, is_lost);
             if fate != Fate::Requeued {
@@ -298,6 +282,9 @@ impl<T> Sender<T> {
     /// How many packets a turn sends, so that it gains on the game however fast that sends.
     fn per_turn(&self, now_us: u64) -> usize {
         let waiting = self.messages.waiting();
+        if waiting.front().is_some_and(|next| next.is_bulk) {
+            return LONGEST_TURN;
+        }
         let span_us = waiting.front().map_or(0, |oldest| now_us.saturating_sub(oldest.queued_us));
         (1 + (waiting.len() as u64 * TURN_GAIN_US / span_us.max(TURN_GAIN_US)) as usize).min(LONGEST_TURN)
     }

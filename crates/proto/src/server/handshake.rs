@@ -7,21 +7,21 @@ use super::paths::Paths;
 use super::{Limits, Memory, Refusal, Session};
 use crate::timers::NONCE_LIFETIME_US;
 use crate::wire::{
-    Challenge, Down, Finding, Frame, Key, Nonce, Nonces, Notice, Packet, Steering, Verdict, Version, is_same,
+    Challenge, ConnectionId, Down, Finding, Form, Frame, Key, Nonce, Notice, Packet, Prefix, Rates,
+    SessionName, Steering, Verdict, is_same,
 };
 
-const CHALLENGE_LEN: usize = 66;
+const CHALLENGE_LEN: usize = 72;
 const NOTICE_LEN: usize = 44;
 /// A nonce has its time without so many of the lowest bits.
 const TIME_SHIFT: u32 = 8;
 /// So many, that a player who comes and goes all the time delays hardly anybody's handshake.
 const FLOORS: usize = 4096;
 
-/// Its nonces are: the version (1 byte), the egress's id (2), a mark of this run (2), the time (6) and a MAC (5).
+/// Its nonces are: the egress's id (2 bytes), a mark of this run (2), the time (6) and a MAC (6).
 pub struct Acceptor {
     secret: Key,
     issuer: [u8; 4],
-    highest: Version,
     /// By a keyed hash of the session id. Nonces from before this time open no session.
     floors_us: Box<[AtomicU64]>,
     pub memory: Memory,
@@ -33,8 +33,10 @@ pub struct Attempt<'a, P> {
     pub path: P,
     /// The session id in its token.
     pub id: &'a [u8],
-    /// The session that has this id now.
-    pub holder: Option<&'a Session<P>>,
+    /// The sessions that have this id now: one for each connection.
+    pub others: &'a [&'a Session<P>],
+    /// For the challenge.
+    pub rates: Rates,
 }
 
 /// A probe or a query, whose tag is right as far as it can be checked. It gets a challenge, a notice or a session.
@@ -45,7 +47,7 @@ pub struct Request<P> {
     pub is_proven: bool,
     number: u32,
     len: usize,
-    nonces: Nonces,
+    name: SessionName,
     session_key: Key,
     challenge: Challenge,
     paths: Paths<P>,
@@ -57,9 +59,18 @@ impl<P: Copy + Eq + Hash> Request<P> {
         self.challenge.verdict == Verdict::NotYet
     }
 
+    pub fn connection(&self) -> ConnectionId {
+        self.name.identity.connection
+    }
+
+    /// Whether that session must end if this one opens.
+    pub fn replaces(&self, other: &Session<P>) -> bool {
+        self.query.is_none() && self.name.identity.is_rival_of(&other.name.identity)
+    }
+
     /// When the egress's nonce in it was issued.
     pub fn issued_at_us(&self) -> u64 {
-        issued_at_us(&self.nonces.egress)
+        issued_at_us(&self.name.egress_nonce)
     }
 
     pub fn challenge(&self) -> Vec<u8> {
@@ -74,7 +85,8 @@ impl<P: Copy + Eq + Hash> Request<P> {
 
     fn answer(&self, frame: Frame, len: usize) -> Vec<u8> {
         let mut packet = vec![0; len];
-        self.session_key.signing_keys(&self.nonces)[1].sign(&Down::default(), Some(frame), &mut packet);
+        let header = Down { channel: self.name.identity.channel, ..Down::default() };
+        self.session_key.signing_keys(&self.name)[1].sign(&header, frame, &mut packet);
         packet
     }
 }
@@ -86,15 +98,9 @@ impl Acceptor {
         Self {
             secret: Key(secret),
             issuer: [high, low, first, second],
-            highest: Version::Two,
             floors_us: (0..FLOORS).map(|_| 0.into()).collect(),
             memory: Memory::default(),
         }
-    }
-
-    /// For tests and benchmarks: an egress from before version 2.
-    pub fn only_version_1(self) -> Self {
-        Self { highest: Version::One, ..self }
     }
 
     /// `session_key` gives the key of the packet's token.
@@ -102,57 +108,60 @@ impl Acceptor {
         &self,
         now_us: u64,
         limits: &Limits,
-        Attempt { packet, path, id, holder }: Attempt<P>,
+        Attempt { packet, path, id, others, rates }: Attempt<P>,
         session_key: impl FnOnce() -> Key,
     ) -> Result<Request<P>, Refusal> {
-        let peeked = Packet::<Steering>::peek(packet).map(|mut it| (it.header.number, it.frames.next()));
-        let (number, probe, query) = match peeked {
-            Some((number, Some(Frame::Probe(probe)))) => (number, probe, None),
-            Some((number, Some(Frame::Query(query)))) => (number, query.probe, Some(query.payload)),
-            None if Version::of(packet) != Some(Version::Two) => return Err(Refusal::Malformed),
-            _ => return Err(Refusal::NoSession),
+        let peeked = Packet::<Steering>::peek(packet).map(|mut it| (it.header, it.frames.next()));
+        let (header, probe, query) = match (peeked, Prefix::of(packet)) {
+            (Some((header, Some(Frame::Probe(probe)))), _) => (header, probe, None),
+            (Some((header, Some(Frame::Query(query)))), _) => (header, query.probe, Some(query.payload)),
+            (_, Some(Prefix { form: Form::Encrypted, .. })) => return Err(Refusal::NoSession),
+            _ => return Err(Refusal::Malformed),
         };
-        let (session_key, nonces, holder) = (session_key(), probe.nonces, holder.filter(|_| query.is_none()));
-        let verdict = self.verdict(now_us, &nonces, id, holder);
-        let is_forged = match holder.filter(|holder| holder.nonces() == nonces) {
-            Some(holder) => !holder.has_signed(packet),
+        let name = probe.name;
+        let is_querying = name.identity.connection == ConnectionId::QUERY;
+        if header.channel != name.identity.channel || (query.is_some() && !is_querying) {
+            return Err(Refusal::Malformed);
+        }
+        let session_key = session_key();
+        let others = if is_querying { &[] } else { others };
+        let verdict = self.verdict(now_us, &name, id, others);
+        let is_forged = match others.iter().find(|other| other.name == name) {
+            Some(own) => !own.has_signed(packet),
             // The keys of a session that is gone came from an older token, so its probes can't be checked.
             None if verdict != Verdict::NotYet && query.is_none() => false,
-            None => !session_key.signing_keys(&nonces)[0].has_signed(packet),
+            None => !session_key.signing_keys(&name)[0].has_signed(packet),
         };
         if is_forged {
             return Err(Refusal::Forged);
         }
-        if verdict == Verdict::NotYet && limits.require_encryption && nonces.offered() == Version::One {
-            return Err(Refusal::Unencrypted);
-        }
-        let is_pending = verdict == Verdict::NotYet && nonces.egress != Nonce::default();
-        let nonce = if is_pending { nonces.egress } else { self.nonce(now_us, id, &nonces) };
+        let is_pending = verdict == Verdict::NotYet && name.egress_nonce != Nonce::default();
+        let nonce = if is_pending { name.egress_nonce } else { self.nonce(now_us, id, &name) };
         let paths = Paths::new(Key(self.secret.mac(b"cookies", [&nonce[..]])));
         let cookie = paths.cookie(&path);
         Ok(Request {
             query: query.map(Vec::from),
-            is_proven: is_pending && probe.cookie == cookie,
-            number,
+            is_proven: is_pending && probe.cookie == cookie && is_querying == query.is_some(),
+            number: header.number,
             len: packet.len(),
-            nonces,
+            name,
             session_key,
-            challenge: Challenge { verdict, nonce, cookie, grace_seconds: limits.grace_seconds },
+            challenge: Challenge { verdict, nonce, cookie, grace_seconds: limits.grace_seconds, rates },
             paths,
         })
     }
 
-    /// For a proven probe: a session to take the holder's place, and to receive that probe.
+    /// For a proven probe: a session to take the place of those that it replaces, and to receive that probe.
     pub fn open<P: Copy + Eq + Hash>(&self, now_us: u64, request: Request<P>) -> Session<P> {
         assert!(request.is_proven && request.query.is_none());
-        let Request { nonces, session_key, paths, .. } = request;
-        Session::new(now_us, nonces, session_key.traffic_keys(&nonces), paths, self.memory.clone())
+        let Request { name, session_key, paths, .. } = request;
+        Session::new(now_us, name, session_key.traffic_keys(&name), paths, self.memory.clone())
     }
 
-    /// Call it for each session that is dropped without a successor. If a recording of its handshake could open it
+    /// Call it for each session that is dropped. If a recording of its handshake could open it
     /// again, its keys would encrypt a second time with the same packet numbers.
     pub fn forget<P: Copy + Eq + Hash>(&self, id: &[u8], session: &Session<P>) {
-        self.floor_us(id).fetch_max(issued_at_us(&session.nonces().egress) + 1, Relaxed);
+        self.floor_us(id).fetch_max(issued_at_us(&session.name.egress_nonce) + 1, Relaxed);
     }
 
     fn floor_us(&self, id: &[u8]) -> &AtomicU64 {
@@ -162,38 +171,42 @@ impl Acceptor {
     fn verdict<P: Copy + Eq + Hash>(
         &self,
         now_us: u64,
-        nonces: &Nonces,
+        name: &SessionName,
         id: &[u8],
-        holder: Option<&Session<P>>,
+        others: &[&Session<P>],
     ) -> Verdict {
-        let (egress, issued_us) = (nonces.egress, issued_at_us(&nonces.egress));
-        let is_from_earlier_run = egress[1..3] == self.issuer[..2] && egress[3..5] != self.issuer[2..];
-        match holder.map(Session::nonces) {
-            _ if egress == Nonce::default() => Verdict::NotYet,
-            _ if !is_same(egress, self.nonce(issued_us, id, nonces)) => match nonces.version() {
-                Version::Two if !is_from_earlier_run => Verdict::OtherServer,
-                _ => Verdict::Restarted,
-            },
-            Some(held) if held == *nonces => Verdict::Overflowed,
-            Some(held) if issued_at_us(&held.egress) >= issued_us => Verdict::Replaced,
-            _ if now_us >= issued_us + NONCE_LIFETIME_US || issued_us < self.floor_us(id).load(Relaxed) => {
-                Verdict::TimedOut
-            }
-            _ => Verdict::NotYet,
+        let (egress, issued_us) = (name.egress_nonce, issued_at_us(&name.egress_nonce));
+        let is_from_earlier_run = egress[..2] == self.issuer[..2] && egress[2..4] != self.issuer[2..];
+        let is_later_rival = |other: &&Session<P>| {
+            name.identity.is_rival_of(&other.name.identity)
+                && issued_at_us(&other.name.egress_nonce) >= issued_us
+        };
+        if egress == Nonce::default() {
+            Verdict::NotYet
+        } else if !is_same(egress, self.nonce(issued_us, id, name)) {
+            if is_from_earlier_run { Verdict::Restarted } else { Verdict::OtherServer }
+        } else if others.iter().any(|other| other.name == *name) {
+            Verdict::Overflowed
+        } else if others.iter().any(is_later_rival) {
+            Verdict::Replaced
+        } else if now_us >= issued_us + NONCE_LIFETIME_US || issued_us < self.floor_us(id).load(Relaxed) {
+            Verdict::TimedOut
+        } else {
+            Verdict::NotYet
         }
     }
 
-    fn nonce(&self, now_us: u64, id: &[u8], nonces: &Nonces) -> Nonce {
+    fn nonce(&self, now_us: u64, id: &[u8], name: &SessionName) -> Nonce {
         let mut nonce = Nonce::default();
-        nonce[0] = if nonces.offered().min(self.highest) == Version::Two { Version::Two as u8 } else { 0 };
-        nonce[1..5].copy_from_slice(&self.issuer);
-        nonce[5..11].copy_from_slice(&(now_us >> TIME_SHIFT).to_be_bytes()[2..]);
-        let mac = self.secret.mac(&nonce[..11], [&nonces.client[..], id]);
-        nonce[11..].copy_from_slice(&mac[..5]);
+        nonce[..4].copy_from_slice(&self.issuer);
+        nonce[4..10].copy_from_slice(&(now_us >> TIME_SHIFT).to_be_bytes()[2..]);
+        let asked = SessionName { egress_nonce: Nonce::default(), ..*name };
+        let mac = self.secret.mac(&nonce[..10], [&asked.bytes()[..], id]);
+        nonce[10..].copy_from_slice(&mac[..6]);
         nonce
     }
 }
 
 fn issued_at_us(nonce: &Nonce) -> u64 {
-    nonce[5..11].iter().fold(0, |time, &byte| time << 8 | u64::from(byte)) << TIME_SHIFT
+    nonce[4..10].iter().fold(0, |time, &byte| time << 8 | u64::from(byte)) << TIME_SHIFT
 }

@@ -48,8 +48,6 @@ pub struct Limits {
     pub memory_bytes: usize,
     pub grace_seconds: u16,
     pub no_repair: bool,
-    /// Open no session of version 1.
-    pub require_encryption: bool,
 }
 
 impl Limits {
@@ -62,7 +60,6 @@ impl Limits {
         memory_bytes: 512 << 20,
         grace_seconds: 30,
         no_repair: false,
-        require_encryption: false,
     };
 }
 
@@ -76,8 +73,6 @@ pub enum Refusal {
     NoSession,
     /// The client sends too many probes, acknowledgements and copies.
     ControlRate,
-    /// The client offers only version 1, which the limits refuse.
-    Unencrypted,
 }
 
 impl From<Rejected> for Refusal {

@@ -1,7 +1,7 @@
 //! The server's packets, from their arrival until the client has them or they are given up.
 
 use super::{Limits, Memory};
-use crate::recovery::{Fate, Message, Sender};
+use crate::recovery::{Entry, Fate, Message, Sender};
 use crate::wire::{Acks, Class, Gap, MAX_PAYLOAD, MESSAGE_WINDOW, MessageId};
 
 /// What a stored packet costs besides its bytes: its entry, the allocator's share and spare room in the queues.
@@ -109,12 +109,7 @@ impl Ring {
         self.overwritten += 1;
     }
 
-    pub fn acknowledge(
-        &mut self,
-        now_us: u64,
-        acks: (Acks, Option<u64>),
-        path_works: bool,
-    ) -> Result<(), Overflow> {
+    pub fn acknowledge(&mut self, now_us: u64, acks: (Acks, u64), path_works: bool) -> Result<(), Overflow> {
         self.gap_told_by.take_if(|packet| acks.0.latest >= *packet);
         let mut outcome = Ok(());
         self.sender.acknowledge(now_us, acks, path_works, |message, fate| {
@@ -125,6 +120,11 @@ impl Ring {
         });
         self.sender.messages.shrink();
         outcome
+    }
+
+    /// Leaves what has been sent to its fate, but for critical packets.
+    pub fn forget_sent(&mut self) {
+        self.sender.messages.forget_sent(|message| self.usage.release(message));
     }
 
     pub fn start_over(&mut self, now_us: u64) {
@@ -167,7 +167,8 @@ impl Ring {
     fn queue(&mut self, at: &Storing, id: MessageId, payload: &[u8]) {
         self.usage.packets[id.class as usize] += 1;
         self.usage.bytes[id.class as usize] += payload.len();
-        self.sender.queue(at.now_us, (id, payload.len(), payload.into()), at.holding);
+        let entry = if at.holding { Entry::Held } else { Entry::Live };
+        self.sender.queue(at.now_us, (id, payload.len(), payload.into()), entry);
     }
 
     fn oldest(&self, class: Class) -> Option<MessageId> {

@@ -2,27 +2,23 @@
 
 use super::fields::{Reader, Writer};
 use super::header::slot;
-use super::{Cookie, Nonce, Nonces, Slot};
+use super::{Cookie, Nonce, SessionName, Slot};
 
 /// It opens a session, ties a slot to the path that it takes, and measures that path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Probe {
     pub slot: Slot,
     pub cookie: Cookie,
-    pub nonces: Nonces,
+    pub name: SessionName,
 }
 
 impl Probe {
     pub(super) fn write<'w, 'b>(&self, fields: &'w mut Writer<'b>) -> &'w mut Writer<'b> {
-        fields.put(&[self.slot]).put(&self.cookie).put(&self.nonces.client).put(&self.nonces.egress)
+        fields.put(&[self.slot]).put(&self.cookie).put(&self.name.bytes())
     }
 
     pub(super) fn read(fields: &mut Reader) -> Option<Self> {
-        Some(Self {
-            slot: slot(fields.u8()?)?,
-            cookie: fields.take()?,
-            nonces: Nonces { client: fields.take()?, egress: fields.take()? },
-        })
+        Some(Self { slot: slot(fields.u8()?)?, cookie: fields.take()?, name: SessionName::read(fields)? })
     }
 }
 
@@ -35,13 +31,23 @@ pub struct Pong {
     pub cookie: Cookie,
 }
 
-/// The answer to a probe whose nonces name no session. Its packet's header is zero.
+/// The answer to a probe that names no session. Its packet's header is zero, but for the channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Challenge {
     pub verdict: Verdict,
     pub nonce: Nonce,
     pub cookie: Cookie,
     pub grace_seconds: u16,
+    pub rates: Rates,
+}
+
+/// What the player may send, so that the client need not find it out by losing packets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rates {
+    /// The limit that the operator has set, or 0 for the default, which allows bursts.
+    pub packets_per_second: u16,
+    /// Of what follows the token. 0 is no limit.
+    pub bytes_per_second: u32,
 }
 
 /// Why there is no such session. All but the first stay true for good, so a recording of one misleads nobody.
@@ -52,7 +58,7 @@ pub enum Verdict {
     Restarted = 2,
     Replaced = 3,
     Overflowed = 4,
-    /// The token is for another server than the session's. Only clients that offer version 2 are told so.
+    /// The token is for another server than the session's.
     OtherServer = 5,
 }
 
@@ -94,12 +100,13 @@ pub enum Finding {
     ServerSilent = 7,
     /// Only for a query.
     ServerAnswered = 8,
-    /// Only for a query: the player has a session, so the payload has gone nowhere.
-    InUse = 9,
+    /// It comes as a [`VersionAnswer`](super::VersionAnswer), and never in a notice.
+    OtherVersion,
 }
 
 impl Finding {
-    pub const ALL: [Self; 10] = [
+    /// Those that a notice can hold, by number.
+    pub const ALL: [Self; 9] = [
         Self::Unknown,
         Self::TokenExpired,
         Self::Full,
@@ -109,6 +116,5 @@ impl Finding {
         Self::Kicked,
         Self::ServerSilent,
         Self::ServerAnswered,
-        Self::InUse,
     ];
 }

@@ -1,17 +1,15 @@
-//! What a packet carries. In version 1 that is one frame at most.
+//! What a packet carries.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::control::{Challenge, Finding, Notice, Pong, Probe, Query, Verdict};
+use super::control::{Challenge, Finding, Notice, Pong, Probe, Query, Rates, Verdict};
 use super::fields::{Reader, Writer};
-use super::{Direction, MAX_FRAMES, MAX_PAYLOAD, Version};
+use super::{Direction, Form, MAX_FRAMES, MAX_PAYLOAD};
 
 pub(super) mod kind {
     /// Plus the class.
     pub const MESSAGE: u8 = 0;
-    /// Version 1's packet without a frame.
-    pub const NONE: u8 = 3;
     pub const PROBE: u8 = 4;
     pub const PONG: u8 = 5;
     pub const CHALLENGE: u8 = 6;
@@ -22,7 +20,6 @@ pub(super) mod kind {
     /// Plus the class.
     pub const PIECE: u8 = 12;
     pub const SIZE_PROBE: u8 = 16;
-    pub const TOO_LARGE: u8 = 17;
     pub const GOODBYE: u8 = 18;
     /// Added to a kind whose frame runs to the packet's end, and so has no length.
     pub const LAST: u8 = 0x80;
@@ -45,8 +42,6 @@ pub enum Frame<'a> {
     Challenge(Challenge),
     /// So many bytes of padding. The egress answers with its own.
     SizeProbe(usize),
-    /// A message of this length could not be split, and was lost.
-    TooLarge(u16),
     Query(Query<'a>),
     Notice(Notice),
     /// The client leaves, after so many messages.
@@ -126,7 +121,6 @@ impl<'a> Frame<'a> {
             Self::Pong(_) => kind::PONG,
             Self::Challenge(_) => kind::CHALLENGE,
             Self::SizeProbe(_) => kind::SIZE_PROBE,
-            Self::TooLarge(_) => kind::TOO_LARGE,
             Self::Query(_) => kind::QUERY,
             Self::Notice(_) => kind::NOTICE,
             Self::Goodbye(_) => kind::GOODBYE,
@@ -142,11 +136,11 @@ impl<'a> Frame<'a> {
             }
             Self::Probe(probe) => probe.write(fields),
             Self::Pong(Pong { probe, cookie }) => fields.u32(probe).put(&cookie),
-            Self::Challenge(Challenge { verdict, nonce, cookie, grace_seconds }) => {
-                fields.put(&[verdict as u8]).put(&nonce).put(&cookie).u16(grace_seconds)
+            Self::Challenge(Challenge { verdict, nonce, cookie, grace_seconds, rates }) => {
+                fields.put(&[verdict as u8]).put(&nonce).put(&cookie).u16(grace_seconds);
+                fields.u16(rates.packets_per_second).u32(rates.bytes_per_second)
             }
             Self::SizeProbe(len) => fields.zeros(len),
-            Self::TooLarge(len) => fields.u16(len),
             Self::Query(Query { probe, payload, padding }) => {
                 probe.write(fields).u16(payload.len() as u16).put(payload).zeros(padding)
             }
@@ -180,9 +174,9 @@ impl<'a> Frame<'a> {
                 nonce: fields.take()?,
                 cookie: fields.take()?,
                 grace_seconds: fields.u16()?,
+                rates: Rates { packets_per_second: fields.u16()?, bytes_per_second: fields.u32()? },
             }),
             kind::SIZE_PROBE => Self::SizeProbe(fields.rest().len()),
-            kind::TOO_LARGE => Self::TooLarge(fields.u16()?),
             kind::QUERY => {
                 let (probe, len) = (Probe::read(fields)?, usize::from(fields.u16()?));
                 let (payload, padding) = payload(fields)?.split_at_checked(len)?;
@@ -205,7 +199,7 @@ impl<'a> Frame<'a> {
 pub struct Frames<'a, D> {
     /// Most packets have no other, so it is read only once.
     first: Option<Frame<'a>>,
-    version: Version,
+    form: Form,
     /// Of the next frame.
     kind: Option<u8>,
     rest: Reader<'a>,
@@ -215,8 +209,8 @@ pub struct Frames<'a, D> {
 impl<'a, D: Direction> Frames<'a, D> {
     /// `rest` follows the first frame's kind. Returns `None` if any frame is malformed.
     #[inline]
-    pub(super) fn new(version: Version, kind: Option<u8>, rest: Reader<'a>) -> Option<Self> {
-        let mut frames = Self { first: None, version, kind, rest, direction: PhantomData };
+    pub(super) fn new(form: Form, kind: Option<u8>, rest: Reader<'a>) -> Option<Self> {
+        let mut frames = Self { first: None, form, kind, rest, direction: PhantomData };
         if let Some(kind) = kind {
             frames.first = frames.read(kind)?;
         }
@@ -234,7 +228,7 @@ impl<'a, D: Direction> Frames<'a, D> {
         let len = if kind & kind::LAST == 0 { self.rest.u16()?.into() } else { self.rest.0.len() };
         let (body, kind) = (self.rest.0.split_off(..len)?, kind & !kind::LAST);
         self.kind = self.rest.u8();
-        if D::carries(self.version, kind) { Frame::read_body(kind, body).map(Some) } else { Some(None) }
+        if D::carries(self.form, kind) { Frame::read_body(kind, body).map(Some) } else { Some(None) }
     }
 }
 

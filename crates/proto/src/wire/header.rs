@@ -2,7 +2,7 @@
 
 use super::fields::{Reader, Writer};
 use super::frame::kind;
-use super::{Acks, Version};
+use super::{Acks, Form, Prefix};
 
 /// From the client to the egress.
 pub type Up = Header<Steering>;
@@ -16,17 +16,18 @@ const ACK_DELAY_UNIT_US: u64 = 4_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header<D> {
+    /// Which of the client's connections it belongs to.
+    pub channel: u8,
     pub number: u32,
     pub acks: Acks,
     pub options: Options,
     pub state: D,
 }
 
-/// Version 1 has none of these, and reads them as zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
-    /// The client takes pieces, and several messages in one packet.
-    pub joins: bool,
+    /// The game is not reading its socket, so the client's silence says nothing of the path.
+    pub paused: bool,
     /// The sender's settings forbid repair, in both directions.
     pub no_repair: bool,
     /// A probe has shown that the primary path carries large datagrams.
@@ -74,7 +75,7 @@ pub trait Direction: Copy {
     fn write(&self, options: u8, fields: &mut Writer);
     /// Whether frames of this kind go this way.
     #[doc(hidden)]
-    fn carries(version: Version, kind: u8) -> bool;
+    fn carries(form: Form, kind: u8) -> bool;
 }
 
 pub(super) fn slot(byte: u8) -> Option<Slot> {
@@ -96,11 +97,11 @@ impl Direction for Steering {
     }
 
     #[inline]
-    fn carries(version: Version, kind: u8) -> bool {
+    fn carries(form: Form, kind: u8) -> bool {
         use kind::{COPY, GOODBYE, MESSAGE, PIECE, PROBE, QUERY, SIZE_PROBE};
-        match version {
-            Version::One => matches!(kind, MESSAGE | PROBE | QUERY),
-            Version::Two => matches!(kind, MESSAGE | COPY | PIECE | SIZE_PROBE | GOODBYE),
+        match form {
+            Form::Signed => matches!(kind, PROBE | QUERY),
+            Form::Encrypted => matches!(kind, MESSAGE | COPY | PIECE | SIZE_PROBE | GOODBYE),
         }
     }
 }
@@ -118,15 +119,12 @@ impl Direction for Supply {
     }
 
     #[inline]
-    fn carries(version: Version, kind: u8) -> bool {
-        use kind::{CHALLENGE, COPY, MESSAGE, NOTICE, PIECE, PONG, SIZE_PROBE, TOO_LARGE};
-        match version {
-            Version::One => matches!(kind::without_class(kind), MESSAGE | PONG | CHALLENGE | NOTICE),
-            Version::Two => {
-                matches!(
-                    kind::without_class(kind),
-                    MESSAGE | PONG | COPY | PIECE | SIZE_PROBE | TOO_LARGE | NOTICE
-                )
+    fn carries(form: Form, kind: u8) -> bool {
+        use kind::{CHALLENGE, COPY, MESSAGE, NOTICE, PIECE, PONG, SIZE_PROBE};
+        match form {
+            Form::Signed => matches!(kind, CHALLENGE | NOTICE),
+            Form::Encrypted => {
+                matches!(kind::without_class(kind), MESSAGE | PONG | COPY | PIECE | SIZE_PROBE | NOTICE)
             }
         }
     }
@@ -135,21 +133,29 @@ impl Direction for Supply {
 impl<D: Direction> Header<D> {
     /// Reads what follows the packet number.
     #[inline]
-    pub(super) fn read(number: u32, fields: &mut Reader) -> Option<Self> {
+    pub(super) fn read(channel: u8, number: u32, fields: &mut Reader) -> Option<Self> {
         let acks = Acks { latest: fields.u32()?, bits: u64::from_be_bytes(fields.take()?) };
         let (state, flags) = D::read(fields)?;
-        let [joins, no_repair, large] = [2, 4, 8].map(|bit| flags & bit != 0);
+        let [paused, no_repair, large] = [2, 4, 8].map(|bit| flags & bit != 0);
         let ack_delay_us = u64::from(flags >> 4) * ACK_DELAY_UNIT_US;
-        Some(Self { number, acks, options: Options { joins, no_repair, large, ack_delay_us }, state })
+        Some(Self {
+            channel,
+            number,
+            acks,
+            options: Options { paused, no_repair, large, ack_delay_us },
+            state,
+        })
     }
 
+    /// Writes what follows the tag.
     #[inline]
-    pub(super) fn write(&self, options: Options, fields: &mut Writer) {
-        let Options { joins, no_repair, large, ack_delay_us } = options;
+    pub(super) fn write(&self, form: Form, fields: &mut Writer) {
+        let Options { paused, no_repair, large, ack_delay_us } = self.options;
         let delay = (ack_delay_us / ACK_DELAY_UNIT_US).min(15) as u8;
+        fields.put(&[Prefix { form, channel: self.channel }.byte()]);
         fields.u32(self.number).u32(self.acks.latest).put(&self.acks.bits.to_be_bytes());
         self.state.write(
-            u8::from(joins) << 1 | u8::from(no_repair) << 2 | u8::from(large) << 3 | delay << 4,
+            u8::from(paused) << 1 | u8::from(no_repair) << 2 | u8::from(large) << 3 | delay << 4,
             fields,
         );
     }

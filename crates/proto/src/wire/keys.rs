@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 
 use siphasher::sip128::{Hasher128, SipHasher24};
 
-use super::v2::Aead;
-use super::{Cipher, Nonces, Version};
+use super::encrypted::Aead;
+use super::{Cipher, SessionName};
 
 /// The egress's proof that a client can receive at an address. Only the egress can make or check one.
 pub type Cookie = [u8; 8];
@@ -36,32 +36,30 @@ impl Key {
         hasher.finish().to_be_bytes()
     }
 
-    /// From a `SessionKey`: the keys of version 1, up and down. Probes and challenges have these in every session.
-    pub fn signing_keys(&self, nonces: &Nonces) -> [Key; 2] {
-        self.derive(nonces, ["relaykit v1 up", "relaykit v1 down"])
+    /// From a `SessionKey`: the keys of signed packets, up and down.
+    pub fn signing_keys(&self, name: &SessionName) -> [Key; 2] {
+        self.derive(name, ["relaykit v3 sign up", "relaykit v3 sign down"])
     }
 
     /// From a `SessionKey`.
-    pub fn traffic_keys(&self, nonces: &Nonces) -> TrafficKeys {
-        let signing = self.signing_keys(nonces);
-        let encrypting = (nonces.version() == Version::Two).then(|| self.encrypting_keys(nonces));
-        let [up, down] =
-            [0, 1].map(|way| Cipher { mac: signing[way], aead: encrypting.map(|it| Aead::new(it[way])) });
+    pub fn traffic_keys(&self, name: &SessionName) -> TrafficKeys {
+        let (signing, encrypting) = (self.signing_keys(name), self.encrypting_keys(name));
+        let [up, down] = [0, 1].map(|way| Cipher { mac: signing[way], aead: Aead::new(encrypting[way]) });
         TrafficKeys { up, down }
     }
 
-    pub(super) fn encrypting_keys(&self, nonces: &Nonces) -> [Key; 2] {
-        self.derive(nonces, ["relaykit v2 up", "relaykit v2 down"])
+    pub(super) fn encrypting_keys(&self, name: &SessionName) -> [Key; 2] {
+        self.derive(name, ["relaykit v3 encrypt up", "relaykit v3 encrypt down"])
     }
 
-    fn derive(&self, nonces: &Nonces, labels: [&str; 2]) -> [Key; 2] {
-        labels.map(|label| Self(self.mac(label.as_bytes(), [&nonces.client[..], &nonces.egress])))
+    fn derive(&self, name: &SessionName, labels: [&str; 2]) -> [Key; 2] {
+        labels.map(|label| Self(self.mac(label.as_bytes(), [&name.bytes()[..]])))
     }
 }
 
 /// Compares secrets as one word, so that the time taken says nothing of where they differ.
 #[inline]
-pub(crate) fn is_same(given: [u8; 16], right: [u8; 16]) -> bool {
+pub fn is_same(given: [u8; 16], right: [u8; 16]) -> bool {
     std::hint::black_box(u128::from_ne_bytes(given) ^ u128::from_ne_bytes(right)) == 0
 }
 

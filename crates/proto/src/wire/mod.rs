@@ -1,27 +1,28 @@
-//! The packets, and their keys. Both versions are codecs for the same [`Header`] and [`Frame`]s. A new kind of frame
+//! The packets, and their keys. Both forms are codecs for the same [`Header`] and [`Frame`]s. A new kind of frame
 //! goes into `frame`, and the compiler then names each place that must handle it.
 
 mod acks;
 mod control;
+mod encrypted;
 mod fields;
 mod frame;
 mod header;
+mod identity;
 mod keys;
-mod nonce;
 mod packet;
+mod prefix;
+mod signed;
 #[cfg(test)]
 mod tests;
-mod v1;
-mod v2;
 
 pub use acks::Acks;
-pub use control::{Challenge, Finding, Notice, Pong, Probe, Query, Verdict};
+pub use control::{Challenge, Finding, Notice, Pong, Probe, Query, Rates, Verdict};
 pub use frame::{Class, Frame, Frames, MessageId, Piece};
 pub use header::{Direction, Down, Gap, Header, Options, Slot, Steering, Supply, Up};
-pub(crate) use keys::is_same;
-pub use keys::{Cookie, Key, TrafficKeys};
-pub use nonce::{Nonce, Nonces};
-pub use packet::{Cipher, Packet, Rejected, Version};
+pub use identity::{CHANNELS, ConnectionId, Identity, Nonce, SessionName};
+pub use keys::{Cookie, Key, TrafficKeys, is_same};
+pub use packet::{Cipher, Packet, Rejected};
+pub use prefix::{Form, Prefix, Tag, VERSION, VersionAnswer};
 
 /// The most bytes of the game's own in one message.
 pub const MAX_PAYLOAD: usize = 4096;
@@ -29,8 +30,6 @@ pub const MAX_PAYLOAD: usize = 4096;
 pub const UP_OVERHEAD: usize = 38;
 /// What a game packet gains on its way down.
 pub const DOWN_OVERHEAD: usize = 43;
-/// The longest packet, without the token.
-pub const MAX_PACKET: usize = DOWN_OVERHEAD + MAX_PAYLOAD;
 /// The most frames in one packet.
 pub const MAX_FRAMES: usize = 16;
 /// Every IPv6 path carries a datagram of this size, and so does nearly every other.
@@ -39,5 +38,9 @@ pub const SAFE_DATAGRAM: usize = 1232;
 pub const LARGE_DATAGRAM: usize = 1372;
 /// The size of the client's duplicate window, for each class of message.
 pub const MESSAGE_WINDOW: usize = 32_768;
+/// The size of the egress's duplicate window, and so the most messages that a client keeps.
+pub const INPUT_WINDOW: usize = 4096;
+/// The length of a probe, without the token.
+pub const PROBE_LEN: usize = 84;
 /// A session ends here, well before any number could wrap.
 pub const LAST_NUMBER: u32 = u32::MAX - (1 << 16);

@@ -6,15 +6,15 @@ fn counting<const N: usize>(from: u8) -> [u8; N] {
     std::array::from_fn(|index| from + index as u8)
 }
 
-fn nonces(version: Version) -> Nonces {
+fn name(version: Version) -> SessionName {
     match version {
-        Version::One => Nonces { client: counting(0x10), egress: counting(0x20) },
-        Version::Two => Nonces { egress: counting(2), ..Nonces::offering(counting(0x10)) },
+        Version::One => SessionName { client: counting(0x10), egress_nonce: counting(0x20) },
+        Version::Two => SessionName { egress_nonce: counting(2), ..SessionName::offering(counting(0x10)) },
     }
 }
 
 fn keys(version: Version) -> TrafficKeys {
-    Key(counting(0)).traffic_keys(&nonces(version))
+    Key(counting(0)).traffic_keys(&name(version))
 }
 
 fn up(number: u32, options: Options) -> Up {
@@ -72,12 +72,12 @@ fn check<D: Direction + PartialEq + std::fmt::Debug>(
 
 #[test]
 fn every_kind_of_version_1_matches_the_specification_and_survives_no_change() {
-    let (keys, cookie, nonces) = (keys(Version::One), counting(0x30), nonces(Version::One));
+    let (keys, cookie, name) = (keys(Version::One), counting(0x30), name(Version::One));
     let (up, down) = (up(9, Options::default()), down(8, Options::default()));
     assert!([keys.up.mac, keys.down.mac].iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
     assert_eq!(check(up, &keys.up, &[Frame::Message(id(Class::Normal, 5), b"jump")]), UP_OVERHEAD + 4);
     check(up, &keys.up, &[]);
-    check(up, &keys.up, &[Frame::Probe(Probe { slot: 1, cookie, nonces })]);
+    check(up, &keys.up, &[Frame::Probe(Probe { slot: 1, cookie, name })]);
     assert_eq!(
         check(down, &keys.down, &[Frame::Message(id(Class::Critical, 4), b"goal")]),
         DOWN_OVERHEAD + 4
@@ -86,7 +86,7 @@ fn every_kind_of_version_1_matches_the_specification_and_survives_no_change() {
     let challenge =
         Challenge { verdict: Verdict::Restarted, nonce: counting(0x40), cookie, grace_seconds: 30 };
     check(Down::default(), &keys.down, &[Frame::Challenge(challenge)]);
-    let query = Query { probe: Probe { slot: 1, cookie, nonces }, payload: b"hi", padding: 3 };
+    let query = Query { probe: Probe { slot: 1, cookie, name }, payload: b"hi", padding: 3 };
     check(up, &keys.up, &[Frame::Query(query)]);
     let notice = Notice { probe: 9, finding: Finding::TokenExpired, padding: 0 };
     check(Down::default(), &keys.down, &[Frame::Notice(notice)]);
@@ -95,11 +95,11 @@ fn every_kind_of_version_1_matches_the_specification_and_survives_no_change() {
 #[test]
 fn every_kind_of_version_2_matches_the_specification_and_survives_no_change() {
     let (keys, cookie) = (keys(Version::Two), counting(0x30));
-    let encrypting = Key(counting(0)).encrypting_keys(&nonces(Version::Two));
+    let encrypting = Key(counting(0)).encrypting_keys(&name(Version::Two));
     assert!(encrypting.iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
     let (first, state) =
-        (Nonces::offering(counting(0x10)), Steering { no_path: true, ..Steering::default() });
-    let probe = Frame::Probe(Probe { slot: 0, cookie: [0; 8], nonces: first });
+        (SessionName::offering(counting(0x10)), Steering { no_path: true, ..Steering::default() });
+    let probe = Frame::Probe(Probe { slot: 0, cookie: [0; 8], name: first });
     check(Up { number: 1, state, ..Up::default() }, &Key(counting(0)).traffic_keys(&first).up, &[probe]);
 
     let options = Options { joins: true, no_repair: false, large: true, ack_delay_us: 12_000 };

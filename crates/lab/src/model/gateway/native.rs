@@ -17,9 +17,11 @@ use crate::model::{Destination, RelayId};
 
 /// Between two looks at the load and at expired sessions.
 const UPKEEP_US: u64 = 100 * MS;
+/// Sockets for connections other than a player's first. They are used in turn.
+const LATER_CONNECTIONS: usize = 256;
 
 pub(in crate::model) struct Native {
-    /// A session's socket is its player's number.
+    /// A connection's socket is the number by which the game server knows it. A player's first has the player's own.
     egress: Egress<usize>,
     config: Config,
     state: OutboxState,
@@ -30,9 +32,12 @@ pub(in crate::model) struct Native {
 
 #[derive(Default)]
 struct OutboxState {
-    /// By player.
+    /// By socket.
     handles: Vec<Option<Handle>>,
-    last_port: u16,
+    players: usize,
+    /// How many sockets later connections have had.
+    later: usize,
+    offered: Option<(usize, Handle)>,
     tally: Tally,
 }
 
@@ -53,9 +58,18 @@ impl Outbox for LabOutbox<'_> {
         _: SocketAddr,
         handle: Handle,
     ) -> Result<(usize, SocketAddr), ErrorKind> {
-        self.state.handles[self.player] = Some(handle);
-        self.state.last_port = self.state.last_port.wrapping_add(1);
-        Ok((self.player, source.unwrap_or((Ipv4Addr::LOCALHOST, self.state.last_port).into())))
+        let state = &mut *self.state;
+        let socket = match source {
+            Some(source) => source.port().into(),
+            None if state.handles[self.player].is_none() => self.player,
+            None => {
+                state.later += 1;
+                state.players + (state.later - 1) % LATER_CONNECTIONS
+            }
+        };
+        // The egress asks again if that one is taken, and then the handle must still lead to its owner.
+        state.offered = Some((socket, handle));
+        Ok((socket, (Ipv4Addr::LOCALHOST, socket as u16).into()))
     }
 
     fn send_to_server(&mut self, &player: &usize, payload: &[u8]) {
@@ -96,10 +110,14 @@ impl Native {
         // Not from the seed, or a client could not tell that a lab has restarted. No packet's fate depends on it.
         let secret = u128::from(RandomState::new().hash_one(0)).to_be_bytes();
         Self {
-            egress: Egress::with_shards(0, players, secret, 1),
+            egress: Egress::with_shards(0, players + LATER_CONNECTIONS, secret, 1),
             // The lab's server is on none of the config's networks.
             config: Config { sessions: Sessions::default(), ..config.clone() },
-            state: OutboxState { handles: vec![None; players], ..OutboxState::default() },
+            state: OutboxState {
+                handles: vec![None; players + LATER_CONNECTIONS],
+                players,
+                ..OutboxState::default()
+            },
             earliest_tick_us: 0,
             next_upkeep_us: 0,
         }
@@ -115,6 +133,9 @@ impl Native {
         self.earliest_tick_us = self.earliest_tick_us.max(now_us);
         let outbox = &mut LabOutbox { now_us, player, state: &mut self.state, context };
         let outcome = work(&self.egress, Duration::from_micros(now_us), &self.config, outbox);
+        if let Some((socket, handle)) = self.state.offered.take().filter(|_| outcome.is_ok()) {
+            self.state.handles[socket] = Some(handle);
+        }
         // The egress counts these for itself, since one datagram may hold several.
         context.stats.throttled += std::mem::take(&mut self.state.tally.drops.0[Reason::PlayerRate as usize]);
         let stats = &mut context.stats;

@@ -4,11 +4,11 @@ use std::hash::Hash;
 
 use super::Session;
 use crate::recovery::Shape;
-use crate::server::ring::{Overflow, Storing};
+use crate::server::ring::{Overflow, Ring, Storing};
 use crate::server::{Host, Limits};
 use crate::wire::{
-    Class, DOWN_OVERHEAD, Down, Frame, LARGE_DATAGRAM, LAST_NUMBER, MAX_PACKET, MAX_PAYLOAD, MessageId,
-    Options, SAFE_DATAGRAM, Supply,
+    Class, DOWN_OVERHEAD, Down, Frame, LARGE_DATAGRAM, LAST_NUMBER, MAX_PAYLOAD, MessageId, Options,
+    SAFE_DATAGRAM, Supply,
 };
 
 impl<P: Copy + Eq + Hash> Session<P> {
@@ -81,7 +81,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
                 sender.load(now_us, header.number, shape, |len, is_urgent| host.afford(len, is_urgent))
         {
             self.next_packet += 1;
-            let mut packet = [0; MAX_PACKET];
+            let mut packet = [0; LARGE_DATAGRAM];
             let len =
                 self.keys.down.seal(&header, sender.frames(load, |message| &message.content), &mut packet);
             // A backlog gets no copies, which would halve what the player's link can catch up with.
@@ -92,17 +92,18 @@ impl<P: Copy + Eq + Hash> Session<P> {
             allowance = allowance.saturating_sub(replayed);
             self.counts.replayed += replayed as u64;
         }
+        // What the game's socket has no room for is lost, as on a direct path. A replay would only delay live packets.
+        if self.options.paused {
+            self.ring.iter_mut().for_each(Ring::forget_sent);
+        }
     }
 
     fn shape(&self, now_us: u64, limits: &Limits) -> Shape {
-        let Options { joins, no_repair, .. } = self.options.1;
         Shape {
             room: MAX_PAYLOAD,
             safe: SAFE_DATAGRAM - DOWN_OVERHEAD,
             path: if now_us < self.large_until_us { LARGE_DATAGRAM } else { SAFE_DATAGRAM } - DOWN_OVERHEAD,
-            bundles: joins,
-            splits: joins,
-            repairs: joins && !no_repair && !limits.no_repair,
+            repairs: !self.options.no_repair && !limits.no_repair,
             max_turns: 1,
         }
     }
@@ -113,6 +114,12 @@ impl<P: Copy + Eq + Hash> Session<P> {
         let state = Supply { holding: self.is_holding(), gap: self.ring.as_ref()?.gap };
         let ack_delay_us = self.receiver.ack_delay_us(now_us);
         let options = Options { no_repair: limits.no_repair, ack_delay_us, ..Options::default() };
-        Some(Down { number: self.next_packet, acks: self.receiver.acks, options, state })
+        Some(Down {
+            channel: self.name.identity.channel,
+            number: self.next_packet,
+            acks: self.receiver.acks,
+            options,
+            state,
+        })
     }
 }

@@ -11,24 +11,26 @@ use super::ring::Ring;
 use super::{Limits, Memory};
 use crate::recovery::{Joiner, Measured, Receiver};
 use crate::timers::{DISCONNECT_US, NEVER, STALL_US};
-use crate::wire::{Class, Frame, MessageId, Nonces, Options, Packet, Steering, TrafficKeys, Version};
+use crate::wire::{
+    Class, Frame, INPUT_WINDOW, MessageId, Options, Packet, Prefix, SessionName, Steering, TrafficKeys,
+};
 
 /// A goodbye may have overtaken so many messages.
 const LAST_MESSAGES: u32 = 8;
 
 pub struct Session<P> {
-    nonces: Nonces,
+    pub(super) name: SessionName,
     keys: TrafficKeys,
     paths: Paths<P>,
     steering: Steering,
-    /// The latest packet that had any, and those.
-    options: (u32, Options),
+    /// Those of the latest packet.
+    options: Options,
     /// Until then, the primary path is known to carry large datagrams.
     large_until_us: u64,
     /// The primary path when the messages in flight were last sent again.
     replay_path: Option<P>,
 
-    receiver: Receiver<33, 1>,
+    receiver: Receiver<{ INPUT_WINDOW / 64 + 1 }, 1>,
     heard_us: u64,
     control_paid_us: u64,
     /// After a goodbye: how many messages the client has sent, and until when to wait for them.
@@ -60,13 +62,13 @@ pub struct Counts {
 impl<P: Copy + Eq + Hash> Session<P> {
     pub(super) fn new(
         now_us: u64,
-        nonces: Nonces,
+        name: SessionName,
         keys: TrafficKeys,
         paths: Paths<P>,
         memory: Memory,
     ) -> Self {
         Self {
-            nonces,
+            name,
             keys,
             paths,
             steering: Steering::default(),
@@ -86,21 +88,15 @@ impl<P: Copy + Eq + Hash> Session<P> {
         }
     }
 
-    pub(super) fn nonces(&self) -> Nonces {
-        self.nonces
-    }
-
-    pub fn version(&self) -> Version {
-        self.keys.down.version()
-    }
-
     /// Whether a packet with this session's id is for this session.
+    #[inline]
     pub fn owns(&self, packet: &[u8]) -> bool {
         self.ring.is_some()
+            && Prefix::of(packet).is_some_and(|prefix| prefix.channel == self.name.identity.channel)
             && match Packet::<Steering>::peek_frame(packet) {
-                Some(Frame::Probe(probe)) => probe.nonces == self.nonces,
-                Some(Frame::Query(_)) => false,
-                _ => true,
+                Some(Frame::Probe(probe)) => probe.name == self.name,
+                Some(_) => false,
+                None => true,
             }
     }
 
@@ -180,7 +176,10 @@ impl<P: Copy + Eq + Hash> Session<P> {
     }
 
     fn notice_stall(&mut self, now_us: u64) {
-        if now_us >= self.confirmed.1 + STALL_US && self.stalled_until.is_none() {
+        // A game that is not reading acknowledges nothing, so only its probes show that it is there.
+        let stalls_at_us =
+            if self.options.paused { self.heard_us + DISCONNECT_US } else { self.confirmed.1 + STALL_US };
+        if now_us >= stalls_at_us && self.stalled_until.is_none() {
             self.stalled_until = Some(self.next_packet);
             self.ring.iter_mut().for_each(|ring| ring.start_over(now_us));
         }

@@ -8,8 +8,7 @@ use crate::timers::{
     CONTROL_BURST_US, CONTROL_INTERVAL_US, GOODBYE_US, LARGE_LIFETIME_US, SERVER_ACK_DELAY_US,
 };
 use crate::wire::{
-    DOWN_OVERHEAD, Finding, Frame, LARGE_DATAGRAM, MAX_PACKET, Notice, Packet, Piece, Pong, Probe, Steering,
-    Up, Version,
+    DOWN_OVERHEAD, Finding, Frame, LARGE_DATAGRAM, Notice, Packet, Piece, Pong, Probe, Steering, Up,
 };
 
 /// A shorter size probe gets no answer, since that would be much longer than the probe.
@@ -25,10 +24,11 @@ impl<P: Copy + Eq + Hash> Session<P> {
         (path, packet): (P, &[u8]),
         host: &mut impl Host<P>,
     ) -> Result<(), Refusal> {
-        let mut buffer = [0; MAX_PACKET];
+        // No client sends more, and a buffer for the longest packet would cost every packet its zeroing.
+        let mut buffer = [0; LARGE_DATAGRAM];
         let bytes = buffer.get_mut(..packet.len()).ok_or(Refusal::Malformed)?;
         bytes.copy_from_slice(packet);
-        let Packet { version, header, frames } = self.keys.up.open::<Steering>(bytes)?;
+        let Packet { header, frames } = self.keys.up.open::<Steering>(bytes)?;
         if header.acks.latest >= self.next_packet {
             return Err(Refusal::Forged);
         }
@@ -45,11 +45,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
                     has_news |= self.receiver.is_new(id);
                 }
                 Frame::Goodbye(messages) => _ = self.goodbye.get_or_insert((messages, now_us + GOODBYE_US)),
-                Frame::Pong(_)
-                | Frame::Challenge(_)
-                | Frame::TooLarge(_)
-                | Frame::Query(_)
-                | Frame::Notice(_) => {}
+                Frame::Pong(_) | Frame::Challenge(_) | Frame::Query(_) | Frame::Notice(_) => {}
             }
         }
         // Whatever can draw a long answer pays, even if a message comes with it.
@@ -61,7 +57,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
         self.heard_us = self.heard_us.max(now_us);
 
         let epoch = self.steering.epoch;
-        self.follow(now_us, (version, &header, is_latest), probe.map(|probe| (probe, path)));
+        self.follow(now_us, (&header, is_latest), probe.map(|probe| (probe, path)));
         if self.steering.epoch != epoch {
             host.failed_over();
         }
@@ -69,7 +65,9 @@ impl<P: Copy + Eq + Hash> Session<P> {
             self.counts.repaired += u64::from(is_copy);
             host.deliver(payload);
         });
-        self.receiver.ack_within(now_us, SERVER_ACK_DELAY_US);
+        if has_news || !self.options.paused {
+            self.receiver.ack_within(now_us, SERVER_ACK_DELAY_US);
+        }
 
         if probe.is_some() || self.paths.offers_cookie(now_us, &path) {
             self.pong(now_us, limits, (path, probe.map_or(0, |_| header.number)), host);
@@ -84,31 +82,23 @@ impl<P: Copy + Eq + Hash> Session<P> {
     }
 
     /// Takes a header, and the probe that came with it.
-    fn follow(
-        &mut self,
-        now_us: u64,
-        (version, header, is_latest): (Version, &Up, bool),
-        probe: Option<(Probe, P)>,
-    ) {
-        // A probe has no options in version 2, and nothing may be sent before they are known.
-        let (has_options, epoch, paths) = (version == self.version(), self.steering.epoch, self.in_use());
+    fn follow(&mut self, now_us: u64, (header, is_latest): (&Up, bool), probe: Option<(Probe, P)>) {
+        let (epoch, paths, was_paused) = (self.steering.epoch, self.in_use(), self.options.paused);
         if is_latest {
-            self.steering = header.state;
+            (self.steering, self.options) = (header.state, header.options);
         }
-        if header.acks.latest > self.confirmed.0 {
-            self.confirmed = (header.acks.latest, now_us);
+        if header.acks.latest > self.confirmed.0 || was_paused {
+            self.confirmed = (self.confirmed.0.max(header.acks.latest), now_us);
         }
-        self.stalled_until.take_if(|packet| has_options && header.acks.latest >= *packet);
+        self.stalled_until
+            .take_if(|packet| header.acks.latest >= *packet || (is_latest && header.options.paused));
         let steered = self.primary();
         probe.inspect(|&(probe, path)| self.paths.bind(header.number, probe, path));
         let (is_rerouted, primary) = (self.in_use() != paths, self.primary());
         if is_rerouted {
             self.large_until_us = 0;
-        } else if is_latest && has_options {
+        } else if is_latest {
             self.large_until_us = if header.options.large { now_us + LARGE_LIFETIME_US } else { 0 };
-        }
-        if has_options && header.number > self.options.0 {
-            self.options = (header.number, header.options);
         }
 
         let after_fault = epoch != self.steering.epoch || steered != primary;
@@ -116,7 +106,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
         if after_fault || is_rerouted {
             ring.sender.messages.insure();
         }
-        let acks = (header.acks, has_options.then_some(header.options.ack_delay_us));
+        let acks = (header.acks, header.options.ack_delay_us);
         if ring.acknowledge(now_us, acks, is_latest && !after_fault && !header.state.no_path).is_err() {
             self.ring = None;
         } else if after_fault && std::mem::replace(&mut self.replay_path, primary) != primary {
@@ -127,12 +117,13 @@ impl<P: Copy + Eq + Hash> Session<P> {
 
     fn pong(&mut self, now_us: u64, limits: &Limits, (path, probe): (P, u32), host: &mut impl Host<P>) {
         let is_primary = self.primary() == Some(path);
-        let ring = self.ring.as_mut().filter(|_| is_primary);
-        let too_large = ring.and_then(|ring| ring.sender.too_large.take()).map(Frame::TooLarge);
         let pong = Frame::Pong(Pong { probe, cookie: self.paths.cookie(&path) });
-        let notice = (self.version() == Version::Two && host.is_server_unreachable())
-            .then_some(Frame::Notice(Notice { probe, finding: Finding::ServerUnreachable, padding: 0 }));
-        let frames = [pong].into_iter().chain(too_large).chain(notice);
+        let notice = host.is_server_unreachable().then_some(Frame::Notice(Notice {
+            probe,
+            finding: Finding::ServerUnreachable,
+            padding: 0,
+        }));
+        let frames = [pong].into_iter().chain(notice);
         self.send_control(now_us, limits, [Some(path), None], frames, host);
         if is_primary {
             self.receiver.acks_sent();

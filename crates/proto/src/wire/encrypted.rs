@@ -1,4 +1,4 @@
-//! Version 2: several frames, encrypted with AES-128-GCM.
+//! The encrypted form: several frames, under AES-128-GCM.
 
 use aes_gcm::aead::consts::U12;
 use aes_gcm::aes::Aes128;
@@ -6,15 +6,15 @@ use aes_gcm::{AeadInOut, AesGcm, KeyInit};
 
 use super::fields::{Reader, Writer};
 use super::frame::kind;
-use super::packet::TAG_LEN;
-use super::{Direction, Frame, Frames, Header, Key, MAX_PACKET, Packet, Rejected, Version};
+use super::prefix::TAG_LEN;
+use super::{Direction, Form, Frame, Frames, Header, Key, LARGE_DATAGRAM, Packet, Rejected};
 
-/// The tag, the version and the packet number are not encrypted.
+/// The prefix and the packet number are not encrypted.
 const CLEAR_LEN: usize = TAG_LEN + 5;
 
 pub(super) struct Aead(AesGcm<Aes128, U12, U12>);
 
-/// The version and the packet number, after zeros. As the nonce, they are authenticated without being hashed.
+/// The prefix's last byte and the packet number, after zeros. As the nonce, they are authenticated without being hashed.
 #[inline]
 fn nonce(clear: &[u8]) -> aes_gcm::Nonce<U12> {
     let mut nonce = [0; 12];
@@ -36,7 +36,7 @@ impl Aead {
         out: &mut [u8],
     ) -> usize {
         let mut fields = Writer { bytes: out, len: TAG_LEN };
-        header.write(header.options, fields.put(&[Version::Two as u8]));
+        header.write(Form::Encrypted, &mut fields);
         while let Some(frame) = next {
             next = rest.next();
             if next.is_none() {
@@ -54,12 +54,16 @@ impl Aead {
     }
 
     #[inline]
-    pub fn open<'a, D: Direction>(&self, bytes: &'a mut [u8]) -> Result<Packet<'a, D>, Rejected> {
+    pub fn open<'a, D: Direction>(
+        &self,
+        channel: u8,
+        bytes: &'a mut [u8],
+    ) -> Result<Packet<'a, D>, Rejected> {
         let (number, secret) = self.decrypt(bytes)?;
         let mut fields = Reader(secret);
-        let header = Header::read(number, &mut fields).ok_or(Rejected::Malformed)?;
-        let frames = Frames::new(Version::Two, fields.u8(), fields).ok_or(Rejected::Malformed)?;
-        Ok(Packet { version: Version::Two, header, frames })
+        let header = Header::read(channel, number, &mut fields).ok_or(Rejected::Malformed)?;
+        let frames = Frames::new(Form::Encrypted, fields.u8(), fields).ok_or(Rejected::Malformed)?;
+        Ok(Packet { header, frames })
     }
 
     fn encrypt(&self, packet: &mut [u8]) {
@@ -70,10 +74,10 @@ impl Aead {
 
     /// Returns the packet's number, and all that follows it.
     fn decrypt<'a>(&self, packet: &'a mut [u8]) -> Result<(u32, &'a [u8]), Rejected> {
-        let is_too_long = packet.len() > MAX_PACKET;
+        let is_too_long = packet.len() > LARGE_DATAGRAM;
         let parts = packet.split_first_chunk_mut::<CLEAR_LEN>().filter(|_| !is_too_long);
         let (clear, secret) = parts.ok_or(Rejected::Malformed)?;
-        let [tag @ .., _version, a, b, c, d] = *clear;
+        let [tag @ .., _, a, b, c, d] = *clear;
         self.0
             .decrypt_inout_detached(&nonce(clear), &[], secret.into(), &tag.into())
             .map_err(|_| Rejected::Forged)?;

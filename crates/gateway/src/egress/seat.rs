@@ -1,0 +1,61 @@
+//! One player at one game server: its connections, and the limits that they share.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use relaykit_keys::{Claims, PlayerHash};
+use smallvec::SmallVec;
+
+use crate::class::Class;
+use crate::config::Player;
+use crate::limits::{ByteBudget, Credit, PacketLimit};
+
+/// A seat outlasts its last connection by as long as its credit takes to fill, so that leaving earns none.
+const LINGER: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SeatId {
+    pub player: PlayerHash,
+    pub server: SocketAddr,
+}
+
+impl SeatId {
+    pub fn of(claims: &Claims) -> Self {
+        Self { player: claims.session.player, server: claims.server }
+    }
+}
+
+pub struct Seat {
+    /// Where its connections are in the shard.
+    pub slots: SmallVec<[usize; 2]>,
+    /// When a connection last ended.
+    pub left: Duration,
+    pub credit: Credit,
+    pub limit: PacketLimit,
+    budget: ByteBudget,
+}
+
+impl Seat {
+    pub fn new(now: Duration, config: &Player) -> Self {
+        let (slots, limit, budget) = Default::default();
+        Self { slots, left: now, credit: Credit::new(now, config), limit, budget }
+    }
+
+    pub fn is_vacant(&self, now: Duration) -> bool {
+        self.slots.is_empty() && now >= self.left + LINGER
+    }
+
+    /// Charges a packet to the steady rate, if that has room.
+    pub fn pass(&mut self, now: Duration, config: &Player) -> bool {
+        let passes = self.limit.pass(now, config.steady_rate() as usize);
+        if passes {
+            self.credit.use_steady_rate(config);
+        }
+        passes
+    }
+
+    pub fn within_budget(&mut self, now: Duration, config: &Player, class: Class, bytes: usize) -> bool {
+        let budget = config.downstream_bytes_per_second.0;
+        budget == 0 || self.budget.spend(now, budget, class, bytes)
+    }
+}

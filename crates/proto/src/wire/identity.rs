@@ -1,0 +1,66 @@
+//! What names a client, its connections and their sessions.
+
+use super::fields::{Reader, Writer};
+
+/// One client has so many connections at most. Each packet says which of them it belongs to.
+pub const CHANNELS: usize = 8;
+
+pub type Nonce = [u8; 16];
+
+/// Every key of a session depends on all of this, so an answer about one name is worthless under another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SessionName {
+    pub identity: Identity,
+    pub client_nonce: Nonce,
+    /// Zero until the egress has sent one.
+    pub egress_nonce: Nonce,
+}
+
+impl SessionName {
+    pub(crate) const LEN: usize = 41;
+
+    pub(crate) fn bytes(&self) -> [u8; Self::LEN] {
+        let (Identity { client, connection, channel }, mut bytes) = (self.identity, [0; Self::LEN]);
+        let mut fields = Writer { bytes: &mut bytes, len: 0 };
+        fields.u32(client).u32(connection.0).put(&[channel]).put(&self.client_nonce).put(&self.egress_nonce);
+        bytes
+    }
+
+    pub(super) fn read(fields: &mut Reader) -> Option<Self> {
+        let (client, connection) = (fields.u32()?, ConnectionId(fields.u32()?));
+        let channel = fields.u8().filter(|&channel| usize::from(channel) < CHANNELS)?;
+        let identity = Identity { client, connection, channel };
+        Some(Self { identity, client_nonce: fields.take()?, egress_nonce: fields.take()? })
+    }
+}
+
+/// The game server sees each connection at a port of its own. A connection outlives its sessions and their paths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConnectionId(pub u32);
+
+impl ConnectionId {
+    /// A plain session's. A native client names it to carry on a match that began in a plain session.
+    pub const PLAIN: Self = Self(0);
+    /// That of all queries.
+    pub const QUERY: Self = Self(u32::MAX);
+
+    pub fn from_random(random: u32) -> Self {
+        Self(random.clamp(1, u32::MAX - 1))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Identity {
+    /// Random, and the same for connections that may be open together. A player has one client at a time.
+    pub client: u32,
+    pub connection: ConnectionId,
+    /// The short name of the connection, which every packet carries.
+    pub channel: u8,
+}
+
+impl Identity {
+    /// Whether the two can't both have a session.
+    pub fn is_rival_of(&self, other: &Self) -> bool {
+        self.client != other.client || self.channel == other.channel || self.connection == other.connection
+    }
+}

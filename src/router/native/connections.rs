@@ -1,0 +1,127 @@
+//! A router's connections. A game has one, and a forwarder has one for each local socket. One of them *leads*: the
+//! router's status and events are about that one.
+
+use relaykit_proto::client::{Client, Settings, Sizes};
+use relaykit_proto::wire::{ConnectionId, Identity, Key};
+
+use crate::router::Origin;
+use crate::router::context::Context;
+use crate::{Addr, entropy};
+
+/// Another connection takes the lead when the leading one has sent nothing for this long.
+const LEAD_US: u64 = 2_000_000;
+/// Any other says goodbye when it has carried nothing for this long, as a NAT would forget it.
+const IDLE_US: u64 = 120_000_000;
+
+pub struct Connection {
+    pub client: Client<Addr>,
+    pub channel: u8,
+    /// The forwarder's local socket.
+    owner: Option<Addr>,
+    sent_us: u64,
+    idle_at_us: u64,
+}
+
+impl Connection {
+    /// Takes note of a packet of the game's or the server's.
+    #[inline]
+    pub fn carried(&mut self, now_us: u64) {
+        self.idle_at_us = now_us + IDLE_US;
+    }
+}
+
+pub struct Connections {
+    /// Never empty. The first leads.
+    pub all: Vec<Connection>,
+    key: Key,
+    client_id: u32,
+    forks: u32,
+}
+
+fn random_id() -> u32 {
+    u128::from_ne_bytes(entropy::random()) as u32
+}
+
+fn sizes(cx: &Context) -> Sizes {
+    Sizes { token: cx.game.token.len(), max_datagram: cx.game.max_datagram }
+}
+
+impl Connections {
+    /// A match that `was_plain` keeps that session's port at the game server.
+    pub fn new(cx: &Context, key: Key, endpoints: &[Addr], was_plain: bool) -> Self {
+        let mut connections = Self { all: Vec::new(), key, client_id: random_id(), forks: entropy::forks() };
+        let id = if was_plain { ConnectionId::PLAIN } else { ConnectionId::from_random(random_id()) };
+        connections.all = vec![connections.connect(cx, endpoints, id, 0)];
+        connections
+    }
+
+    fn connect(&self, cx: &Context, endpoints: &[Addr], connection: ConnectionId, channel: u8) -> Connection {
+        let identity = Identity { client: self.client_id, connection, channel };
+        let settings = Settings { identity, redundant: cx.config.redundant, no_repair: cx.config.no_repair };
+        let mut client = Client::new(cx.now_us, self.key, entropy::random, settings);
+        client.update(cx.now_us, self.key, endpoints, sizes(cx));
+        Connection { client, channel, owner: None, sent_us: cx.now_us, idle_at_us: cx.now_us + IDLE_US }
+    }
+
+    pub fn update(&mut self, cx: &Context, key: Key, endpoints: &[Addr]) {
+        self.key = key;
+        self.clients().for_each(|client| client.update(cx.now_us, key, endpoints, sizes(cx)));
+    }
+
+    #[inline]
+    pub fn lead(&self) -> &Client<Addr> {
+        &self.all[0].client
+    }
+
+    #[inline]
+    pub fn clients(&mut self) -> impl Iterator<Item = &mut Client<Addr>> {
+        self.all.iter_mut().map(|connection| &mut connection.client)
+    }
+
+    #[inline]
+    pub fn on_channel(&self, channel: u8) -> Option<usize> {
+        self.all.iter().position(|connection| connection.channel == channel)
+    }
+
+    /// Call it before anything is encrypted.
+    #[inline]
+    pub fn notice_fork(&mut self, now_us: u64) {
+        if std::mem::replace(&mut self.forks, entropy::forks()) != self.forks {
+            self.clients().for_each(|client| client.replace_session(now_us));
+        }
+    }
+
+    /// The connection for a packet from a forwarder's local socket, which is new if the socket is.
+    pub fn of_origin(&mut self, cx: &Context, Origin { channel, addr }: Origin) -> usize {
+        let found = self.on_channel(channel);
+        let is_barred = self.lead().is_barred();
+        let mut index = match found.filter(|&index| self.all[index].owner.is_none_or(|owner| owner == addr)) {
+            _ if is_barred => return 0,
+            Some(index) => index,
+            None => {
+                let id = ConnectionId::from_random(random_id());
+                self.all.push(self.connect(cx, &cx.game.endpoints.addrs(), id, channel));
+                found.inspect(|&index| _ = self.all.swap_remove(index));
+                found.unwrap_or(self.all.len() - 1)
+            }
+        };
+        let is_lead_quiet = cx.now_us >= (self.all[0].sent_us + LEAD_US).min(self.all[0].idle_at_us);
+        if self.lead().is_closed() || (is_lead_quiet && self.all[index].client.is_established()) {
+            self.all.swap(0, std::mem::take(&mut index));
+        }
+        let connection = &mut self.all[index];
+        (connection.owner, connection.sent_us) = (Some(addr), cx.now_us);
+        connection.carried(cx.now_us);
+        index
+    }
+
+    #[cfg(feature = "net")]
+    pub fn abandon(&mut self, channel: u8) {
+        self.on_channel(channel).inspect(|&index| self.all[index].idle_at_us = 0);
+    }
+
+    pub fn leave_idle(&mut self, now_us: u64) {
+        let idle = self.all[1..].iter_mut().filter(|connection| now_us >= connection.idle_at_us);
+        idle.for_each(|connection| connection.client.leave(now_us));
+    }
+}
