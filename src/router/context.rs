@@ -34,9 +34,9 @@ impl Context {
     /// Follows a change of the details, or of what the gateway has told.
     pub fn choose_rate_limit(&mut self) {
         let game = &mut self.game;
-        let stated = game.stated_limit.into_iter().chain(game.told_limit).min();
+        let stated = game.told_limit.or(game.stated_limit).filter(|&limit| limit > 0);
         let configured = self.config.rate_limit.filter(|_| !game.token.is_empty());
-        game.rate.set_limit(Limit::choose(configured, stated, game.has_own_relays));
+        game.rate.set_limit(Limit::choose(configured, stated, game.has_own_relays), game.has_own_relays);
     }
 
     /// Counts a packet against the rate limit.
@@ -134,7 +134,7 @@ pub(super) struct Match {
     pub max_datagram: usize,
     /// The relays are relaykit's, and not GameLift's.
     pub has_own_relays: bool,
-    /// The packets a second that the details state, and that the gateway has told a native session.
+    /// The packets a second that the details state, and that the gateway has told a native session: 0 for its default.
     pub stated_limit: Option<u32>,
     pub told_limit: Option<u32>,
     pub rate: RateWindow,

@@ -56,8 +56,9 @@ impl RateWindow {
         Self { chosen: Limit::None, saved_at_us, free_at_us, oldest: 0, paced_until_us: 0, next_turn_us: 0 }
     }
 
-    /// Another limit starts the count anew. It allocates only for one that is higher than any before.
-    pub fn set_limit(&mut self, limit: Limit) {
+    /// Another limit starts the count anew. After the first, none up to our gateway's allocates, since that tells its
+    /// limit in a packet.
+    pub fn set_limit(&mut self, limit: Limit, has_own_relays: bool) {
         if std::mem::replace(&mut self.chosen, limit) != limit {
             let (slots, saved_at_us) = match limit {
                 Limit::None => (0, None),
@@ -65,6 +66,7 @@ impl RateWindow {
                 Limit::OwnDefault => (OWN_LIMIT, Some(0)),
             };
             self.free_at_us.clear();
+            self.free_at_us.reserve_exact(if has_own_relays { OWN_LIMIT as usize } else { 0 });
             self.free_at_us.resize(slots as usize, 0);
             (self.saved_at_us, self.oldest, self.paced_until_us) = (saved_at_us, 0, 0);
         }

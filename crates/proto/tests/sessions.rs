@@ -86,8 +86,8 @@ struct Match {
 }
 
 impl Match {
-    fn new(seed: u64, settings: Settings, version: Version) -> Self {
-        let mut client = Client::new(0, KEY, [seed as u8; 16], settings);
+    fn new(seed: u64) -> Self {
+        let mut client = Client::new(0, KEY, || [0; 16], Settings::default());
         client.update(0, KEY, &RELAYS, Sizes { token: 72, max_datagram: 1_472 });
         let (flying, recorded, delivered) = Default::default();
         let network = Network {
@@ -99,17 +99,15 @@ impl Match {
             delivered,
         };
         let (acceptor, limits, class) = (Acceptor::new(0, [1; 16]), Limits::DEFAULT, Class::Normal);
-        let acceptor = if version == Version::One { acceptor.only_version_1() } else { acceptor };
         let (inputs, replies, events, refusals) = Default::default();
         Self { network, client, acceptor, session: None, limits, class, inputs, replies, events, refusals }
     }
 
-    /// Both sides have sent 50 packets a second for two seconds. Odd seeds speak version 2.
+    /// Both sides have sent 50 packets a second for two seconds.
     fn started(seed: u64) -> Self {
-        let version = if seed % 2 == 1 { Version::Two } else { Version::One };
-        let mut game = Self::new(seed, Settings::default(), version);
+        let mut game = Self::new(seed);
         game.play(2_000 + seed);
-        assert_eq!(game.client.version(), Some(version));
+        assert!(game.client.is_connected());
         game
     }
 
@@ -141,10 +139,14 @@ impl Match {
             {
                 self.replies.arrive(&datagram[range]);
             }
+            while let Some(len) = self.client.inbox.next_len() {
+                self.client.inbox.pop(&mut datagram);
+                self.replies.arrive(&datagram[..len]);
+            }
         }
         let buffer = &mut [0; 1_400];
         if is_playing && now_us.is_multiple_of(20 * MS) {
-            let sent = self.client.send(now_us, [&self.inputs.next()[..]].into_iter(), buffer);
+            let sent = self.client.send(now_us, [&self.inputs.next()[..]].into_iter(), buffer).unwrap();
             sent.inspect(|&sent| self.network.send_up(sent, buffer));
             if let Some(session) = &mut self.session {
                 session.downstream(
@@ -169,7 +171,8 @@ impl Match {
     fn reach_server(&mut self, path: usize, packet: &[u8]) -> Result<(), Refusal> {
         let now_us = self.network.now_us;
         if !self.session.as_ref().is_some_and(|session| session.owns(packet)) {
-            let attempt = Attempt { packet, path, id: b"player", holder: self.session.as_ref() };
+            let others = &Vec::from_iter(&self.session);
+            let attempt = Attempt { packet, path, id: b"player", others, rates: Rates::default() };
             let request = self.acceptor.read(now_us, &self.limits, attempt, || KEY)?;
             if !request.is_proven {
                 self.network.transmit(&path, &request.challenge());
@@ -182,9 +185,11 @@ impl Match {
 
     /// The keys of the open session, as a player who writes packets by hand has them.
     fn keys(&self) -> TrafficKeys {
-        KEY.traffic_keys(
-            &self.network.recorded.iter().rev().find_map(|packet| probe_in(packet)).unwrap().nonces,
-        )
+        KEY.traffic_keys(&self.name())
+    }
+
+    fn name(&self) -> SessionName {
+        self.network.recorded.iter().rev().find_map(|packet| probe_in(packet)).unwrap().name
     }
 }
 
@@ -197,7 +202,7 @@ fn probe_in(packet: &[u8]) -> Option<Probe> {
 }
 
 fn seal<'a>(cipher: &Cipher, number: u32, frames: impl IntoIterator<Item = Frame<'a>>) -> Vec<u8> {
-    let mut packet = [0; MAX_PACKET];
+    let mut packet = [0; LARGE_DATAGRAM];
     let len = cipher.seal(&Up { number, ..Up::default() }, frames, &mut packet);
     packet[..len].into()
 }
@@ -224,6 +229,7 @@ fn a_working_path_loses_any_packet_but_a_critical_one() {
     for class in [Class::Normal, Class::Critical] {
         let mut game = Match::started(1);
         (game.class, game.network.loss) = (class, [0.03; 3]);
+        game.limits.no_repair = true;
         game.play(10_000);
         game.finish();
         assert!(game.inputs.lost() > 5, "{}", game.inputs.lost());
@@ -264,52 +270,32 @@ fn each_end_of_a_session_has_its_verdict_and_the_next_session_plays() {
 }
 
 #[test]
-fn a_client_that_requires_encryption_sends_an_old_egress_nothing_but_probes_until_it_is_upgraded() {
-    let mut game = Match::new(1, Settings { require_encryption: true, ..Settings::default() }, Version::One);
-    game.play(5_000);
-    assert!(game.session.is_none() && game.network.recorded.iter().all(|packet| probe_in(packet).is_some()));
-    assert_eq!(game.events, [Event::Unencrypted]);
-    game.acceptor = Acceptor::new(0, [2; 16]);
-    game.play(2_000);
-    assert!(game.client.version() == Some(Version::Two) && !game.inputs.arrived.is_empty());
-}
-
-#[test]
-fn an_egress_that_requires_encryption_ignores_an_old_client() {
-    let nonces = Nonces { client: [9; 16], egress: [0; 16] };
-    let probe =
-        seal(&KEY.traffic_keys(&nonces).up, 1, [Frame::Probe(Probe { slot: 0, cookie: [0; 8], nonces })]);
-    for (require_encryption, outcome, answers) in [(false, Ok(()), 1), (true, Err(Refusal::Unencrypted), 0)] {
-        let mut game = Match::new(1, Settings::default(), Version::Two);
-        game.limits.require_encryption = require_encryption;
-        assert_eq!((game.reach_server(0, &probe), game.network.flying.len()), (outcome, answers));
-    }
-}
-
-#[test]
-fn nobody_on_the_path_can_downgrade_a_handshake() {
-    // The offer in a probe, and the choice in a challenge.
-    for (alters_up, offset) in [(true, 48), (false, 40)] {
-        let mut game = Match::new(1, Settings::default(), Version::Two);
-        for _ in 0..2_000 {
-            game.step(true);
-            let flying = game.network.flying.values_mut();
-            flying.filter(|it| it.0 == alters_up).for_each(|(_, _, packet)| packet[offset] = 0);
-        }
-        assert!(game.session.is_none() && game.client.version().is_none());
-        game.play(2_000);
-        assert_eq!(game.client.version(), Some(Version::Two));
-    }
-}
-
-#[test]
-fn an_encrypted_session_takes_no_message_in_the_clear() {
+fn a_session_takes_no_message_in_the_clear() {
     let mut game = Match::started(1);
-    let nonces = game.network.recorded.iter().rev().find_map(|packet| probe_in(packet)).unwrap().nonces;
     let (mut packet, id) = ([0; 100], MessageId { class: Class::Normal, number: 9_999 });
     let header = Up { number: 9_999, ..Up::default() };
-    let len = KEY.signing_keys(&nonces)[0].sign(&header, Some(Frame::Message(id, b"jump")), &mut packet);
-    assert_eq!(game.reach_server(0, &packet[..len]), Err(Refusal::Forged));
+    let len = KEY.signing_keys(&game.name())[0].sign(&header, Frame::Message(id, b"jump"), &mut packet);
+    assert_eq!(game.reach_server(0, &packet[..len]), Err(Refusal::Malformed));
+}
+
+#[test]
+fn an_answer_that_a_forger_draws_with_a_session_s_nonces_means_nothing_to_its_client() {
+    let mut game = Match::started(1);
+    let real = game.name().identity;
+    let others = [
+        Identity { client: 9, ..real },
+        Identity { connection: ConnectionId(9), ..real },
+        Identity { channel: 1, ..real },
+    ];
+    for identity in others {
+        let (name, flying) = (SessionName { identity, ..game.name() }, game.network.flying.len());
+        let (header, mut packet) = (Up { channel: identity.channel, ..Up::default() }, [0; PROBE_LEN]);
+        Key([0; 16]).sign(&header, Frame::Probe(Probe { slot: 0, cookie: [0; 8], name }), &mut packet);
+        game.reach_server(game.client.primary(), &packet).unwrap();
+        assert_eq!(game.network.flying.len(), flying + 1);
+        game.play(100);
+    }
+    assert!(game.events.is_empty() && game.client.is_connected());
 }
 
 #[test]
@@ -342,7 +328,7 @@ fn a_piece_does_not_exempt_a_rewind_or_a_size_probe_from_the_control_rate() {
     let piece = Piece { id: MessageId { class: Class::Normal, number: 9_999 }, total: 2, index: 0, count: 2 };
     for (changes_epoch, padding) in [(true, 0), (false, 1_200)] {
         let mut game = Match::started(1);
-        let (keys, mut packet) = (game.keys(), [0; MAX_PACKET]);
+        let (keys, mut packet) = (game.keys(), [0; LARGE_DATAGRAM]);
         let passed = (1_000..3_000).filter(|&number| {
             let state =
                 Steering { epoch: if changes_epoch { number as u8 } else { 0 }, ..Steering::default() };

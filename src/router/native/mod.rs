@@ -204,7 +204,7 @@ impl Transport for Native {
         if arrival == Arrival::Stale {
             // It may have been a challenge.
             if let Some(rates) = connection.client.rates() {
-                cx.game.told_limit = Some(rates.packets_per_second.into()).filter(|&limit| limit > 0);
+                cx.game.told_limit = Some(rates.packets_per_second.into());
                 cx.choose_rate_limit();
             }
         } else if arrival != Arrival::Fresh || connection.client.inbox.next_len().is_some() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use relaykit_keys::fixtures::{addr, at, keys};
 use relaykit_keys::{EdgeId, SessionId};
-use relaykit_proto::wire::{Challenge, Down, Finding, Key, Nonces, Notice, Probe, Up, Verdict};
+use relaykit_proto::wire::{Challenge, Down, Finding, Key, Notice, Probe, Rates, SessionName, Up, Verdict};
 
 use super::*;
 
@@ -27,7 +27,10 @@ const EGRESS: &str = "10.0.0.3:7100";
 struct Token(Claims, [u8; token::LEN]);
 
 fn token(mode: Mode, player: &str) -> Token {
-    let claims = Claims::new(mode, player, addr("10.0.0.5:7777"), 0, u32::MAX);
+    sealed(Claims::new(mode, player, addr("10.0.0.5:7777"), 0, u32::MAX))
+}
+
+fn sealed(claims: Claims) -> Token {
     Token(claims, claims.seal(&keys()))
 }
 
@@ -42,17 +45,24 @@ fn flow(remote: SocketAddr) -> Flow {
 fn signed(frame: Frame) -> Vec<u8> {
     let mut bytes = [0; 100];
     let len = match frame {
-        Frame::Probe(_) => Key([0; 16]).sign(&Up::default(), Some(frame), &mut bytes),
-        _ => Key([0; 16]).sign(&Down::default(), Some(frame), &mut bytes),
+        Frame::Probe(_) => Key([0; 16]).sign(&Up::default(), frame, &mut bytes),
+        _ => Key([0; 16]).sign(&Down::default(), frame, &mut bytes),
     };
     bytes[..len].to_vec()
 }
 
 /// What the egress sends to an address that has only copied a token.
-fn refusals() -> [Vec<u8>; 2] {
-    let challenge = Challenge { verdict: Verdict::NotYet, nonce: [0; 16], cookie: [0; 8], grace_seconds: 0 };
-    [Frame::Challenge(challenge), Frame::Notice(Notice { probe: 1, finding: Finding::Full, padding: 0 })]
-        .map(signed)
+fn refusals() -> [Vec<u8>; 3] {
+    let challenge = Challenge {
+        verdict: Verdict::NotYet,
+        nonce: [0; 16],
+        cookie: [0; 8],
+        grace_seconds: 0,
+        rates: Rates::default(),
+    };
+    let notice = Notice { probe: 1, finding: Finding::Full, padding: 0 };
+    let other_version = VersionAnswer::to(&[0; 75]).unwrap().bytes().into();
+    [signed(Frame::Challenge(challenge)), signed(Frame::Notice(notice)), other_version]
 }
 
 struct World {
@@ -151,9 +161,23 @@ fn a_packet_goes_to_its_token_s_egress_and_the_reply_works_at_this_edge_alone() 
 }
 
 #[test]
+fn an_address_that_shows_a_plain_token_for_another_server_gets_no_more_of_the_last_one_s_replies() {
+    for (mode, next_player) in [(Mode::Plain, "ann"), (Mode::Native, "ann"), (Mode::Plain, "ann, match 2")] {
+        let (mut world, last) = (World::new(), token(mode, "ann"));
+        let next = sealed(Claims::plain(next_player, addr("10.0.0.6:7777"), 0, u32::MAX));
+        let ids = [last, next].map(|token| world.send(source(1), token, b"join").unwrap());
+        let replies = |world: &mut World| ids.map(|id| world.reply(source(1), id, b"state"));
+        assert_eq!(replies(&mut world), [Err(Reason::NextMatch), Ok(())]);
+        assert_eq!(world.reply(source(2), ids[0], b"state"), Ok(()));
+        world.send(source(1), last, b"back").unwrap();
+        assert_eq!(replies(&mut world)[0], Ok(()));
+    }
+}
+
+#[test]
 fn of_expired_tokens_only_a_few_native_probes_pass_and_only_for_five_minutes() {
     let mut world = World::new();
-    let probe = signed(Frame::Probe(Probe { slot: 0, cookie: [0; 8], nonces: Nonces::default() }));
+    let probe = signed(Frame::Probe(Probe { slot: 0, cookie: [0; 8], name: SessionName::default() }));
     let mut passed = |mode, players: u32, packet: &[u8], seconds: u64| {
         world.millis = seconds * 1_000;
         let send = |player: &u32| {
@@ -251,10 +275,11 @@ fn a_player_who_keeps_moving_always_has_the_whole_cap() {
 
 #[test]
 fn the_lane_hears_of_a_fresh_token_at_once_and_otherwise_seldom() {
-    let (sources, tokens) = (Sources::default(), [(); 2].map(|()| token(Mode::Plain, "ann")));
+    let (sources, tokens) =
+        (Sources::default(), [1, 2].map(|expiry| sealed(Claims { expiry, ..token(Mode::Plain, "ann").0 })));
     let told = |millis, Token(claims, token): Token| {
         let (mut changes, now) = (Vec::new(), Duration::from_millis(millis));
-        sources.heard(now, (source(1), claims.session, &token), &mut changes, |_| Ok(())).unwrap();
+        sources.heard(now, (source(1), &claims, &token), &mut changes, |_| Ok(())).unwrap();
         changes == [Change::Enter(source(1), token::mark(&token))]
     };
     let story = [(0, 0), (9_000, 0), (9_001, 1), (9_002, 0), (19_000, 1), (19_001, 1)];
@@ -270,7 +295,12 @@ fn the_table_refuses_only_newcomers_when_it_is_full_and_empties_after_a_minute()
         (Sources::default(), token(Mode::Plain, "ann"), &mut Vec::new());
     let send = |seconds, number: usize, changes: &mut _| {
         let id = SessionId { player: PlayerHash((number as u64).to_be_bytes()), ..claims.session };
-        sources.heard(Duration::from_secs(seconds), (source(number as u32), id, &token), changes, |_| Ok(()))
+        sources.heard(
+            Duration::from_secs(seconds),
+            (source(number as u32), &Claims { session: id, ..claims }, &token),
+            changes,
+            |_| Ok(()),
+        )
     };
     assert!((0..MAX_SESSIONS).all(|number| send(0, number, changes).is_ok()));
     assert_eq!((send(1, MAX_SESSIONS, changes), send(1, 0, changes)), (Err(Reason::EdgeFull), Ok(())));

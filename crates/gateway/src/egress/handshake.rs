@@ -124,7 +124,10 @@ impl<S> Egress<S> {
         let others = shard.slots(&claims).iter().filter_map(|&slot| shard.sessions[slot].native.as_deref());
         let others: SmallVec<[_; 2]> = others.collect();
         let rates = Rates {
-            packets_per_second: config.player.packets_per_second.map_or(0, |limit| limit.0 as u16),
+            packets_per_second: config
+                .player
+                .packets_per_second
+                .map_or(0, |limit| (limit.0 + config.player.smoothing_packets.0) as u16),
             // Only an edge has this cap.
             bytes_per_second: path.link.map_or(0, |_| config.player.upstream_bytes_per_second.0),
         };

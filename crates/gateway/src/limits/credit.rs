@@ -12,8 +12,9 @@ use crate::config::{Player, STEADY_PACKETS_PER_SECOND};
 const SECOND: Duration = Duration::from_secs(1);
 /// An acknowledgement, or the two packets of an upload that one acknowledgement calls for.
 const PER_REPLY: u32 = 2;
-/// Enough for the longest burst of a native session, and to answer a download's whole window at once.
-const MOST_SAVED: u32 = relaykit_proto::wire::INPUT_WINDOW as u32;
+/// Enough for the longest burst of a native session, and to answer a download's whole window at once. The second's worth
+/// beyond that is for packets that were held up, so that a client which keeps the same account never runs out here first.
+const MOST_SAVED: u32 = relaykit_proto::wire::INPUT_WINDOW as u32 + STEADY_PACKETS_PER_SECOND;
 const STEADY_INTERVAL_US: u64 = 1_000_000 / STEADY_PACKETS_PER_SECOND as u64;
 
 #[derive(Default)]

@@ -9,7 +9,7 @@ fn alice() -> Claims {
 
 #[test]
 fn it_matches_the_specification() {
-    let token = alice().seal_with(&keys(), std::array::from_fn(|index| index as u8));
+    let token = alice().seal(&keys());
     assert!(SPECIFICATION.contains(&BASE64_STANDARD.encode(token)));
     assert!(SPECIFICATION.contains(&BASE64_STANDARD.encode(session_key(&keys(), &token).unwrap())));
 }
@@ -39,6 +39,35 @@ fn every_cut_and_every_flipped_bit_is_refused() {
             let mut altered = token;
             altered[index] ^= 1 << bit;
             assert_eq!(open(&keys, &altered), Err(reason));
+        }
+    }
+}
+
+#[test]
+fn an_edge_can_make_no_token_that_an_egress_takes() {
+    let (whole, edge) = (keys(), Keys::parse_for_edge(&keys().edge_file()).unwrap());
+    for mode in [Mode::Plain, Mode::Native] {
+        let claims = Claims::new(mode, "alice", addr("10.0.0.5:7777"), 3, 1_800_000_180);
+        let made = claims.seal(&edge);
+        assert_eq!(
+            (open(&edge, &made).unwrap().0, open(&whole, &made)),
+            (claims, Err(Refusal::TokenUnsigned))
+        );
+
+        // It can also encrypt other claims under the signature of a token that it has seen.
+        let mut token = claims.seal(&whole);
+        let (clear, sealed) = token.split_at_mut(HEADER_LEN + NONCE_LEN);
+        let (header, signature) = clear.split_at(HEADER_LEN);
+        let (cipher, nonce) =
+            (&edge.sealing().token, || Nonce::try_assume_unique_for_key(signature).unwrap());
+        let opened = cipher.open_in_place(nonce(), Aad::from(header), sealed).unwrap().to_vec();
+        for index in 0..CLAIMS_LEN {
+            let mut other = opened.clone();
+            other[index] ^= 1;
+            cipher.seal_in_place_append_tag(nonce(), Aad::from(header), &mut other).unwrap();
+            let forged = [&*clear, &other[..]].concat();
+            assert!(open(&edge, &forged).is_ok());
+            assert_eq!(open(&whole, &forged), Err(Refusal::TokenUnsigned));
         }
     }
 }

@@ -67,6 +67,10 @@ impl Pacer {
 
     /// `flying` still counts these bytes.
     pub fn arrived(&mut self, now_us: u64, bytes: usize, flying: usize, round_trip_us: u64, least_us: u64) {
+        // Turns that the window has held back are not missed, or they would all go at once when it opens.
+        if flying >= self.window {
+            self.turn_us = self.turn_us.max(now_us.saturating_sub(TURN_US));
+        }
         if self.window > LEAST_WINDOW {
             self.moved_us = now_us;
         } else if now_us >= self.moved_us + REBASE_US {

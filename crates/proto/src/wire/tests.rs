@@ -6,25 +6,25 @@ fn counting<const N: usize>(from: u8) -> [u8; N] {
     std::array::from_fn(|index| from + index as u8)
 }
 
-fn name(version: Version) -> SessionName {
-    match version {
-        Version::One => SessionName { client: counting(0x10), egress_nonce: counting(0x20) },
-        Version::Two => SessionName { egress_nonce: counting(2), ..SessionName::offering(counting(0x10)) },
-    }
+fn name() -> SessionName {
+    let identity = Identity { client: 0x0a0b_0c0d, connection: ConnectionId(0x0102_0304), channel: 2 };
+    SessionName { identity, client_nonce: counting(0x10), egress_nonce: counting(0x20) }
 }
 
-fn keys(version: Version) -> TrafficKeys {
-    Key(counting(0)).traffic_keys(&name(version))
+fn keys() -> TrafficKeys {
+    Key(counting(0)).traffic_keys(&name())
 }
 
-fn up(number: u32, options: Options) -> Up {
+fn up(number: u32) -> Up {
     let state = Steering { epoch: 2, primary: 1, secondary: None, no_path: false };
-    Up { number, acks: Acks { latest: 7, bits: 0b101 }, options, state }
+    let options = Options { paused: true, no_repair: false, large: true, ack_delay_us: 12_000 };
+    Up { channel: 2, number, acks: Acks { latest: 7, bits: 0b101 }, options, state }
 }
 
-fn down(number: u32, options: Options) -> Down {
+fn down(number: u32) -> Down {
     let state = Supply { holding: false, gap: Gap { start: 1, end: 3 } };
-    Down { number, acks: Acks { latest: 9, bits: 0b11 }, options, state }
+    let options = Options { no_repair: true, ..Options::default() };
+    Down { channel: 2, number, acks: Acks { latest: 9, bits: 0b11 }, options, state }
 }
 
 fn id(class: Class, number: u32) -> MessageId {
@@ -42,7 +42,7 @@ fn vector(label: &str) -> Vec<u8> {
 }
 
 fn seal<D: Direction>(header: &Header<D>, cipher: &Cipher, frames: &[Frame]) -> Vec<u8> {
-    let mut bytes = [0; MAX_PACKET];
+    let mut bytes = [0; LARGE_DATAGRAM];
     let len = cipher.seal(header, frames.iter().copied(), &mut bytes);
     bytes[..len].into()
 }
@@ -71,56 +71,68 @@ fn check<D: Direction + PartialEq + std::fmt::Debug>(
 }
 
 #[test]
-fn every_kind_of_version_1_matches_the_specification_and_survives_no_change() {
-    let (keys, cookie, name) = (keys(Version::One), counting(0x30), name(Version::One));
-    let (up, down) = (up(9, Options::default()), down(8, Options::default()));
+fn every_signed_packet_matches_the_specification_and_survives_no_change() {
+    let (keys, probe) = (keys(), Probe { slot: 1, cookie: counting(0x30), name: name() });
     assert!([keys.up.mac, keys.down.mac].iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
-    assert_eq!(check(up, &keys.up, &[Frame::Message(id(Class::Normal, 5), b"jump")]), UP_OVERHEAD + 4);
-    check(up, &keys.up, &[]);
-    check(up, &keys.up, &[Frame::Probe(Probe { slot: 1, cookie, name })]);
-    assert_eq!(
-        check(down, &keys.down, &[Frame::Message(id(Class::Critical, 4), b"goal")]),
-        DOWN_OVERHEAD + 4
+    assert_eq!(check(up(8), &keys.up, &[Frame::Probe(probe)]), PROBE_LEN);
+
+    fn check_signed<D: Direction + PartialEq + std::fmt::Debug>(header: Header<D>, key: Key, frame: Frame) {
+        let mut bytes = [0; 100];
+        let len = key.sign(&header, frame, &mut bytes);
+        assert!(SPECIFICATION.contains(&hex(&bytes[..len])), "{frame:?} is {}", hex(&bytes[..len]));
+        let mut packet = Packet::<D>::peek(&bytes[..len]).unwrap();
+        assert_eq!((packet.header, packet.frames.next()), (header, Some(frame)));
+        assert!(key.has_signed(&bytes[..len]) && !key.has_signed(&bytes[..len - 1]));
+    }
+    check_signed(up(8), keys.up.mac, Frame::Query(Query { probe, payload: b"hi", padding: 3 }));
+    let rates = Rates { packets_per_second: 100, bytes_per_second: 1_000_000 };
+    let challenge = Challenge {
+        verdict: Verdict::Restarted,
+        nonce: counting(0x40),
+        cookie: probe.cookie,
+        grace_seconds: 30,
+        rates,
+    };
+    let (header, notice) = (
+        Down { channel: 2, ..Down::default() },
+        Notice { probe: 8, finding: Finding::TokenExpired, padding: 0 },
     );
-    check(down, &keys.down, &[Frame::Pong(Pong { probe: 9, cookie })]);
-    let challenge =
-        Challenge { verdict: Verdict::Restarted, nonce: counting(0x40), cookie, grace_seconds: 30 };
-    check(Down::default(), &keys.down, &[Frame::Challenge(challenge)]);
-    let query = Query { probe: Probe { slot: 1, cookie, name }, payload: b"hi", padding: 3 };
-    check(up, &keys.up, &[Frame::Query(query)]);
-    let notice = Notice { probe: 9, finding: Finding::TokenExpired, padding: 0 };
-    check(Down::default(), &keys.down, &[Frame::Notice(notice)]);
+    check_signed(header, keys.down.mac, Frame::Challenge(challenge));
+    check_signed(header, keys.down.mac, Frame::Notice(notice));
 }
 
 #[test]
-fn every_kind_of_version_2_matches_the_specification_and_survives_no_change() {
-    let (keys, cookie) = (keys(Version::Two), counting(0x30));
-    let encrypting = Key(counting(0)).encrypting_keys(&name(Version::Two));
-    assert!(encrypting.iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
-    let (first, state) =
-        (SessionName::offering(counting(0x10)), Steering { no_path: true, ..Steering::default() });
-    let probe = Frame::Probe(Probe { slot: 0, cookie: [0; 8], name: first });
-    check(Up { number: 1, state, ..Up::default() }, &Key(counting(0)).traffic_keys(&first).up, &[probe]);
-
-    let options = Options { joins: true, no_repair: false, large: true, ack_delay_us: 12_000 };
+fn every_encrypted_packet_matches_the_specification_and_survives_no_change() {
+    let keys = keys();
+    assert!(Key(counting(0)).encrypting_keys(&name()).iter().all(|key| SPECIFICATION.contains(&hex(&key.0))));
     let jump = Frame::Message(id(Class::Normal, 5), b"jump");
-    assert_eq!(check(up(9, options), &keys.up, &[jump]), UP_OVERHEAD + 4);
-    check(up(10, options), &keys.up, &[]);
-    check(up(11, options), &keys.up, &[Frame::Copy(id(Class::Normal, 4), b"duck"), jump]);
+    assert_eq!(check(up(9), &keys.up, &[jump]), UP_OVERHEAD + 4);
+    check(up(10), &keys.up, &[]);
+    check(up(11), &keys.up, &[Frame::Copy(id(Class::Normal, 4), b"duck"), jump]);
     let piece = Piece { id: id(Class::Normal, 6), total: 5, index: 1, count: 2 };
-    check(up(12, options), &keys.up, &[Frame::Piece(piece, b"de")]);
-    check(up(13, options), &keys.up, &[Frame::SizeProbe(4)]);
-    check(up(15, options), &keys.up, &[Frame::Goodbye(7)]);
+    check(up(12), &keys.up, &[Frame::Piece(piece, b"de")]);
+    check(up(13), &keys.up, &[Frame::SizeProbe(4)]);
+    check(up(15), &keys.up, &[Frame::Goodbye(7)]);
 
-    let options = Options { no_repair: true, ..Options::default() };
     let goal = Frame::Message(id(Class::Critical, 4), b"goal");
-    assert_eq!(check(down(8, options), &keys.down, &[goal]), DOWN_OVERHEAD + 4);
-    check(down(9, options), &keys.down, &[Frame::Pong(Pong { probe: 9, cookie }), Frame::TooLarge(1_472)]);
+    assert_eq!(check(down(8), &keys.down, &[goal]), DOWN_OVERHEAD + 4);
+    let notice = Frame::Notice(Notice { probe: 8, finding: Finding::ServerUnreachable, padding: 0 });
+    check(down(9), &keys.down, &[Frame::Pong(Pong { probe: 8, cookie: counting(0x30) }), notice]);
+}
+
+#[test]
+fn only_a_long_packet_of_another_version_gets_the_version_s_answer() {
+    let with_byte = |byte| [&counting::<12>(0x50)[..], &[byte], &[0; 51]].concat();
+    let answer = VersionAnswer::to(&with_byte(0x01)).unwrap();
+    assert_eq!(answer.bytes()[..], vector("the answer to another version"));
+    assert_eq!(VersionAnswer::read(&answer.bytes()), Some(answer));
+    let refused = [with_byte(0x38), with_byte(0xf4), with_byte(0x01)[..63].into()];
+    assert_eq!(refused.map(|packet| VersionAnswer::to(&packet)), [None; 3]);
 }
 
 #[test]
 fn an_unknown_frame_is_skipped_and_a_malformed_one_spoils_its_packet() {
-    let cipher = keys(Version::Two).up;
+    let cipher = keys().up;
     let mut bytes = vector("an unknown frame");
     let frames: Vec<_> = cipher.open::<Steering>(&mut bytes).unwrap().frames.collect();
     assert_eq!(frames, [Frame::Message(id(Class::Normal, 5), b"jump")]);
@@ -130,7 +142,7 @@ fn an_unknown_frame_is_skipped_and_a_malformed_one_spoils_its_packet() {
     let mut bad: Vec<_> = bad_pieces.map(|piece| vec![good, Frame::Piece(piece, b"de")]).into();
     bad.push(vec![good; MAX_FRAMES + 1]);
     for frames in bad {
-        let mut bytes = seal(&up(9, Options::default()), &cipher, &frames);
+        let mut bytes = seal(&up(9), &cipher, &frames);
         assert_eq!(cipher.open::<Steering>(&mut bytes).err(), Some(Rejected::Malformed), "{frames:?}");
     }
 }

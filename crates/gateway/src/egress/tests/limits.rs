@@ -43,8 +43,12 @@ fn by_default_every_packet_of_a_download_may_be_acknowledged() {
 
 #[test]
 fn by_default_a_flood_is_bounded_and_so_is_one_that_the_server_answers() {
-    assert!((4_800..=5_000).contains(&offer(&mut World::new(""), 10, 20, 1, false).len()));
-    assert!((75_000..=82_000).contains(&offer(&mut World::new(""), 10, 20, 1, true).len()));
+    for (is_answered, per_second) in [(false, 500), (true, 8_000)] {
+        let passed_us = offer(&mut World::new(""), 12, 20, 1, is_answered);
+        let (first, later) = passed_us.split_at(passed_us.partition_point(|&at_us| at_us < 2_000_000));
+        assert!((4_096..=5_100 + 2 * per_second).contains(&first.len()), "{}", first.len());
+        assert!((per_second * 93 / 10..=per_second * 101 / 10).contains(&later.len()), "{}", later.len());
+    }
 }
 
 #[test]

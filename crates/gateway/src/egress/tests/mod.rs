@@ -4,6 +4,7 @@ mod addresses;
 mod admission;
 mod limits;
 mod native;
+mod plain;
 mod sessions;
 mod shedding;
 
@@ -14,12 +15,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use relaykit_keys::Flow;
 use relaykit_keys::fixtures::{addr, at};
+use relaykit_keys::{Flow, SessionId};
 use relaykit_proto::wire::MAX_PAYLOAD;
 
 use super::*;
-use crate::class::Class;
+use crate::class::{Class, Direction, classify};
 use crate::tally::Tally;
 
 const CRITICAL: u8 = 1;

@@ -39,9 +39,13 @@ fn ten_thousand_sessions_leave_nothing_behind() {
     world.wait(6500);
     assert_eq!((world.egress.sessions(), world.host.borrow().ports_in_use.len()), (0, 0));
     assert_eq!((world.tally.opened, world.tally.closed), (10_000, 10_000));
+    world.wait(10_000);
     for shard in &world.egress.shards {
         let shard = shard.lock();
-        assert_eq!((shard.sessions.capacity(), shard.slots.capacity()), (0, 0));
+        assert_eq!(
+            (shard.sessions.capacity(), shard.seats.capacity(), shard.seat_slots.capacity()),
+            (0, 0, 0)
+        );
     }
 }
 

@@ -176,12 +176,9 @@ fn the_rate_limit_counts_game_packets_and_control_packets_have_a_cap_of_their_ow
 }
 
 #[test]
-fn an_edge_s_key_gets_nobody_into_a_native_session_or_onto_its_port() {
-    let mut game = Match::started(1, "", 60);
-    let (Client { claims, ports, .. }, mut intruder) = (&game.clients[0], player(9));
-    let (port, edge) = (*ports.first().unwrap(), Keys::parse_for_edge(&game.keys.edge_file()).unwrap());
-    let forged = Claims { session: SessionId { mode: Mode::Plain, ..claims.session }, ..*claims }.seal(&edge);
-    intruder.claims = token::open(&game.keys, &forged).unwrap().0;
+fn a_plain_token_gets_nobody_into_a_native_session_or_onto_its_port() {
+    let (mut game, intruder) = (Match::started(1, "", 60), player(0));
+    let port = *game.clients[0].ports.first().unwrap();
     for _ in 0..2 {
         assert_eq!(game.world.send(intruder, b"cheat"), Ok(()));
         assert_ne!(game.world.take_received()[0].0, port);

@@ -1,12 +1,11 @@
-//! Loss, sizes and budgets: what version 2 does about the player's own link. The lab's tests hold the targets.
+//! Loss, sizes and budgets: what a session does about the player's own link. The lab's tests hold the targets.
 
 use super::*;
 
-fn joined(settings: &str, config: RouterConfig, polls_receive: bool, lens: (usize, usize)) -> Match {
+fn joined(settings: &str, config: RouterConfig, lens: (usize, usize)) -> Match {
     let mut game = Match::new(1, &[20; 3], settings);
     game.join(0, config, 60);
     let client = &mut game.clients[0];
-    client.router.set_poll_receive(polls_receive).unwrap();
     (client.inputs.len, client.replies.len) = lens;
     game
 }
@@ -25,15 +24,9 @@ fn play_with_mtu(game: &mut Match, millis: u64, max_datagram: usize) {
     }
 }
 
-fn too_large(client: &Client) -> Vec<u32> {
-    let length =
-        |&(event, _): &(Event, u64)| if let Event::TooLarge { length } = event { Some(length) } else { None };
-    client.events.iter().filter_map(length).collect()
-}
-
 #[test]
 fn no_payload_can_be_read_on_the_way() {
-    let mut game = joined("", RouterConfig::default(), false, (200, 200));
+    let mut game = joined("", RouterConfig::default(), (200, 200));
     game.net.tape = Some(Vec::new());
     game.play(2_000);
     let tape = game.net.tape.take().unwrap();
@@ -41,7 +34,7 @@ fn no_payload_can_be_read_on_the_way() {
     assert!(tape.len() > 200 && !tape.iter().any(|it| it.bytes.windows(8).any(|bytes| bytes == [NORMAL; 8])));
     assert_eq!(
         (game.clients[0].router.info().unwrap().native_version, game.net.tally.handshakes),
-        (Some(2), [0, 1])
+        (Some(3), 1)
     );
 }
 
@@ -54,7 +47,7 @@ fn repair_runs_while_there_is_loss_and_either_end_can_forbid_it() {
         ("", forbidding, false),
         ("native.repair = false", RouterConfig::default(), false),
     ] {
-        let mut game = joined(settings, config, true, (200, 200));
+        let mut game = joined(settings, config, (200, 200));
         for (loss, has_copies) in [(0.0, false), (0.05, repairs), (0.0, false)] {
             game.net.relays.iter_mut().for_each(|relay| relay.change(|leg| leg.loss = loss));
             game.play(5_000);
@@ -73,7 +66,7 @@ fn repair_runs_while_there_is_loss_and_either_end_can_forbid_it() {
 
 #[test]
 fn datagrams_pass_1232_bytes_only_while_probes_show_that_the_path_carries_them() {
-    let mut game = joined("", RouterConfig::default(), true, (1_250, 1_250));
+    let mut game = joined("", RouterConfig::default(), (1_250, 1_250));
     assert!(lengths(&mut game, 150, true).iter().all(|&len| len <= 1_232));
     game.play(1_000);
     for (is_up, whole) in [(true, 1_360), (false, 1_293)] {
@@ -93,31 +86,11 @@ fn datagrams_pass_1232_bytes_only_while_probes_show_that_the_path_carries_them()
 }
 
 #[test]
-fn a_reply_that_is_too_long_for_the_game_s_buffer_is_split_or_else_named() {
-    for polls_receive in [true, false] {
-        let mut game = joined("", RouterConfig::default(), polls_receive, (200, 1_472));
-        game.play(5_000);
-        game.finish(500);
-        let client = &game.clients[0];
-        assert_eq!(client.replies.lost().is_empty(), polls_receive);
-        assert_eq!(too_large(client).first(), (!polls_receive).then_some(&1_472));
-    }
-}
-
-#[test]
-fn an_input_that_is_too_long_for_the_path_is_named_to_a_caller_that_does_not_poll() {
-    let mut game = joined("", RouterConfig::default(), false, (1_300, 200));
-    play_with_mtu(&mut game, 5_000, 1_252);
-    assert_eq!(too_large(&game.clients[0]), [1_300]);
-}
-
-#[test]
 fn resends_are_charged_to_the_player_s_budget() {
     const BUDGET: usize = 15_000;
     let mut game = joined(
         &format!("player.downstream_bytes_per_second = {BUDGET}"),
         RouterConfig::default(),
-        false,
         (200, 200),
     );
     game.play(1_000);
@@ -131,8 +104,9 @@ fn resends_are_charged_to_the_player_s_budget() {
             client.router.send_failed(game.net.now_us, relay_address(client.in_use())).unwrap();
         }
     }
-    let replies = game.net.tape.iter().flatten().filter(|it| !it.is_up && it.bytes.len() > 200).count();
-    assert!((20 * 62..=23 * BUDGET / 200).contains(&replies), "{replies}");
+    let replies = game.net.tape.iter().flatten().filter(|it| !it.is_up && it.bytes.len() > 200);
+    let bytes: usize = replies.map(|it| it.bytes.len() - relaykit_proto::wire::DOWN_OVERHEAD).sum();
+    assert!((20 * 62 * 200..=23 * BUDGET).contains(&bytes), "{bytes}");
 }
 
 #[test]

@@ -21,7 +21,6 @@ fn play(seed: u64, clean: bool) {
     game.join(0, config, [5, 20, 30, 60][random.usize(..4)]);
     if random.u8(..3) > 0 {
         let client = &mut game.clients[0];
-        client.router.set_poll_receive(true).unwrap();
         (client.inputs.len, client.replies.len) =
             [(200, 200), (1_200, 1_300), (3_000, 3_000)][random.usize(..3)];
     }

@@ -3,22 +3,31 @@
 
 mod attacks;
 mod bad_links;
+mod bursts;
 mod chaos;
+mod connections;
 mod failover;
 mod leaving;
+mod loading;
 mod reasons;
 mod resume;
 
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use relaykit::{CloseReason, ConnectionState, Details, Event, Incoming, Route, Router, RouterConfig};
+use relaykit::{
+    CloseReason, ConnectionState, Details, ErrorKind, Event, Incoming, Route, Router, RouterConfig,
+};
 use relaykit_keys::fixtures;
+use relaykit_keys::link::{Sender, Way};
 use relaykit_keys::{Keys, Mode, token};
 
 use super::*;
+use crate::edge::Edge;
 
 const MS: u64 = 1_000;
+/// So many small datagrams fit a socket with Linux's default buffer.
+const SOCKET_DATAGRAMS: usize = 256;
 const FIRST_RELAY_PORT: u16 = 7000;
 
 /// One direction of the way between the players and the egress by one relay.
@@ -113,6 +122,8 @@ struct Stream {
     per_second: u64,
     next_us: u64,
     len: usize,
+    /// So many more go in the next turn.
+    burst: usize,
     /// The class of each, and when it was sent.
     sent: Vec<(u8, u64)>,
     /// Their numbers in order of arrival, and when.
@@ -175,6 +186,10 @@ struct Client {
     online: bool,
     /// The game stands still, and calls nothing.
     frozen: bool,
+    /// During a level load: what waits in the game's socket.
+    unread: Option<Vec<Datagram>>,
+    /// The numbers of the inputs that the router refused, and why.
+    refused: Vec<(usize, ErrorKind)>,
     poll_us: u64,
     inputs: Stream,
     replies: Stream,
@@ -193,7 +208,7 @@ impl Client {
         self.events.iter().map(|&(event, _)| event).filter(is_life).collect()
     }
 
-    /// Each state and reason in turn, if the router has `state_events`.
+    /// Each state and reason in turn.
     fn states(&self) -> Vec<(ConnectionState, Option<relaykit::Reason>)> {
         let state = |&(event, _): &(Event, u64)| match event {
             Event::StateChanged { state, reason } => Some((state, reason)),
@@ -220,6 +235,8 @@ struct Match {
     /// The class of the server's packet with this number.
     class_of: fn(usize) -> u8,
     peak_bytes: usize,
+    /// If there is one, all relays have its caps.
+    edge: Option<Edge>,
 }
 
 impl Match {
@@ -235,6 +252,7 @@ impl Match {
             by_address: HashMap::default(),
             class_of: |_| NORMAL,
             peak_bytes: 0,
+            edge: None,
         }
     }
 
@@ -246,11 +264,10 @@ impl Match {
         game
     }
 
-    /// One player who has yet to send, and whose router reports its states.
+    /// One player who has yet to send.
     fn watched(seed: u64, settings: &str) -> Self {
-        let (mut game, mut config) = (Self::new(seed, &[20; 3], settings), RouterConfig::default());
-        config.state_events = true;
-        game.join(0, config, 30);
+        let mut game = Self::new(seed, &[20; 3], settings);
+        game.join(0, RouterConfig::default(), 30);
         game
     }
 
@@ -271,6 +288,8 @@ impl Match {
             address,
             online: true,
             frozen: false,
+            unread: None,
+            refused: Vec::new(),
             poll_us: 0,
             inputs,
             replies,
@@ -283,7 +302,9 @@ impl Match {
 
     fn refresh(&mut self, index: usize, relays: impl IntoIterator<Item = usize>) {
         let client = &mut self.clients[index];
-        let token = client.claims.seal_with(&self.keys, std::array::from_fn(|_| self.net.random.u8(..)));
+        // Each token of one that never expires differs, as those of different seconds do.
+        let earlier = if client.claims.expiry == u32::MAX { self.net.random.u32(..1 << 20) } else { 0 };
+        let token = Claims { expiry: client.claims.expiry - earlier, ..client.claims }.seal(&self.keys);
         let key = BASE64_STANDARD.encode(token::session_key(&self.keys, &token).unwrap());
         let details = Details::new(relays.into_iter().map(relay_address), &token).unwrap();
         client.router.update(self.net.now_us, details.with_session_key(&key).unwrap()).unwrap();
@@ -355,7 +376,8 @@ impl Match {
                 self.net.tally.note(outcome);
             }
         }
-        let sends = client.inputs.is_due(now_us);
+        let is_loading = client.unread.is_some();
+        let sends = client.inputs.is_due(now_us) && !is_loading;
         if client.frozen || !sends && now_us < client.poll_us {
             return;
         }
@@ -374,13 +396,18 @@ impl Match {
             }
             relays.clone().next()
         };
-        if sends {
-            let route =
-                router.outgoing(now_us, &client.inputs.packet(now_us, NORMAL, index), &mut buffer).unwrap();
-            client.used.extend(transmit(route, &buffer).map(|relay| (relay, now_us)));
+        for _ in 0..usize::from(sends) + std::mem::take(&mut client.inputs.burst) {
+            match router.outgoing(now_us, &client.inputs.packet(now_us, NORMAL, index), &mut buffer) {
+                Ok(route) => client.used.extend(transmit(route, &buffer).map(|relay| (relay, now_us))),
+                Err(error) => client.refused.push((client.inputs.sent.len() - 1, error.kind())),
+            }
         }
         while let Some(route) = router.poll_transmit(now_us, &mut buffer).unwrap() {
             transmit(route, &buffer);
+        }
+        if is_loading {
+            client.poll_us = now_us + 1_000 * MS;
+            return;
         }
         while let Some(event) = router.poll_event(now_us).unwrap() {
             client.events.push((event, now_us));
@@ -396,7 +423,13 @@ impl Match {
         }
         let client = self.by_address.get(&datagram.client).map(|&index| &mut self.clients[index]);
         let Some(client) = client.filter(|client| client.online && !client.frozen) else { return };
-        // As the README's loop does.
+        if let Some(unread) = &mut client.unread {
+            return unread.extend((unread.len() < SOCKET_DATAGRAMS).then_some(datagram));
+        }
+        if let Some(Edge { sources, .. }) = &self.edge {
+            let to = (sources.row(client.claims.session), datagram.client);
+            sources.reply(Duration::from_micros(now_us), to, true).unwrap();
+        }
         datagram.bytes.truncate(1_500);
         let incoming =
             client.router.incoming(now_us, relay_address(datagram.relay), &mut datagram.bytes).unwrap();
@@ -415,8 +448,19 @@ impl Match {
         let (claims, payload) = token::open(&self.keys, &datagram.bytes)?;
         let path = Path {
             client: Flow { remote: datagram.client, local: relay_address(datagram.relay) },
-            link: None,
+            link: self
+                .edge
+                .as_ref()
+                .map(|_| ([0; 4], Flow { remote: addr("10.0.0.2:1"), local: addr("10.0.0.3:1") })),
         };
+        if let Some(edge) = &self.edge {
+            let known = (&self.keys, config, &HashMap::from_iter([(0, addr("10.0.0.3:1"))]));
+            let (packet, queues) = (
+                (path.client, &claims, &datagram.bytes[..]),
+                (&mut Sender::new(Way::ToEgress), &mut Vec::new()),
+            );
+            edge.upstream(at(now.as_millis() as u64), known, packet, queues, &mut Vec::new())?;
+        }
         let key = || token::session_key(&self.keys, &datagram.bytes).unwrap();
         let outbox = &mut Recorder(host, &mut self.net);
         let packet = Upstream { claims, path, payload };

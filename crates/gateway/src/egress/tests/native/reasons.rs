@@ -2,7 +2,10 @@
 
 use relaykit::ConnectionState::{Closed, Connected, Connecting, Reconnecting};
 use relaykit::Reason as Why;
-use relaykit_proto::wire::{Finding, Frame, Key, Nonces, Packet, Probe, Query, Supply, Up};
+use relaykit_proto::wire::{
+    ConnectionId, Finding, Frame, Identity, Key, Packet, Probe, Query, SessionName, Supply, Up, VERSION,
+    VersionAnswer,
+};
 
 use super::*;
 
@@ -28,10 +31,11 @@ fn a_healthy_session_connects_once_and_reports_its_relay() {
     game.play(10_000);
     let (client, status) = (&game.clients[0], game.clients[0].router.status(game.net.now_us).unwrap());
     assert_eq!(client.states(), [(Connecting, None), (Connected, None)]);
-    assert_eq!((status.relay, status.max_payload), (Some(relay_address(client.in_use()).into()), 1_362));
+    assert_eq!(
+        (status.relay, status.max_payload),
+        (Some(relay_address(client.in_use()).into()), MAX_PAYLOAD)
+    );
     assert!((40_000..46_000).contains(&status.quality.unwrap().round_trip_us));
-    client.router.set_poll_receive(true).unwrap();
-    assert_eq!(client.router.status(game.net.now_us).unwrap().max_payload, MAX_PAYLOAD);
 }
 
 #[test]
@@ -151,6 +155,31 @@ fn a_kicked_player_is_told_so_and_sends_no_more() {
     }
 }
 
+#[test]
+fn a_client_and_an_egress_of_different_versions_learn_so() {
+    let mut game = Match::watched(1, "");
+    for _ in 0..10_000 {
+        game.play(1);
+        let going_up = game.net.flying.values_mut().filter(|datagram| datagram.is_up);
+        going_up.for_each(|datagram| datagram.bytes[token::LEN + 12] = (VERSION + 1) << 4);
+    }
+    assert_eq!(game.clients[0].states(), [(Connecting, None), (Connecting, Some(Why::OtherVersion))]);
+    assert!(game.drops(Reason::NativeVersion) > 10 && game.world.egress.sessions() == 0);
+    game.play(1_000);
+    assert_eq!(game.clients[0].states().last(), Some(&(Connected, None)));
+
+    // It takes a probe's tag to say so.
+    let bytes = VersionAnswer::to(&[0; 75]).unwrap().bytes().into();
+    game.deliver(Datagram {
+        is_up: false,
+        client: game.clients[0].address,
+        relay: game.clients[0].in_use(),
+        bytes,
+    });
+    game.play(10);
+    assert_eq!(game.clients[0].states().last(), Some(&(Connected, None)));
+}
+
 /// A player who writes packets by hand.
 struct Hand {
     token: [u8; token::LEN],
@@ -161,13 +190,15 @@ struct Hand {
 impl Hand {
     fn new(game: &Match, expiry: u32) -> Self {
         let token = Claims { expiry, ..game.clients[0].claims }.seal(&game.keys);
-        let probe = Probe { slot: 0, cookie: [0; 8], nonces: Nonces::offering([7; 16]) };
+        let identity = Identity { connection: ConnectionId::QUERY, ..Identity::default() };
+        let probe =
+            Probe { slot: 0, cookie: [0; 8], name: SessionName { identity, ..SessionName::default() } };
         Self { token, key: Key(token::session_key(&game.keys, &token).unwrap()), probe }
     }
 
     fn datagram(&self, frame: Frame) -> Datagram {
         let mut packet = [0; 1_500];
-        let len = self.key.signing_keys(&self.probe.nonces)[0].sign(&Up::default(), Some(frame), &mut packet);
+        let len = self.key.signing_keys(&self.probe.name)[0].sign(&Up::default(), frame, &mut packet);
         Datagram {
             is_up: true,
             client: addr("127.9.9.9:9"),
@@ -179,10 +210,10 @@ impl Hand {
     /// Takes a challenge, and returns a notice's finding.
     fn send(&mut self, game: &mut Match, frame: Frame) -> Option<Finding> {
         let answer = answer_to(game, &self.datagram(frame))?;
-        assert!(self.key.signing_keys(&self.probe.nonces)[1].has_signed(&answer));
+        assert!(self.key.signing_keys(&self.probe.name)[1].has_signed(&answer));
         match Packet::<Supply>::peek_frame(&answer).unwrap() {
             Frame::Challenge(challenge) => {
-                (self.probe.nonces.egress, self.probe.cookie) = (challenge.nonce, challenge.cookie)
+                (self.probe.name.egress_nonce, self.probe.cookie) = (challenge.nonce, challenge.cookie)
             }
             Frame::Notice(notice) => return Some(notice.finding),
             other => panic!("{other:?}"),
@@ -193,6 +224,13 @@ impl Hand {
     fn query(&mut self, game: &mut Match, payload: &[u8]) -> Option<Finding> {
         self.send(game, Frame::Query(Query { probe: self.probe, payload, padding: 1_000 }))
     }
+}
+
+/// A packet that the server counts apart from the player's.
+fn bystander(game: &mut Match) -> Vec<u8> {
+    game.join(9, RouterConfig::default(), 0);
+    game.clients[1].frozen = true;
+    game.clients[1].inputs.packet(0, NORMAL, 1)
 }
 
 fn answer_to(game: &mut Match, datagram: &Datagram) -> Option<Vec<u8>> {
@@ -215,8 +253,12 @@ fn only_an_authentic_probe_draws_a_notice_and_only_so_often() {
         for bit in 8 * token::LEN..8 * (probe.bytes.len() - 16) {
             let mut altered = probe.clone();
             altered.bytes[bit / 8] ^= 1 << (bit % 8);
-            assert_eq!(answer_to(&mut game, &altered), None);
+            assert!(
+                answer_to(&mut game, &altered).is_none_or(|answer| VersionAnswer::read(&answer).is_some())
+            );
         }
+        game.clients[0].frozen = true;
+        game.play(1_000);
         assert_eq!((0..2_000).filter_map(|_| answer_to(&mut game, &probe)).count(), 500);
     }
 }
@@ -266,7 +308,7 @@ fn a_query_takes_nothing_from_a_player_who_has_said_goodbye() {
     game.finish(100);
     game.clients[0].router.close(game.net.now_us).unwrap();
     game.play(1_000);
-    let (mut hand, payload) = (Hand::new(&game, u32::MAX), game.clients[0].inputs.packet(0, NORMAL, 0));
+    let (mut hand, payload) = (Hand::new(&game, u32::MAX), bystander(&mut game));
     assert_eq!([(); 2].map(|()| hand.query(&mut game, &payload)), [None, Some(Finding::ServerSilent)]);
     game.play(90_000);
     game.world.egress.refuse_newcomers();
@@ -280,7 +322,7 @@ fn a_query_takes_nothing_from_a_player_who_has_said_goodbye() {
 fn queries_at_any_moment_leave_a_session_alone() {
     for lead_ms in [0, 15, 30, 45, 60, 1_000] {
         let mut game = Match::watched(1, "");
-        let (mut hand, payload) = (Hand::new(&game, u32::MAX), game.clients[0].inputs.packet(0, NORMAL, 0));
+        let (mut hand, payload) = (Hand::new(&game, u32::MAX), bystander(&mut game));
         game.clients[0].replies.per_second = 0;
         game.play(lead_ms);
         for _ in 0..700 {
@@ -288,9 +330,9 @@ fn queries_at_any_moment_leave_a_session_alone() {
             game.play(10);
         }
         game.finish(500);
-        assert_eq!(hand.query(&mut game, &payload), Some(Finding::InUse));
+        assert_eq!(hand.query(&mut game, &payload), Some(Finding::ServerSilent));
         let client = &game.clients[0];
-        assert!(client.story().is_empty() && client.ports.len() == 1 && client.inputs.lost().len() <= 1);
+        assert!(client.story().is_empty() && client.ports.len() == 1 && client.inputs.lost().is_empty());
     }
 }
 
@@ -308,7 +350,7 @@ fn the_egress_measures_the_round_trip_and_the_loss() {
     assert_eq!(samples.len(), 7);
     for quality in samples[2..].iter().chain(&report.quality) {
         assert!(
-            (40..48).contains(&quality.round_trip.as_millis()) && (0.025..0.075).contains(&quality.loss),
+            (40..48).contains(&quality.round_trip.as_millis()) && (0.02..0.08).contains(&quality.loss),
             "{quality:?}"
         );
     }

@@ -130,7 +130,7 @@ fn so_does_a_critical_packet_that_is_too_long_for_the_gateway_or_for_the_path() 
         replies.pass(game.now(), config, &vec![CRITICAL; len], &mut Recorder(host, &mut game.net)).unwrap();
         drop(replies);
         for _ in 0..10_000 {
-            game.net.flying.retain(|_, datagram| datagram.bytes.len() < 1_000);
+            game.net.flying.retain(|_, datagram| datagram.bytes.len() < 350);
             game.play(1);
         }
         assert_eq!(game.clients[0].story(), [Event::Closed(CloseReason::Resynchronise)], "{len}");
@@ -206,7 +206,9 @@ fn a_second_client_of_one_player_takes_over_and_the_first_gives_up() {
     game.finish(500);
     let [first, second] = &game.clients[..] else { panic!("there are two") };
     assert_eq!((first.story(), second.story()), (vec![Event::Closed(CloseReason::Replaced)], vec![]));
-    assert_eq!((second.inputs.lost(), second.replies.lost(), &second.ports), (vec![], vec![], &first.ports));
+    assert_eq!((second.inputs.lost(), second.replies.lost()), (vec![], vec![]));
+    assert_ne!(second.ports, first.ports);
+    assert_eq!(first.refused.last().unwrap().1, ErrorKind::Closed);
 }
 
 fn crowd_returns(leavers: usize, stayers: usize, settings: &str) -> Match {

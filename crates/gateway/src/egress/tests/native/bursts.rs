@@ -1,0 +1,118 @@
+//! A packet that the router has taken arrives, and one past a bound is refused.
+
+use super::*;
+
+fn quiet(seed: u64, settings: &str, has_edge: bool) -> Match {
+    let mut game = Match::new(seed, &[20; 3], settings);
+    game.edge = has_edge.then(Edge::default);
+    game.net.relays.iter_mut().for_each(|relay| relay.change(|leg| leg.jitter_us = 0));
+    game.join(0, RouterConfig::default(), 60);
+    game.clients[0].replies.per_second = 0;
+    game
+}
+
+fn burst(game: &mut Match, len: usize, count: usize) {
+    let client = &mut game.clients[0];
+    (client.inputs.len, client.inputs.burst, client.poll_us) = (len, count, 0);
+}
+
+#[test]
+fn a_mebibyte_in_one_tick_arrives_whole_and_in_order_within_the_caps() {
+    for (has_edge, lead_ms) in [(false, 1_000), (true, 1_000), (true, 0)] {
+        for (len, count) in [(4_096, 256), (1_200, 873), (262, 4_000), (20, 4_000)] {
+            let mut game = quiet(1, "", has_edge);
+            game.clients[0].inputs.len = len;
+            game.play(lead_ms);
+            burst(&mut game, len, count);
+            game.play(1_900);
+            game.finish(100);
+            let (client, case) =
+                (&game.clients[0], format!("{count} of {len}, edge {has_edge}, after {lead_ms} ms"));
+            assert_eq!((client.refused.len(), client.inputs.lost().len()), (0, 0), "{case}");
+            assert!(client.inputs.numbers().is_sorted(), "{case}");
+            assert_eq!(game.net.tally.drops.0.iter().sum::<u64>(), 0, "{case}");
+        }
+    }
+}
+
+#[test]
+fn a_burst_arrives_whole_through_loss_and_a_dead_relay() {
+    for seed in 0..10 {
+        let mut game = quiet(seed, "", true);
+        game.finish(1_000);
+        game.net.relays.iter_mut().for_each(|relay| relay.change(|leg| leg.loss = 0.03));
+        burst(&mut game, 1_200, 873);
+        game.play(300);
+        let in_use = game.clients[0].in_use();
+        game.set_dead(in_use, seed % 2 == 0);
+        game.play(30_000);
+        assert_eq!(
+            (game.clients[0].refused.len(), game.clients[0].inputs.lost()),
+            (0, vec![]),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn a_burst_before_a_goodbye_arrives() {
+    let mut game = quiet(1, "", true);
+    game.finish(1_000);
+    burst(&mut game, 1_200, 873);
+    game.play(1);
+    game.clients[0].router.close(game.net.now_us).unwrap();
+    game.play(3_000);
+    assert_eq!((game.clients[0].inputs.lost(), game.world.egress.sessions()), (vec![], 0));
+}
+
+#[test]
+fn past_each_bound_exactly_the_refused_packets_are_missing() {
+    for (settings, len, count) in [
+        ("", 1_200, 2_000),
+        ("", 20, 6_000),
+        ("player.packets_per_second = 100", 20, 200),
+        ("player.upstream_bytes_per_second = 100000", 1_000, 500),
+    ] {
+        let mut game = quiet(1, settings, true);
+        game.finish(1_000);
+        burst(&mut game, len, count);
+        game.play(5_000);
+        let client = &game.clients[0];
+        let (numbers, kinds): (Vec<_>, Vec<_>) = client.refused.iter().copied().unzip();
+        assert!(!kinds.is_empty() && kinds.iter().all(|&kind| kind == ErrorKind::OverLimit), "{settings}");
+        assert_eq!(client.inputs.lost(), numbers, "{settings}");
+    }
+}
+
+#[test]
+fn the_budget_and_the_rate_event_are_true_whatever_the_server_sends() {
+    for (replies_per_second, is_over) in [(0, true), (100, true), (200, false)] {
+        let mut game = quiet(1, "", true);
+        let client = &mut game.clients[0];
+        (client.inputs.per_second, client.replies.per_second) = (800, replies_per_second);
+        game.play(60_000);
+        let client = &game.clients[0];
+        let budget = client.router.budget(game.net.now_us).unwrap().unwrap();
+        let has_event = client.events.iter().any(|(event, _)| *event == Event::OverRateLimit);
+        assert_eq!((budget < 5, has_event, !client.refused.is_empty()), (is_over, is_over, is_over));
+        game.finish(500);
+        let client = &game.clients[0];
+        assert_eq!(client.inputs.lost(), Vec::from_iter(client.refused.iter().map(|refused| refused.0)));
+        assert_eq!(game.drops(Reason::PlayerRate), 0);
+    }
+}
+
+#[test]
+fn a_plain_router_s_budget_runs_out_just_before_the_gateway_s_limit() {
+    let json = r#"{"Endpoints": ["127.0.0.1:7000"], "PlayerGatewayToken": "dA==", "PacketsPerSecond": 8000, "Relays": "relaykit"}"#;
+    let (mut world, router) = (World::new(""), Router::new(RouterConfig::default()).unwrap());
+    router.update(0, Details::from_json(json.as_bytes(), None).unwrap()).unwrap();
+    let mut spent_at = None;
+    let dropped_at = (0..30_000).find(|&number| {
+        world.wait(1);
+        spent_at = spent_at.or((router.budget(micros(world.now)).unwrap() == Some(0)).then_some(number));
+        router.outgoing(micros(world.now), b"move", &mut [0; 99]).unwrap();
+        world.send(player(1), b"move").is_err()
+    });
+    assert!((0..=2_000).contains(&(dropped_at.unwrap() - spent_at.unwrap())), "{spent_at:?} {dropped_at:?}");
+}
