@@ -148,10 +148,11 @@ impl Inputs {
         }
     }
 
-    pub fn clear(&mut self) {
-        self.given_up += self.sender.messages.waiting().len() as u64;
-        self.sender.clear();
-        self.floor = (self.end, 0);
+    /// For a new session, which gets the inputs from this number on.
+    pub fn keep_from(&mut self, number: u32) {
+        self.given_up += self.sender.keep_from(number) as u64;
+        let oldest = self.sender.messages.waiting().front();
+        self.floor = oldest.map_or((self.end, 0), |oldest| (oldest.content, oldest.id.number));
     }
 
     fn is_too_old(&self, now_us: u64, message: &Message<u64>, is_over_budget: bool) -> bool {

@@ -150,6 +150,7 @@ impl<A: Copy + Eq> Client<A> {
         self.relays.replace(now_us, relays);
         self.finding.take_if(|(finding, _)| *finding == Finding::TokenExpired && key != self.key);
         if std::mem::replace(&mut self.key, key) != key {
+            self.numbers.token_message = self.numbers.next_message;
             match self.phase {
                 // A handshake can't be finished under another token's key.
                 Phase::Handshaking => self.start_handshake(now_us),

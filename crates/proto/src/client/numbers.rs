@@ -9,6 +9,8 @@ pub struct Numbers {
     pub grace_us: u64,
     pub next_packet: u32,
     pub next_message: u32,
+    /// The first message that has gone with the current token alone.
+    pub token_message: u32,
     pub receiver: Receiver<{ MESSAGE_WINDOW / 64 + 1 }, 3>,
     /// Overwritten messages that the game has not been told of yet.
     pub missed: u32,
@@ -27,6 +29,7 @@ impl Numbers {
             grace_us: 0,
             next_packet: 1,
             next_message: 0,
+            token_message: 0,
             receiver: Receiver::new(joiner),
             missed: 0,
             egress_forbids_repair: false,

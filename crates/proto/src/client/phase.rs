@@ -126,10 +126,8 @@ impl<A: Copy + Eq> Client<A> {
     /// Inputs that already wait for a handshake keep their numbers.
     pub(super) fn start_handshake(&mut self, now_us: u64) {
         let nonce = next_nonce(self.random, self.numbers.name.client_nonce);
-        let (next_message, heard_us) = match self.phase {
-            Phase::Handshaking => (self.numbers.next_message, self.heard_us),
-            _ => (0, now_us),
-        };
+        let next_message = if self.inputs.has_waiting() { self.numbers.next_message } else { 0 };
+        let heard_us = if self.phase == Phase::Handshaking { self.heard_us } else { now_us };
         self.numbers = Numbers::new(
             &self.key,
             self.settings.identity,
@@ -190,15 +188,29 @@ impl<A: Copy + Eq> Client<A> {
     fn close(&mut self, now_us: u64, verdict: Verdict) {
         self.raise(Event::Closed(verdict));
         let starts_again = matches!(verdict, Verdict::Restarted | Verdict::OtherServer) && !self.is_leaving();
-        self.end(now_us, if verdict == Verdict::Replaced { Phase::Barred } else { Phase::Closed });
+        // What went with the token for the new server has reached no server at all.
+        let kept_from = if starts_again && verdict == Verdict::OtherServer {
+            self.numbers.token_message
+        } else {
+            u32::MAX
+        };
+        self.end_keeping(
+            now_us,
+            if verdict == Verdict::Replaced { Phase::Barred } else { Phase::Closed },
+            kept_from,
+        );
         if starts_again {
             self.start_handshake(now_us);
         }
     }
 
     pub(super) fn end(&mut self, now_us: u64, phase: Phase) {
-        // The server may have any of them already, and a new session could not tell.
-        self.inputs.clear();
+        // The server may have any of the inputs already, and a new session could not tell.
+        self.end_keeping(now_us, phase, u32::MAX);
+    }
+
+    fn end_keeping(&mut self, now_us: u64, phase: Phase, first_input: u32) {
+        self.inputs.keep_from(first_input);
         (self.phase, self.leave_by_us, self.finding) = (phase, NEVER, None);
         self.relays.start_over(now_us);
     }

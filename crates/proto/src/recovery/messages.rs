@@ -257,11 +257,16 @@ impl<T> Unacknowledged<T> {
         self.waiting.pop_front()
     }
 
-    /// For a new session, whose packets are numbered anew.
-    pub(super) fn clear(&mut self) {
-        self.waiting.clear();
-        self.in_flight.clear();
-        (self.flying, self.next_sample) = (0, 0);
+    /// For a new session, whose packets are numbered anew. The messages from this number on wait for it, as if they had
+    /// never been sent. Returns how many of the others were waiting.
+    pub(super) fn keep_from(&mut self, number: u32) -> usize {
+        let given_up = self.waiting.iter().filter(|message| message.id.number < number).count();
+        self.in_flight.retain(|message| message.id.number >= number);
+        self.waiting.retain(|message| message.id.number >= number);
+        self.rewind(|_| {});
+        self.waiting.iter_mut().for_each(|message| message.packet = 0);
+        self.next_sample = 0;
+        given_up
     }
 
     /// Frees the room that a backlog has left.

@@ -119,7 +119,15 @@ fn details_for_another_server_say_so() {
         }
         game.clients[0].claims = Claims::new(Mode::Native, "0", addr("10.0.0.6:7777"), egress, u32::MAX);
         game.refresh(0, 0..3);
+        let first = game.clients[0].inputs.sent.len();
         game.play(1_000);
+        let inputs = &game.clients[0].inputs;
+        assert!(
+            inputs
+                .lost()
+                .iter()
+                .all(|&number| number < first || inputs.sent[number].1 > game.net.now_us - 30 * MS)
+        );
         let client = &game.clients[0];
         assert_eq!(client.story(), [Event::Closed(CloseReason::ServerChanged)]);
         assert!(client.replies.arrived.last().unwrap().1 > game.net.now_us - 50 * MS);
