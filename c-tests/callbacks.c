@@ -107,7 +107,7 @@ static void a_policy_is_destroyed_once_and_only_if_it_was_taken(void) {
     CHECK(first.destroyed == 1 && second.destroyed == 1);
 }
 
-static void shorter_and_longer_policies_work(void) {
+static void a_longer_policy_works_and_a_shorter_is_refused(void) {
     record seen = {0};
     relaykit_router *router = relayed_router(NULL);
     relaykit_policy shorter = recording_policy(&seen);
@@ -116,10 +116,9 @@ static void shorter_and_longer_policies_work(void) {
         void (*newer)(void *user);
     } longer = {{.size = sizeof longer, .pick = pick_last}, NULL};
     shorter.size = offsetof(relaykit_policy, set_endpoints);
-    shorter.pick = pick_last;
-    CHECK_OK(relaykit_router_set_custom_policy(router, 0, &shorter));
-    CHECK_ADDR(send_one(router, 0), RELAY_2);
+    CHECK_INVALID(relaykit_router_set_custom_policy(router, 0, &shorter), "relaykit_policy.size");
     CHECK_OK(relaykit_router_set_custom_policy(router, 0, &longer.known));
+    CHECK_ADDR(send_one(router, 0), RELAY_2);
     CHECK(seen.count == 0 && seen.destroyed == 0);
     longer.newer = destroy;
     CHECK_INVALID(relaykit_router_set_custom_policy(router, 0, &longer.known), "older library");
@@ -202,7 +201,7 @@ int main(void) {
     RUN(built_in_policies_swap_in_mid_match);
     RUN(a_custom_policy_hears_everything);
     RUN(a_policy_is_destroyed_once_and_only_if_it_was_taken);
-    RUN(shorter_and_longer_policies_work);
+    RUN(a_longer_policy_works_and_a_shorter_is_refused);
     RUN(a_pick_out_of_range_is_survived_and_logged);
     RUN(a_removed_log_is_not_called_again);
     RUN(calling_back_in_is_an_error_and_not_a_deadlock);

@@ -75,11 +75,10 @@ static void a_config_is_read_as_far_as_its_size_says(void) {
     longer.newer = 1;
     CHECK_INVALID(relaykit_forwarder_new(router, &longer.config, &forwarder), "older library");
 
-    /* Its address is taken, so reading it would be an error. */
     relaykit_forwarder_config shorter = {.listen = relay.addr};
     CHECK_INVALID(relaykit_forwarder_new(router, &shorter, &forwarder), "size");
-    shorter.size = offsetof(relaykit_forwarder_config, listen);
-    relaykit_forwarder_free(new_forwarder(router, &shorter));
+    shorter.size = sizeof(&shorter);
+    CHECK_INVALID(relaykit_forwarder_new(router, &shorter, &forwarder), "pointer");
     relaykit_router_free(router);
 }
 

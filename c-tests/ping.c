@@ -137,6 +137,7 @@ static void only_latencies_become_json(void) {
 }
 
 static void nulls_are_refused(void) {
+    const relaykit_ping_config pointer_sized = {.size = sizeof(&pointer_sized)};
     const relaykit_location nameless = {.host = "127.0.0.1", .port = 1};
     const relaykit_location unzeroed = {.name = "a", .host = "127.0.0.1", .port = 1, .reserved = {[6] = 1}};
     relaykit_locations *locations;
@@ -153,6 +154,7 @@ static void nulls_are_refused(void) {
     CHECK_INVALID(relaykit_locations_count(locations, NULL), "count");
     CHECK_INVALID(relaykit_ping_measure(NULL, NULL, results, 2, &count), "locations");
     CHECK_INVALID(relaykit_ping_start(NULL, NULL, &ping), "locations");
+    CHECK_INVALID(relaykit_ping_start(locations, &pointer_sized, &ping), "pointer");
     CHECK_INVALID(relaykit_ping_poll(NULL), "ping");
     CHECK_INVALID(relaykit_ping_wait(NULL), "ping");
     CHECK_INVALID(relaykit_ping_cancel(NULL), "ping");

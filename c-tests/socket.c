@@ -96,11 +96,10 @@ static void a_config_is_read_as_far_as_its_size_says(void) {
     longer.newer = 1;
     CHECK_INVALID(relaykit_socket_new(router, &longer.config, &managed), "older library");
 
-    /* Its address is taken, so reading it would be an error. */
     relaykit_socket_config shorter = {.bind = relay.addr};
     CHECK_INVALID(relaykit_socket_new(router, &shorter, &managed), "size");
-    shorter.size = offsetof(relaykit_socket_config, bind);
-    relaykit_socket_free(new_socket(router, &shorter));
+    shorter.size = sizeof(&shorter);
+    CHECK_INVALID(relaykit_socket_new(router, &shorter, &managed), "pointer");
     relaykit_router_free(router);
 }
 

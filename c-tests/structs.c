@@ -1,4 +1,4 @@
-/* The config, and structs from callers that were compiled against an older or a newer header. */
+/* The config, and structs whose size is wrong or from a newer header. */
 #include "fixtures.h"
 
 static void check_refused(const relaykit_router_config *config, const char *culprit) {
@@ -43,13 +43,17 @@ static void bad_settings_are_refused_by_name(void) {
     check_refused(&(relaykit_router_config){.size = size, .rotation_threshold_percent = 101}, "rotation_threshold");
 }
 
-static void a_shorter_config_is_not_read_past_its_end(void) {
-    relaykit_router_config config;
-    memset(&config, UNTOUCHED, sizeof config);
-    memset(&config, 0, offsetof(relaykit_router_config, rate_limit));
-    config.size = offsetof(relaykit_router_config, rate_limit);
-    config.mtu = 1200;
-    CHECK_EQ(max_payload_with(&config), 1200 - 28 - TOKEN_LEN);
+static void a_config_that_is_too_short_is_refused(void) {
+    relaykit_router_config config = {.size = sizeof(&config), .mtu = 1200};
+    check_refused(&config, "pointer");
+    config.size = sizeof config - 4;
+    check_refused(&config, "at least 100");
+}
+
+static void a_size_of_0_hides_no_setting(void) {
+    relaykit_router_config config = {0};
+    ((unsigned char *)&config)[sizeof config - 4] = 1;
+    check_refused(&config, "size is 0");
 }
 
 static void a_longer_config_works_until_it_sets_an_unknown_field(void) {
@@ -62,21 +66,20 @@ static void a_longer_config_works_until_it_sets_an_unknown_field(void) {
     check_refused(&config.known, "older library");
 }
 
-static void shorter_results_are_not_written_past_their_end(void) {
+static void results_that_are_too_short_are_refused_and_not_written(void) {
     relaykit_router *router = relayed_router(NULL);
     relaykit_info info;
     relaykit_stats stats;
+    relaykit_connection_status status = {.size = sizeof(&status)};
     memset(&info, UNTOUCHED, sizeof info);
     memset(&stats, UNTOUCHED, sizeof stats);
-    info.size = offsetof(relaykit_info, server);
-    stats.size = offsetof(relaykit_stats, bytes_sent);
-    send_one(router, 0);
-    CHECK_OK(relaykit_router_info(router, &info));
-    CHECK_OK(relaykit_router_stats(router, &stats));
-    CHECK_EQ(info.mode, RELAYKIT_MODE_RELAYED);
-    CHECK_EQ(stats.packets_sent, 1);
-    CHECK(all_bytes_are(&info.server, sizeof info - info.size, UNTOUCHED));
-    CHECK(all_bytes_are(&stats.bytes_sent, sizeof stats - stats.size, UNTOUCHED));
+    info.size = sizeof info - 4;
+    stats.size = sizeof stats - 8;
+    CHECK_INVALID(relaykit_router_info(router, &info), "relaykit_info.size");
+    CHECK_INVALID(relaykit_router_stats(router, &stats), "relaykit_stats.size");
+    CHECK_INVALID(relaykit_router_status(router, 0, &status), "pointer");
+    CHECK(all_bytes_are(&info.size + 1, sizeof info - 4, UNTOUCHED));
+    CHECK(all_bytes_are(&stats.size + 1, sizeof stats - 4, UNTOUCHED));
     relaykit_router_free(router);
 }
 
@@ -118,9 +121,10 @@ int main(void) {
     RUN(null_and_zeros_mean_the_defaults);
     RUN(the_last_setting_arrives);
     RUN(bad_settings_are_refused_by_name);
-    RUN(a_shorter_config_is_not_read_past_its_end);
+    RUN(a_config_that_is_too_short_is_refused);
+    RUN(a_size_of_0_hides_no_setting);
     RUN(a_longer_config_works_until_it_sets_an_unknown_field);
-    RUN(shorter_results_are_not_written_past_their_end);
+    RUN(results_that_are_too_short_are_refused_and_not_written);
     RUN(longer_results_get_zeros_in_unknown_fields);
     RUN(nulls_and_unset_sizes_are_refused);
     return 0;

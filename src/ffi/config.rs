@@ -64,7 +64,7 @@ pub struct relaykit_router_config {
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
 unsafe impl Growable for relaykit_router_config {
     const NAME: &str = "relaykit_router_config";
-    const FIRST_SIZE: usize = 80;
+    const FIRST_SIZE: usize = 100;
 }
 
 /// A setting in which zero means `default`, and `RELAYKIT_OFF` none.

@@ -171,13 +171,23 @@ pub(super) unsafe fn write_text(text: &str, out: *mut c_char, capacity: usize) -
 /// It is `repr(C)` with no padding, it starts with its size as a `u32`, and any bytes are a valid value.
 pub(super) unsafe trait Growable: Default {
     const NAME: &str;
-    /// Its size in the first release, which every caller's struct has at least.
+    /// Its size in the release, and the least that is accepted. It never grows with the struct.
     const FIRST_SIZE: usize;
 }
 
 fn checked_size<T: Growable>(size: u32) -> Result<usize> {
+    const { assert!(size_of::<u64>() < T::FIRST_SIZE && T::FIRST_SIZE <= size_of::<T>()) };
     let size = size as usize;
-    if size == 0 || size > MAX_STRUCT_SIZE || !size.is_multiple_of(align_of::<T>()) {
+    if size < T::FIRST_SIZE {
+        let hint = if size == size_of::<usize>() { ", which is a pointer's" } else { "" };
+        return Err(error!(
+            InvalidArgument,
+            "{0}.size is {size}{hint}, and must be at least {1}: start from RELAYKIT_INIT({0})",
+            T::NAME,
+            T::FIRST_SIZE
+        ));
+    }
+    if size > MAX_STRUCT_SIZE || !size.is_multiple_of(align_of::<T>()) {
         return Err(error!(InvalidArgument, "{0}.size is {size}: start from RELAYKIT_INIT({0})", T::NAME));
     }
     Ok(size)
@@ -186,7 +196,7 @@ fn checked_size<T: Growable>(size: u32) -> Result<usize> {
 /// Reads a caller's struct of any version. NULL, and fields that it lacks, read as zero.
 ///
 /// # Safety
-/// `pointer` is NULL, or valid for as many bytes as its `size` says (the first release's, if that is 0).
+/// `pointer` is NULL, or valid for as many bytes as its `size` says (`FIRST_SIZE`, if that is 0).
 pub(super) unsafe fn read_growable<T: Growable>(pointer: *const T) -> Result<T> {
     let mut value = T::default();
     let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);

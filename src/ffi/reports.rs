@@ -46,7 +46,7 @@ pub struct relaykit_info {
 // SAFETY: `repr(C)`, size first, and only integers, all aligned to four bytes.
 unsafe impl Growable for relaykit_info {
     const NAME: &str = "relaykit_info";
-    const FIRST_SIZE: usize = 52;
+    const FIRST_SIZE: usize = 56;
 }
 
 /// Totals since the router was made or reset. Bytes are whole datagrams, token included.
@@ -87,7 +87,7 @@ pub struct relaykit_stats {
 // SAFETY: `repr(C)`, size first, and only integers, with `reserved` in place of padding.
 unsafe impl Growable for relaykit_stats {
     const NAME: &str = "relaykit_stats";
-    const FIRST_SIZE: usize = 96;
+    const FIRST_SIZE: usize = 120;
 }
 
 /// One endpoint's record since it was first listed.

@@ -16,6 +16,8 @@ pub struct Config {
     /// From `rate_limit` to `rotation_threshold_percent`.
     pub tuning: [u32; 8],
     pub server: Addr,
+    /// Left at their defaults.
+    pub rest: [u32; 6],
 }
 
 #[repr(C)]
@@ -60,6 +62,7 @@ pub struct Info {
     pub overhead: u32,
     pub max_payload: u32,
     pub guaranteed_payload: u32,
+    pub rest: [u32; 3],
 }
 
 #[repr(C)]
@@ -69,6 +72,7 @@ pub struct Stats {
     pub reserved: u32,
     pub packets_sent: u64,
     pub totals: [u64; 8],
+    pub rest: [u64; 5],
 }
 
 #[repr(C)]

@@ -33,6 +33,7 @@ impl Settings {
             mtu: self.mtu.value(),
             tuning: self.tuning.map(Setting::value),
             server: self.server.map(Host::addr).unwrap_or_default(),
+            rest: [0; 6],
         }
     }
 }
