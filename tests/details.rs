@@ -45,6 +45,7 @@ fn every_sample_gives_its_result() {
             "refused-two-players.json" => assert_refused(result, "2 players"),
             "refused-lambda-error.json" => assert_refused(result, "the match has ended"),
             "notdirect-token-in-endpoint.json" => assert_refused(result, "Endpoints[0].PlayerGatewayToken"),
+            "notdirect-token-renamed.json" => assert_refused(result, "playerGatewayTokenBase64"),
             name if name.starts_with("direct") => {
                 assert_eq!(result.unwrap(), Details::parse([RELAYS[0]], "").unwrap())
             }
@@ -52,7 +53,7 @@ fn every_sample_gives_its_result() {
         }
         read += 1;
     }
-    assert_eq!(read, 18);
+    assert_eq!(read, 19);
 }
 
 #[test]
@@ -105,6 +106,71 @@ fn a_misnamed_token_does_not_pass_as_direct_mode() {
         Details::from_json(wire().replace("PlayerGatewayToken", "Secret").as_bytes(), None),
         "no token",
     );
+}
+
+/// A player in direct mode, with more fields beside its endpoints and more around it.
+fn direct_with(beside: &str, around: &str) -> relaykit::Result<Details> {
+    let json =
+        format!(r#"{{"PlayerConnectionDetails": [{{"Endpoints": ["{}"], {beside}}}], {around}}}"#, RELAYS[0]);
+    Details::from_json(json.as_bytes(), None)
+}
+
+const OTHER_FIELD: &str = r#""region": "eu""#;
+
+#[test]
+fn a_token_under_any_name_and_in_any_encoding_is_not_direct_mode() {
+    let hex = String::from_iter(token().iter().map(|byte| format!("{byte:02x}")));
+    for value in [
+        format!("{TOKEN:?}"),
+        format!("{:?}", BASE64_URL_SAFE_NO_PAD.encode(token())),
+        format!("{hex:?}"),
+        format!(r#""b'{TOKEN}'""#),
+        r#""VE9LRU4=""#.into(),
+        format!("[{TOKEN:?}]"),
+        format!("{:?}", token()),
+        format!(r#"{{"type": "Buffer", "data": {:?}}}"#, token()),
+        format!(r#"{{"value": "{TOKEN}", "ttl": 180}}"#),
+    ] {
+        for key in [
+            "playerGatewayTokenBase64",
+            "gateway_token_b64",
+            "GatewayTokens",
+            "tokenForGateway",
+            "relayToken",
+        ] {
+            let field = format!(r#""{key}": {value}"#);
+            assert_refused(direct_with(&field, OTHER_FIELD), key);
+            assert_refused(direct_with(OTHER_FIELD, &field), key);
+        }
+        for key in ["token", "TokenBytes", "player token (base64)"] {
+            assert_refused(direct_with(&format!(r#""{key}": {value}"#), OTHER_FIELD), key);
+        }
+        let nested = format!(r#""playerGateway": {{"token": {value}}}"#);
+        assert_refused(direct_with(OTHER_FIELD, &nested), "playerGateway.token");
+    }
+}
+
+#[test]
+fn logins_and_facts_about_a_token_leave_direct_mode_alone() {
+    let direct = Details::parse([RELAYS[0]], "").unwrap();
+    for field in [
+        r#""accessToken": "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbGljZSJ9.c2lnbmF0dXJl""#,
+        r#""playerGatewayTokenBase64": """#,
+        r#""gatewayTokenBytes": []"#,
+        r#""gatewayTokenBase64": null"#,
+        r#""gatewayTokenExpiry": "2030-01-01T00:00:00Z""#,
+        r#""gatewayTokenTtl": "1800""#,
+        r#""gatewayTokenMode": "DISABLED""#,
+        r#""hasGatewayToken": false"#,
+        r#""token_type": "Bearer""#,
+        r#""tokenUrl": "https://login.example.com/oauth2/default/token""#,
+    ] {
+        assert_eq!(direct_with(field, OTHER_FIELD).unwrap(), direct, "{field}");
+        assert_eq!(direct_with(OTHER_FIELD, field).unwrap(), direct, "{field}");
+    }
+    for key in ["token", "accessTokenBase64", "session_token", "NextToken"] {
+        assert_eq!(direct_with(OTHER_FIELD, &format!(r#""{key}": "{TOKEN}""#)).unwrap(), direct, "{key}");
+    }
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde_json::Value;
 
-use super::document::{self, field, fold, items, text};
-use super::{Addr, Details, Token, addr, search};
+use super::document::{self, field, items, text};
+use super::{Addr, Details, Token, addr, search, stray_token};
 use crate::error::{Result, error, quoted};
 
 pub(super) fn read(document: &Value, player_id: Option<&str>) -> Result<Details> {
@@ -15,7 +15,7 @@ pub(super) fn read(document: &Value, player_id: Option<&str>) -> Result<Details>
         choose(players(answer.as_deref().unwrap_or(document))?, player_id.filter(|id| !id.is_empty()))?;
     let token = token(player)?;
     if token.is_empty() {
-        refuse_misplaced_token(document, player)?;
+        stray_token::refuse(document, player)?;
     }
     let endpoints = field(player, "Endpoints").map_or(&[][..], items);
     let endpoints = endpoints.iter().enumerate().map(|(index, value)| endpoint(index + 1, value));
@@ -83,32 +83,6 @@ fn token(player: &Value) -> Result<Token> {
         Some(Value::String(text)) => Token::from_base64(text),
         Some(_) => Err(error!(InvalidInput, "PlayerGatewayToken is not a base64 string")),
         None => Ok(Token::default()),
-    }
-}
-
-/// Taken for direct mode, a token that is misnamed or out of place would have every packet dropped without a word.
-/// Outside the player only a gateway's counts, since wrappers carry login tokens.
-fn refuse_misplaced_token(document: &Value, player: &Value) -> Result<()> {
-    let key_in = |value: &Value, ending: &str| {
-        let is_token = |(key, value): &(&String, &Value)| {
-            value.as_str().is_some_and(|text| !text.trim().is_empty())
-                && fold(key).collect::<String>().ends_with(ending)
-        };
-        value.as_object()?.iter().find(is_token).map(|(key, _)| key.clone())
-    };
-    let find = |root, ending| {
-        let is_other_player = |value: &Value| value != player && field(value, "Endpoints").is_some();
-        let place =
-            search::places(root, 1, &|value| key_in(value, ending).is_some() && !is_other_player(value));
-        place.first().and_then(|place| Some(place.path_to(&key_in(&place.value, ending)?)))
-    };
-    match find(player, "token").or_else(|| find(document, "gatewaytoken")) {
-        Some(path) => Err(error!(
-            InvalidInput,
-            "the JSON has a token under {}: name it PlayerGatewayToken, and put it beside Endpoints",
-            quoted(&path)
-        )),
-        None => Ok(()),
     }
 }
 

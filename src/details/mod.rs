@@ -4,6 +4,7 @@ mod addr;
 pub(crate) mod document;
 mod json;
 pub(crate) mod search;
+mod stray_token;
 mod token;
 
 pub use addr::Addr;
