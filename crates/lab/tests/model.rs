@@ -95,9 +95,36 @@ fn replies_rotate_over_the_last_second_then_keep_to_the_last_relay_then_stop() {
     }
     assert_eq!(replies(&mut network, 999 * MS, 6), [0, 1, 2, 0, 1, 2]);
     assert_eq!(replies(&mut network, 1_000 * MS, 4), [0, 1, 0, 1]);
-    assert_eq!(replies(&mut network, 60_199 * MS, 2), [1, 1]);
+    for at_ms in [25_000, 50_000, 60_199] {
+        assert_eq!(replies(&mut network, at_ms * MS, 2), [1, 1]);
+    }
     assert!(replies(&mut network, 60_200 * MS, 2).is_empty());
     assert_eq!(network.stats().gateway.no_path, 2);
+}
+
+#[test]
+fn a_path_closes_after_30_s_without_a_packet_in_either_direction() {
+    let mut network = network(NetworkConfig::default());
+    let token = token(&network, 0);
+    send(&mut network, 0, 1, &token);
+    assert!(replies(&mut network, 30 * SECOND, 1).is_empty());
+    assert!(replies(&mut network, 31 * SECOND, 1).is_empty(), "only the client opens it");
+
+    send(&mut network, 40 * SECOND, 1, &token);
+    assert_eq!(replies(&mut network, 41 * SECOND, 1), [1]);
+    assert_eq!(replies(&mut network, 71 * SECOND - 1, 1), [1]);
+
+    send(&mut network, 100 * SECOND, 1, &token);
+    assert_eq!(replies(&mut network, 101 * SECOND, 1), [1]);
+    assert!(replies(&mut network, 131 * SECOND, 1).is_empty());
+    assert_eq!(network.stats().gateway.no_path, 3);
+}
+
+#[test]
+fn direct_mode_has_no_path_to_close() {
+    let mut network = network(NetworkConfig { direct: true, ..Default::default() });
+    send(&mut network, 0, 0, b"hello");
+    assert_eq!(replies(&mut network, 45 * SECOND, 1), [0]);
 }
 
 #[test]

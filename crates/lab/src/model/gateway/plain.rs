@@ -7,6 +7,9 @@ use crate::SECOND;
 use crate::model::{Destination, RelayId};
 
 const ROTATION_US: u64 = SECOND;
+/// AWS's guide asks for a packet in either direction this often.
+const PATH_LIFE_US: u64 = 30 * SECOND;
+/// AWS's testing tool stops replies after this long without a client packet, whatever the server sends.
 pub(in crate::model) const IDLE_US: u64 = 60 * SECOND;
 const MAX_DIRECT_CLIENTS: usize = 256;
 
@@ -34,6 +37,8 @@ struct Player {
     paths: Vec<UsedPath>,
     latest: Option<UsedPath>,
     last_reply: Option<RelayId>,
+    /// When a packet last passed, in either direction.
+    passed_us: u64,
 }
 
 impl Player {
@@ -111,12 +116,17 @@ impl Gateway for Plain {
         let path = &mut player.paths[place];
         path.used_us = now_us;
         player.latest = Some(*path);
+        player.passed_us = now_us;
         context.stats.address_changed += u64::from(path.client != from);
         Some(context.pass_up(number, datagram))
     }
 
     fn downstream(&mut self, context: &mut Context, now_us: u64, player: usize, payload: &[u8]) {
-        let Some(player) = self.players.get_mut(player).filter(|player| !player.is_idle(now_us)) else {
+        let is_direct = context.tokens.is_none();
+        let is_open = |player: &&mut Player| {
+            !player.is_idle(now_us) && (is_direct || now_us < player.passed_us + PATH_LIFE_US)
+        };
+        let Some(player) = self.players.get_mut(player).filter(is_open) else {
             context.stats.no_path += 1;
             return;
         };
@@ -125,7 +135,7 @@ impl Gateway for Plain {
             ReplyRule::Latest => player.latest,
         };
         if let Some(UsedPath { relay, client, .. }) = chosen {
-            player.last_reply = Some(relay);
+            (player.last_reply, player.passed_us) = (Some(relay), now_us);
             context.outbox.push((Path { relay, client }, payload.to_vec()));
         }
     }
