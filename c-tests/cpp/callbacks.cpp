@@ -1,6 +1,8 @@
 // The lifetime of policies and callables. A shared_ptr in each shows when it is destroyed.
 #include "support.hpp"
 
+#include <atomic>
+
 using relaykit::Router;
 using relaykit::RouterRef;
 

@@ -3,6 +3,8 @@
 
 #include "support.hpp"
 
+#include <atomic>
+
 using Manager = PlayerGatewayManager;
 
 template <class Native>

@@ -4,7 +4,6 @@
 #ifndef RELAYKIT_CALLBACK_HPP
 #define RELAYKIT_CALLBACK_HPP
 
-#include <atomic>  // Released programs may rely on it.
 #include <functional>
 #include <memory>
 #include <utility>
