@@ -3,8 +3,7 @@
 -- Players' ids are values, and never part of a key. A space ends a match's id or a location, which can't hold one.
 
 local STATE, PLAYERS, LINE, DEADLINES, REVOKED, MATCHES, MEMBERS, OPEN, PLACEMENTS, LOADS, LOAD_DEADLINES = unpack(KEYS)
--- Backends that know only the first 11 keys share this state. They count those keys, keep the fields that they don't
--- know, and ignore `closed` and `silent`. So the other keys are not counted, and may be stale or gone.
+-- `state.keys` counts only those 11. The queue still makes sense without any of the others.
 local COUNTED, SPARE, ABANDONED, BACKENDS, VERDICTS = 11, unpack(KEYS, 12)
 local rules, step = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
 for name, value in pairs(step) do
@@ -25,11 +24,8 @@ if not state or state.keys ~= redis.call('EXISTS', unpack(KEYS, 2, COUNTED)) the
   redis.call('UNLINK', unpack(KEYS))
   state = { seen = now, clock = 0, credit = math.huge, owed = 0, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
 end
-if not state.born then
-  redis.call('UNLINK', unpack(KEYS, COUNTED + 1))
-  -- As text, and with the fields that are 0 left out: every poll pays for each number in the state.
-  state.born = string.format('%d', now)
-end
+-- As text, and with the fields that are 0 left out: every poll pays for each number in the state.
+state.born = state.born or string.format('%d', now)
 local elapsed = clamp(now - state.seen, 0, MAX_GAP_MS)
 state.seen = now + MAX_GAP_MS < state.seen and now or math.max(now, state.seen)
 state.clock = state.clock + elapsed
@@ -69,11 +65,12 @@ local function change(id, apply)
   if was and game.silent then redis.call('ZREM', SPARE, was) end
   local silent = (state.silent or 0) - counts_as_silent(game)
   apply(game)
-  silent = math.max(0, silent) + counts_as_silent(game)
+  silent = silent + counts_as_silent(game)
   state.silent = silent > 0 and silent or nil
   local is = not game.closed and opening(id, game)
   if is then redis.call('ZADD', game.silent and SPARE or OPEN, 0, is) end
   if game.seats or game.taken > 0 then return put(MATCHES, id, game) end
+  -- A stored placement may have `started` alone.
   local next_call = (game.leased or game.started) and redis.call('ZSCORE', PLACEMENTS, id)
   if next_call and redis.call('ZCARD', ABANDONED) < MAX_ABANDONED then redis.call('ZADD', ABANDONED, next_call, id) end
   redis.call('HDEL', MATCHES, id)
@@ -118,18 +115,7 @@ local function first(key, latencies)
   return redis.call('ZRANGE', key, 0, 0)[1]
 end
 
--- Nil if all that was left is stale.
-local function nearest(latencies)
-  local entry = first(OPEN, latencies)
-  if entry then return entry:match('[^ ]+$') end
-  entry = first(SPARE, latencies)
-  if not entry then return nil end
-  local id = entry:match('[^ ]+$')
-  local game = get(MATCHES, id)
-  if game and game.silent and not game.closed and opening(id, game) == entry then return id end
-  redis.call('ZREM', SPARE, entry)
-  return nearest(latencies)
-end
+local function nearest(latencies) return (first(OPEN, latencies) or first(SPARE, latencies)):match('[^ ]+$') end
 
 local function gather(game, id)
   if not game.created then
@@ -159,10 +145,6 @@ local function admit(limit)
         player.match_id = state.gathering or step.prefix .. '-' .. player.seat
       else
         player.match_id = nearest(player.latencies)
-      end
-      if not player.match_id then
-        redis.call('ZADD', LINE, player.number, id)
-        return false
       end
       redis.call('ZADD', DEADLINES, player.due + GRACE_MS, id)
       change(player.match_id, function(game)

@@ -1,15 +1,13 @@
 local listed = {}
+-- The spare servers and their count are made anew, since a stored queue may hold stale ones.
 local silent = 0
+redis.call('UNLINK', SPARE)
 state.seats, state.closed = 0, nil
 for _, server in ipairs(step.servers) do
   listed[server.name] = true
   state.seats = state.seats + server.seats
   change(server.name, function(game)
     game.seats, game.session, game.location = server.seats, server.session, server.location
-    -- A backend that knows nothing of silence may have taken the deadline.
-    if game.heard and not game.silent then
-      redis.call('ZADD', LOAD_DEADLINES, 'NX', game.heard + LOAD_LIFE_MS, server.name)
-    end
     silent = silent + counts_as_silent(game)
   end)
 end
