@@ -24,6 +24,6 @@ for edge in one two; do
     start $edge "$RELAYKIT_SERVER" edge "${common[@]}" --egress "$(jq -r '.listen[0]' egress)"
     endpoints+=(--endpoint "$(jq -r '.listen[0]' $edge)")
 done
-"$RELAYKIT_SERVER" token --native --key-file key --player alice "${endpoints[@]}" \
+"$RELAYKIT_SERVER" token --key-file key --player alice "${endpoints[@]}" \
     --server "$(jq -r '.PlayerConnectionDetails[0].Endpoints[0] | "\(.IpAddress):\(.Port)"' server)" | jq -c .
 cat >/dev/null

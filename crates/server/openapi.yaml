@@ -237,7 +237,7 @@ components:
                 description: Base64. Absent or empty in direct mode.
               SessionKey:
                 type: string
-                description: Base64, with native sessions only.
+                description: Base64. Absent on GameLift, and for a seat that was given under `tokens.native = false`.
               Expiration:
                 type: number
                 description: Seconds since 1970.

@@ -42,7 +42,7 @@ kill_edge() {
 
 backend_config() {
     local location edge
-    printf 'version = 1\nkey_file = "key"\n[queue]\nadmit_per_second = 2\n[tokens]\nnative = true\n'
+    printf 'version = 1\nkey_file = "key"\n[queue]\nadmit_per_second = 2\n'
     for location in "${locations[@]}"; do
         echo "[[locations]]"
         echo "name = '$location'"

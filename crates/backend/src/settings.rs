@@ -75,6 +75,8 @@ impl Settings {
             seat_ms: u64::from(queue.seat_seconds.0) * 1000,
             max_waiting: queue.max_waiting.0.into(),
             skip_silent: queue.skip_silent_servers,
+            native: config.tokens.native.unwrap_or(true),
+            native_if_unrecorded: config.tokens.native.unwrap_or(false),
             on_demand,
         };
         Ok(Self {
@@ -147,7 +149,7 @@ impl Options {
             !self.native || config.gamelift.is_none(),
             "GameLift has no native sessions; remove --native"
         );
-        config.tokens.native |= self.native;
+        config.tokens.native = self.native.then_some(true).or(config.tokens.native);
         if let Some(rate) = self.admit_per_second {
             config.queue.admit_per_second = Number(rate);
         }

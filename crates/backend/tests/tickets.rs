@@ -15,13 +15,15 @@ fn a_ticket_of_version_1_opens() {
     let ticket = "AfyjBwQAAAAAAAAAAAAAAAD8JnYLtMSqk2iJMHn_D9hl9_Noh4SR6Q96zbAe8jOnRbYA2RwIDkKybYiZ5mjK9ikp0KLJPI9FUld\
                       Pwp6kLAzqYry_0S5Nptzb06sTXOHw7VOpnomojQ";
     let seat = open(&keys(), Duration::ZERO, "alice", ticket.as_bytes()).unwrap();
+    assert_eq!(seat.native, None);
     assert_eq!([seat.id, seat.match_id, seat.session, seat.player_session.unwrap()], ["1-1", "m", "s", "p"]);
 }
 
 #[test]
 fn a_ticket_opens_only_whole_in_time_and_for_its_player() {
     let (id, match_id, session) = ("1-1".into(), "m".into(), "s".into());
-    let seat = Seat { id, match_id, session, location: None, player_session: Some("p".into()) };
+    let seat =
+        Seat { id, match_id, session, location: None, player_session: Some("p".into()), native: Some(false) };
     let (now, expiry) = (Duration::from_secs(9), Duration::from_secs(10));
     let ticket = seal(&keys(), "alice", &seat, expiry).into_bytes();
 

@@ -12,7 +12,8 @@ use serde::de::DeserializeOwned;
 
 use crate::file::{Keys, random};
 
-const VERSION: u8 = 1;
+/// A seat of version 1 lacks its mode, and is otherwise the same.
+const VERSION: u8 = 2;
 const HEADER_LEN: usize = 5;
 
 #[derive(Debug, PartialEq)]
@@ -50,7 +51,7 @@ fn unseal<Seat: DeserializeOwned>(keys: &Keys, player: &str, ticket: &[u8]) -> O
     let mut bytes = BASE64_URL_SAFE_NO_PAD.decode(ticket).ok()?;
     let (header, rest) = bytes.split_first_chunk_mut::<HEADER_LEN>()?;
     let (nonce, sealed) = rest.split_first_chunk_mut::<NONCE_LEN>()?;
-    let [VERSION, id @ ..] = *header else { return None };
+    let [1..=VERSION, id @ ..] = *header else { return None };
     let bound = Aad::from([header, player.as_bytes()].concat());
     let json = keys
         .find(id)?

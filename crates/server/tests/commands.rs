@@ -72,8 +72,9 @@ impl Machine {
 
     fn token(&self, server: &UdpSocket) -> Vec<u8> {
         let server = server.local_addr().unwrap();
-        let (_, json) =
-            self.run(&format!("token --key-file key --server {server} --endpoint 127.0.0.1:1 --player a"));
+        let (_, json) = self.run(&format!(
+            "token --plain --key-file key --server {server} --endpoint 127.0.0.1:1 --player a"
+        ));
         let details: Value = serde_json::from_str(&json).unwrap();
         BASE64_STANDARD
             .decode(details["PlayerConnectionDetails"][0]["PlayerGatewayToken"].as_str().unwrap())
@@ -142,6 +143,18 @@ fn token_prints_the_shape_of_aws_without_the_server() {
         json!([{"IpAddress": "127.0.0.1", "Port": 1}, {"IpAddress": "::1", "Port": 2}])
     );
     assert!(details["Expiration"].is_u64());
+}
+
+#[test]
+fn token_is_native_unless_plain_is_asked_for() {
+    let host = Machine::new();
+    let token = "token --key-file key --server 127.0.0.1:1 --endpoint 127.0.0.1:2 --player a";
+    for (flag, native) in [("", true), (" --native", true), (" --plain", false)] {
+        let (code, text) = host.run(&format!("{token}{flag}"));
+        assert_eq!((code, text.contains("SessionKey")), (0, native), "{flag}");
+    }
+    assert_eq!(host.run(&format!("{token} --native --plain")).0, 2);
+    assert!(!host.run("token --help").1.contains("--native"));
 }
 
 #[test]

@@ -82,7 +82,7 @@ table!(Queue {
 });
 
 table!(Tokens {
-    native: bool = false,
+    native: Option<bool> = None,
     seconds: Number<1, 604_800> = Number(180),
     endpoints: Number<1, 16> = Number(3),
     packets_per_second: Number<1, MOST_PACKETS_PER_SECOND> = Number(MOST_PACKETS_PER_SECOND),
@@ -174,7 +174,8 @@ impl Config {
             let remedy = "[gamelift] needs a relaykit-server built with `--features gamelift`";
             require(cfg!(feature = "gamelift"), table.span(), remedy)?;
             require(config.locations.is_empty(), table.span(), "keep either [gamelift] or [[locations]]")?;
-            require(!config.tokens.native, table.span(), "GameLift has no native sessions; remove `native`")?;
+            let is_plain = config.tokens.native != Some(true);
+            require(is_plain, table.span(), "GameLift has no native sessions; remove `native`")?;
         }
         if let Some(table) = &config.agones {
             require(config.gamelift.is_none(), table.span(), "keep either [agones] or [gamelift]")?;

@@ -8,6 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use relaykit_keys::Mode;
 use relaykit_keys::ticket::{self, Fault};
 use serde::Serialize;
 use tracing::info;
@@ -156,10 +157,17 @@ async fn rejoin(
     ready(backend, settings, player, seat).await
 }
 
-async fn ready(backend: &Backend, settings: &Settings, player: &str, seat: Seat) -> Result<Answer, Refusal> {
-    let now = backend.clock.now();
+async fn ready(
+    backend: &Backend,
+    settings: &Settings,
+    player: &str,
+    mut seat: Seat,
+) -> Result<Answer, Refusal> {
+    let (now, is_native) = (backend.clock.now(), seat.is_native(&settings.rules));
+    seat.native = Some(is_native);
+    let mode = if is_native { Mode::Native } else { Mode::Plain };
     let details =
-        provider::in_time(settings.provider.details(now, &settings.keys, &seat.session, player)).await;
+        provider::in_time(settings.provider.details(now, &settings.keys, &seat.session, player, mode)).await;
     match details.inspect_err(|error| backend.provider_failed("details", error)) {
         Ok(details) => {
             let expiry = backend.history.bounds(now.unix).1 + settings.config.queue.seat_seconds.seconds();

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use relaykit_common::clock::Now;
-use relaykit_keys::Keys;
+use relaykit_keys::{Keys, Mode};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::agones::Agones;
@@ -55,12 +55,14 @@ pub trait Provider: Send + Sync {
 
     /// One entry of `PlayerConnectionDetails`, which goes to the player as it is. It is called for each `ready`
     /// answer and each refresh, concurrently. `session` is from [`Server`] or [`Progress::Fulfilled`].
+    /// `mode` is for our own gateway.
     async fn details(
         &self,
         now: Now,
         keys: &Keys,
         session: &str,
         player: &str,
+        mode: Mode,
     ) -> Result<serde_json::Value, Error>;
 }
 

@@ -58,7 +58,14 @@ impl Relays {
             .collect()
     }
 
-    pub fn details(&self, now: Now, keys: &Keys, session: &str, player: &str) -> Result<Value, Error> {
+    pub fn details(
+        &self,
+        now: Now,
+        keys: &Keys,
+        session: &str,
+        player: &str,
+        mode: Mode,
+    ) -> Result<Value, Error> {
         let GameSession { location: name, server, egress } = GameSession::parse(session)?;
         let unavailable = |cause| Error::Unavailable(anyhow!("a player is seated in {name}, {cause}"));
         let location = self.locations.get(&name).ok_or_else(|| unavailable("which the config lacks"))?;
@@ -68,7 +75,6 @@ impl Relays {
         }
         // Rounded up, so that a token lasts no less than was asked.
         let expiry = now.unix.as_secs() + 1 + u64::from(self.tokens.seconds.0);
-        let mode = if self.tokens.native { Mode::Native } else { Mode::Plain };
         let claims = Claims::new(mode, player, server, egress, expiry.try_into().unwrap_or(u32::MAX));
         Ok(json!(Details::issue(keys, player, &claims, &endpoints, self.tokens.packets_per_second.0)))
     }

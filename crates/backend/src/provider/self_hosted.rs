@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 use relaykit_common::clock::Now;
-use relaykit_keys::Keys;
+use relaykit_keys::{Keys, Mode};
 use serde_json::Value;
 
 use super::relays::{GameSession, Relays};
@@ -38,7 +38,14 @@ impl Provider for SelfHosted {
         Err(Error::Refused(anyhow!("the queue holds a placement of another provider")))
     }
 
-    async fn details(&self, now: Now, keys: &Keys, session: &str, player: &str) -> Result<Value, Error> {
-        self.0.details(now, keys, session, player)
+    async fn details(
+        &self,
+        now: Now,
+        keys: &Keys,
+        session: &str,
+        player: &str,
+        mode: Mode,
+    ) -> Result<Value, Error> {
+        self.0.details(now, keys, session, player, mode)
     }
 }

@@ -66,6 +66,10 @@ pub struct Rules {
     pub max_waiting: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skip_silent: bool,
+    /// The mode of a player who is told of a seat now. The player keeps it for as long as the seat.
+    pub native: bool,
+    /// The mode of a player whose stored seat or ticket has none. Those are from when plain was the default.
+    pub native_if_unrecorded: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_demand: Option<OnDemand>,
 }
@@ -105,6 +109,14 @@ pub struct Seat {
     pub location: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub player_session: Option<String>,
+    /// The other mode would be another client to the game server. Only a ticket of version 1 has none.
+    pub native: Option<bool>,
+}
+
+impl Seat {
+    pub fn is_native(&self, rules: &Rules) -> bool {
+        self.native.unwrap_or(rules.native_if_unrecorded)
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -270,7 +282,7 @@ impl Queue {
         match &self.store {
             Store::Memory(memory) => Ok(memory.lock().at(now, rules).keep(rules, player, seat, issued)),
             Store::Redis(redis) => {
-                let step = json!({ "player": player, "seat": seat, "issued": issued });
+                let step = json!({ "player": player, "seat": seat, "issued": issued, "native": seat.is_native(rules) });
                 redis.run(&redis::KEEP, now, rules, step).await
             }
         }

@@ -43,6 +43,8 @@ impl Crowd {
             seat_ms: 1,
             max_waiting: u32::MAX.into(),
             skip_silent: false,
+            native: true,
+            native_if_unrecorded: false,
             on_demand: None,
         };
         queue.tick(Duration::ZERO, &rules, 0, 0).await.unwrap();

@@ -29,8 +29,8 @@ pub struct Args {
     /// With --dev and no config: an edge or gateway, as players reach it (repeatable)
     #[arg(long, value_name = "ADDR", required_unless_present = "config", conflicts_with = "config", requires = "dev", value_parser = destination)]
     endpoint: Vec<SocketAddr>,
-    /// Issue native sessions, as `tokens.native = true` does
-    #[arg(long)]
+    /// The default, which released scripts ask for. It states `tokens.native = true`
+    #[arg(long, hide = true)]
     native: bool,
     /// How fast players leave the queue [default: 100]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]

@@ -28,8 +28,11 @@ pub struct Args {
     /// How long the tokens last, up to a week
     #[arg(long, value_name = "SECONDS", default_value_t = 180, value_parser = clap::value_parser!(u32).range(1..=604_800))]
     ttl: u32,
-    /// Add a SessionKey, for a native session: authenticated packets, lossless failover and resume
+    /// Issue plain tokens, for clients written for GameLift. Whoever sees one of their packets can play with its token
     #[arg(long)]
+    plain: bool,
+    /// The default, which released scripts ask for
+    #[arg(long, hide = true, conflicts_with = "plain")]
     native: bool,
     /// The egress that serves this game server. A gateway is egress 0
     #[arg(long, value_name = "ID", default_value_t = 0)]
@@ -54,7 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
     let expiration = now.and_then(|now| u32::try_from(now + u64::from(args.ttl)).ok());
     let expiration = expiration.context("the date is not between 1970 and 2106; set the clock")?;
 
-    let mode = if args.native { Mode::Native } else { Mode::Plain };
+    let mode = if args.plain { Mode::Plain } else { Mode::Native };
     let details = args.player.iter().map(|player| {
         let claims = Claims::new(mode, player, args.server, args.egress, expiration);
         Details::issue(&keys, player, &claims, &args.endpoint, args.packets_per_second)

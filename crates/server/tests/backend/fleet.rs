@@ -30,7 +30,8 @@ impl Fleet {
         wait_until("the edge is ready", || edge.get("/readyz").0 == 200);
         let (address, health) = (edge.address.port(), edge.http.port());
         let mut config = format!(
-            "[[locations]]\nname = 'home'\nedges = [{{ address = 'localhost:{address}', health = 'localhost:{health}' }}]\n"
+            "tokens.native = false\n[[locations]]\nname = 'home'\n\
+             edges = [{{ address = 'localhost:{address}', health = 'localhost:{health}' }}]\n"
         );
         for id in 0..2 {
             let (health, game) = (egresses[id].http.port(), games[id].local_addr().unwrap());

@@ -2,11 +2,14 @@
 
 use std::fs;
 use std::net::UdpSocket;
+use std::time::Duration;
 
 use base64::prelude::*;
-use serde_json::json;
+use relaykit_keys::{Keys, ticket};
+use serde_json::{Value, json};
 
 use crate::client::{Answer, Backend, SERVER_IP, configure, location, reveals_server};
+use crate::redis_server::RedisServer;
 use crate::site::{PATIENCE, Site, wait_until};
 
 #[test]
@@ -19,7 +22,7 @@ fn a_match_goes_through_the_edges_and_leaves_a_dead_one() {
     let list =
         edges.iter().map(|edge| format!("{{ address = '{}', health = '{}' }},", edge.address, edge.http));
     let config = format!(
-        "tokens.endpoints = 2\n[[locations]]\nname = 'home'\nedges = [{}]\nservers = [{{ address = '{}', seats = 2 }}]",
+        "tokens = {{ native = false, endpoints = 2 }}\n[[locations]]\nname = 'home'\nedges = [{}]\nservers = [{{ address = '{}', seats = 2 }}]",
         String::from_iter(list),
         game.local_addr().unwrap()
     );
@@ -65,17 +68,77 @@ fn a_player_lands_in_the_nearest_location_with_room() {
     }
 }
 
+fn is_native(answer: &Answer) -> bool {
+    answer.details()["SessionKey"].is_string()
+}
+
 #[test]
-fn only_native_tokens_come_with_a_session_key() {
+fn details_are_native_unless_the_config_says_otherwise() {
+    let site = Site::new("");
+    for (command, setting, native) in [
+        ("backend --dev", "", true),
+        ("backend --dev", "tokens.native = true", true),
+        ("backend --dev", "tokens.native = false", false),
+        ("backend --dev --native", "", true),
+    ] {
+        configure(&site, &format!("{setting}\n{}", location(1)));
+        let backend = Backend(site.start_with(command, "backend.toml"));
+        assert_eq!(is_native(&backend.ready("alice")), native, "{command} {setting}");
+    }
+}
+
+#[test]
+fn a_match_keeps_its_mode_when_the_setting_changes() {
     let site = Site::new("");
     for native in [false, true] {
-        let backend = Backend::dev(&site, &format!("tokens.native = {native}\n{}", location(1)));
-        let answer = backend.refresh("alice", &backend.ready("alice"));
-        assert_eq!(answer.details()["SessionKey"].is_string(), native);
+        let config = |native| format!("tokens.native = {native}\n{}", location(2));
+        let backend = Backend::dev(&site, &config(native));
+        let first = backend.ready("alice");
+        configure(&site, &config(!native));
+        backend.reload("ok");
+        // The last one has only the ticket to go by.
+        let restarted = Backend::dev(&site, &config(!native));
+        for later in
+            [backend.refresh("alice", &first), backend.play("alice"), restarted.refresh("alice", &first)]
+        {
+            assert_eq!(
+                (is_native(&later), later.claims(&site).session),
+                (native, first.claims(&site).session)
+            );
+        }
+        assert_eq!(is_native(&backend.ready("bob")), !native);
     }
-    configure(&site, &location(1));
-    let by_flag = Backend(site.start_with("backend --dev --native", "backend.toml"));
-    assert!(by_flag.ready("alice").details()["SessionKey"].is_string());
+}
+
+#[test]
+fn a_seat_that_was_stored_without_a_mode_is_plain_unless_native_is_stated() {
+    let (site, redis) = (Site::new(""), RedisServer::start(&[]));
+    let (keys, players) = (Keys::load(&site.path("key")).unwrap(), "relaykit:v1:{default}:players");
+    let without_mode = |mut stored: Value| {
+        stored.as_object_mut().unwrap().remove("native").unwrap();
+        stored
+    };
+    let config = |setting: &str| format!("{setting}\nqueue.redis = '{}'\n{}", redis.url(), location(2));
+    for (setting, native) in [("", false), ("tokens.native = true", true)] {
+        redis.ask::<()>("FLUSHALL");
+        let backend = Backend::dev(&site, &config(setting));
+        let (mut alice, _) = (backend.ready("alice"), backend.ready("bob"));
+        for player in ["alice", "bob"] {
+            let stored = serde_json::from_str(&redis.ask::<String>(&format!("HGET {players} {player}")));
+            redis.ask::<()>(&format!("HSET {players} {player} {}", without_mode(stored.unwrap())));
+        }
+        let sealed = alice.json["ticket"].as_str().unwrap().as_bytes();
+        let (seat, expiry) = ticket::open(&keys, Duration::ZERO, "alice", sealed).unwrap();
+        alice.json["ticket"] = ticket::seal(&keys, "alice", &without_mode(seat), expiry).into();
+
+        let refreshed = backend.refresh("alice", &alice);
+        assert_eq!([&refreshed, &backend.play("bob")].map(is_native), [native; 2]);
+        // From then on the mode is recorded.
+        configure(&site, &config(&format!("tokens.native = {}", !native)));
+        backend.reload("ok");
+        let later = [backend.refresh("alice", &refreshed), backend.play("alice"), backend.play("bob")];
+        assert_eq!(later.each_ref().map(is_native), [native; 3]);
+    }
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub fn rules() -> Rules {
         seat_ms: 10_000,
         max_waiting: 10_000,
         skip_silent: false,
+        native: true,
+        native_if_unrecorded: false,
         on_demand: None,
     }
 }
@@ -149,6 +151,7 @@ pub async fn stories(mut backends: impl FnMut() -> Vec<Queue>) {
     the_rate_follows_the_load(open(rules(), &spread).await).await;
     an_outage_costs_no_place_and_no_seat(open(rules(), &single).await).await;
     tickets_restore_lost_seats(open(rules(), &single).await, open(rules(), &single).await).await;
+    a_seat_keeps_its_mode(open(rules(), &pair).await, open(rules(), &pair).await).await;
     the_queue_is_bounded_and_ids_stay_text(open(Rules { max_waiting: 6, ..rules() }, &[]).await).await;
     players_share_a_placement_that_outlives_its_backend(open(on_demand.clone(), &[]).await).await;
     newcomers_avoid_a_closed_server(open(rules(), &pair).await).await;
@@ -158,6 +161,22 @@ pub async fn stories(mut backends: impl FnMut() -> Vec<Queue>) {
     a_placement_that_nobody_waits_for_is_stopped(open(on_demand.clone(), &[]).await).await;
     a_full_fleet_keeps_the_line(open(on_demand.clone(), &[]).await).await;
     a_failed_placement_is_told_once(open(on_demand, &[]).await).await;
+}
+
+async fn a_seat_keeps_its_mode(mut lobby: Lobby, mut emptied: Lobby) {
+    let native = lobby.seat("ann", &[]).await;
+    lobby.rules.native = false;
+    let plain = lobby.seat("ben", &[]).await;
+    assert_eq!((native.native, plain.native), (Some(true), Some(false)));
+    for (player, seat) in [("ann", native), ("ben", plain)] {
+        let other_mode = seat.native == Some(false);
+        (lobby.rules.native, emptied.rules.native) = (other_mode, other_mode);
+        assert_eq!(lobby.seat(player, &[]).await, seat);
+        assert!(emptied.keep(player, &seat).await);
+        assert_eq!(emptied.seat(player, &[]).await, seat);
+        assert!(lobby.leave(player).await);
+        assert_eq!(lobby.seat(player, &[]).await.native, Some(other_mode));
+    }
 }
 
 async fn a_rush_goes_in_order_at_the_rate_up_to_the_seats(mut lobby: Lobby) {

@@ -130,6 +130,25 @@ async fn the_queue_starts_afresh_when_redis_evicts_a_key() {
 }
 
 #[tokio::test]
+async fn a_stale_spare_server_in_a_stored_queue_is_not_overfilled() {
+    let (redis_server, servers) = (RedisServer::start(&[]), [server("a", "x", 1)]);
+    let backend = || in_virtual_time(Some(redis(&redis_server, "stale")));
+    let mut lobby = Lobby::open(vec![backend()], rules(), &servers).await;
+    lobby.seat("seated", &[]).await;
+    let mut connection = redis::Client::open(redis_server.url()).unwrap().get_connection().unwrap();
+    redis::Cmd::zadd("relaykit:v1:{stale}:spare", "x 999999 a", 0).exec(&mut connection).unwrap();
+    let key = "relaykit:v1:{stale}:state";
+    let state = redis_server.ask::<String>(&format!("GET {key}")).replace('{', r#"{"silent":1,"#);
+    redis_server.ask::<()>(&format!("SET {key} {state}"));
+
+    let started = backend();
+    started.tick(lobby.now, &rules(), 0, 0).await.unwrap();
+    started.list(lobby.now, &rules(), &servers).await.unwrap();
+    assert!(matches!(lobby.poll("newcomer").await, Standing::Waiting { position: 1, .. }));
+    assert_eq!(started.tick(lobby.now, &rules(), 0, 0).await.unwrap().silent, 0);
+}
+
+#[tokio::test]
 async fn memory_and_redis_answer_random_steps_alike() {
     let redis_server = RedisServer::start(&[]);
     for seed in 0..6 {
@@ -153,6 +172,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
             let jump = if random.u8(..100) == 0 { 6000 } else { 100 };
             now = now + Duration::from_millis(random.u64(..jump))
                 - Duration::from_millis(random.u64(..jump / 2));
+            rules.native = random.bool();
             let player = format!("{} é\0\"", random.u8(..30));
             let place = |random: &mut fastrand::Rng| ["x", "x-1", "y"][random.usize(..3)].to_owned();
             match random.u8(..100) {

@@ -179,7 +179,7 @@ fn a_forwarder_and_a_closed_socket_say_goodbye_and_their_successors_have_the_sam
     let Game { server, players, .. } = Game::new(&site, &gateway, 1);
     server.set_read_timeout(Some(PATIENCE)).unwrap();
     let command = format!(
-        "token --native --key-file key --player 0 --endpoint {} --server {}",
+        "token --key-file key --player 0 --endpoint {} --server {}",
         gateway.address,
         server.local_addr().unwrap()
     );

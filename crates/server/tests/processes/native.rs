@@ -24,7 +24,7 @@ fn bind(ip: Ipv4Addr) -> UdpSocket {
 }
 
 fn details(site: &Site, server: &UdpSocket, edges: &[Relay], players: usize) -> Vec<Details> {
-    let mut command = format!("token --native --key-file key --server {}", server.local_addr().unwrap());
+    let mut command = format!("token --key-file key --server {}", server.local_addr().unwrap());
     edges.iter().for_each(|edge| command += &format!(" --endpoint {}", edge.address));
     (0..players).for_each(|player| command += &format!(" --player {player}"));
     let json: serde_json::Value = serde_json::from_slice(&site.run(command.split(' '))).unwrap();

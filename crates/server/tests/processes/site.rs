@@ -62,10 +62,11 @@ impl Site {
         output.stdout
     }
 
-    /// One token for each of the players `0..count`.
+    /// One plain token for each of the players `0..count`.
     pub fn tokens(&self, server: SocketAddr, endpoint: SocketAddr, count: usize) -> Vec<Vec<u8>> {
         let players: Vec<_> = (0..count).map(|player| format!("--player={player}")).collect();
-        let command = format!("token --key-file key --ttl 600 --server {server} --endpoint {endpoint}");
+        let command =
+            format!("token --plain --key-file key --ttl 600 --server {server} --endpoint {endpoint}");
         let mut tokens = Vec::new();
         for some in players.chunks(2_000) {
             let output = self.run(command.split(' ').chain(some.iter().map(String::as_str)));

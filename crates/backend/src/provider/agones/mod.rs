@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use relaykit_common::clock::Now;
-use relaykit_keys::Keys;
+use relaykit_keys::{Keys, Mode};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
@@ -125,7 +125,14 @@ impl Provider for Agones {
         matches!(fault, Ok(Some(fault)) if fault.closed() == Closed::Down)
     }
 
-    async fn details(&self, now: Now, keys: &Keys, session: &str, player: &str) -> Result<Value, Error> {
-        self.relays.details(now, keys, session, player)
+    async fn details(
+        &self,
+        now: Now,
+        keys: &Keys,
+        session: &str,
+        player: &str,
+        mode: Mode,
+    ) -> Result<Value, Error> {
+        self.relays.details(now, keys, session, player, mode)
     }
 }

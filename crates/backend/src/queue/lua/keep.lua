@@ -6,11 +6,14 @@ if not player then
   if step.issued < ((get(MATCHES, seat.match_id) or {}).ended_at or 0) then return false end
   player = { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, stage = 'playing' }
   player.issued = step.issued
-  put(PLAYERS, id, player)
   change(seat.match_id, function(game)
     if not game.session then game.session, game.location = seat.session, seat.location end
     join(game, seat.match_id, id)
   end)
+end
+if player.native == nil then
+  player.native = step.native
+  put(PLAYERS, id, player)
 end
 redis.call('ZADD', DEADLINES, clock + rules.seat_ms, id)
 return true

@@ -43,7 +43,11 @@ if game.failure then
   return { failed = game.failure }
 end
 local is_old = player.stage == 'playing' or clock >= (game.placed or 0) + FRESH_PLACEMENT_MS
-player.stage = game.session and 'playing' or 'placing'
+if player.stage ~= 'playing' then
+  player.stage, player.native = game.session and 'playing' or 'placing', rules.native
+elseif player.native == nil then
+  player.native = rules.native_if_unrecorded
+end
 put(PLAYERS, id, player)
 if not game.session then
   redis.call('ZADD', DEADLINES, clock + MIN_RETRY_MS + rules.patience_ms, id)
@@ -57,5 +61,6 @@ return {
     session = game.session,
     location = game.location,
     player_session = player.player_session,
+    native = player.native,
   },
 }

@@ -66,6 +66,8 @@ struct Player {
     seat: Option<(String, String)>,
     player_session: Option<String>,
     stage: Stage,
+    /// The seat's mode, once the player is playing.
+    native: bool,
     /// When the ticket was made that restored this seat.
     issued: Option<u64>,
 }
@@ -183,10 +185,12 @@ impl Memory {
         let is_old = player.stage == Stage::Playing || self.clock >= game.placed + FRESH_PLACEMENT_MS;
         let standing =
             if is_old && player.player_session.is_some() { Standing::Returned } else { Standing::Ready };
-        player.stage = Stage::Playing;
+        if player.stage != Stage::Playing {
+            (player.stage, player.native) = (Stage::Playing, rules.native);
+        }
         self.deadlines.set(id, self.clock + rules.seat_ms);
         let (location, player_session) = (game.location.clone(), player.player_session.clone());
-        standing(Seat { id: seat, match_id, session, location, player_session })
+        standing(Seat { id: seat, match_id, session, location, player_session, native: Some(player.native) })
     }
 
     pub fn leave(&mut self, rules: &Rules, id: &str) -> bool {
@@ -213,6 +217,7 @@ impl Memory {
                 seat: Some((seat.id.clone(), seat.match_id.clone())),
                 player_session: seat.player_session.clone(),
                 stage: Stage::Playing,
+                native: seat.is_native(rules),
                 issued: Some(issued),
                 ..Player::default()
             };

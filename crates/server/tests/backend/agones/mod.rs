@@ -190,7 +190,7 @@ fn the_sample_client_plays_a_match() {
     let relays =
         format!("edges = [{}]\negresses = [{{ health = '{}' }}]", String::from_iter(list), egress.http);
     let config = config(1, &[location("near", &relays, &allocator)]);
-    let backend = Backend::dev(&site, &format!("tokens.native = true\n{config}"));
+    let backend = Backend::dev(&site, &config);
 
     let mut play = Command::new(programs.join("play"));
     let output = play.args([&format!("http://{}", backend.0.address), "alice"]).env_clear().output().unwrap();
