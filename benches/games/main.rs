@@ -1,5 +1,5 @@
 //! Unchanged programs through `relaykit-cli forward` with default settings, beside a direct path.
-//! docs/performance.md gives the method. With `check` it asserts counts, and otherwise it compares times.
+//! docs/performance.md gives the method. With `check` it runs the checks, and otherwise it compares times.
 
 #[cfg(target_os = "linux")]
 mod run;

@@ -5,13 +5,12 @@ use std::fs;
 use std::time::Duration;
 
 use super::game::{Game, Screen};
-use super::path::program;
-use super::process::{Process, output_of};
+use super::process::{Process, output_of, program};
 
 const EGRESS: &str = "egress --key-file key --config config.toml --listen 127.0.0.1:7100";
 const EDGE: &str = "edge --key-file key --listen 127.0.0.1:7000 --egress 127.0.0.1:7100";
 
-pub fn play() {
+pub fn play() -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     let command = |variable, words: &str| {
@@ -33,9 +32,9 @@ pub fn play() {
 
     // One after another, so that each has its number at the server.
     let mut players = Vec::from_iter((0..5).map(|number| {
-        let native = if number % 2 == 0 { "" } else { " --native" };
+        let plain = if number % 2 == 0 { " --plain" } else { "" };
         let token = format!(
-            "token --key-file key --ttl 900 --player {number} --endpoint 127.0.0.1:7000 --server {}{native}",
+            "token --key-file key --ttl 900 --player {number} --endpoint 127.0.0.1:7000 --server {}{plain}",
             Game::DdNet.server_address()
         );
         fs::write(folder.join(format!("{number}.json")), output_of(&mut command("RELAYKIT_SERVER", &token)))
@@ -71,6 +70,9 @@ pub fn play() {
     std::thread::sleep(Duration::from_secs(7));
     all_hear("after-the-timeout");
     let dropped = Vec::from_iter(server.lines_so_far().filter(|line| line.contains("has left the game")));
-    assert_eq!(dropped.len(), 1, "{dropped:?}");
+    if dropped.len() != 1 {
+        return Err(format!("DDNet: only the banned player should have left: {dropped:?}"));
+    }
     eprintln!("DDNet: five joined, a ban hit one, and the others played on through kill -9 of the egress");
+    Ok(())
 }

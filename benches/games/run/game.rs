@@ -1,12 +1,12 @@
 //! The programs, as Debian ships them. Each downloads something from its own server.
 
 use std::fs;
-use std::net::{SocketAddr, UdpSocket};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::process::{Process, output_of};
+use super::process::{Process, at_home, output_of};
 
 const MAPS: &str = "/usr/share/games/ddnet/data/maps";
 const FILE_BYTES: usize = 10_000_000;
@@ -19,13 +19,6 @@ pub enum Game {
     DdNet,
     /// A file over QUIC, with an acknowledgement for every other packet.
     Ngtcp2,
-}
-
-fn command(program: &str, folder: &Path) -> Command {
-    fs::create_dir_all(folder).unwrap();
-    let mut command = Command::new(program);
-    command.current_dir(folder).env("HOME", folder).env_remove("XDG_DATA_HOME");
-    command
 }
 
 fn write(path: &Path, bytes: &[u8]) {
@@ -51,12 +44,15 @@ impl Screen {
         Self { _server: server, display: format!(":{number}") }
     }
 
+    pub fn show(&self, game: &mut Command) -> Process {
+        Process::start(game.env("DISPLAY", &self.display).env("SDL_AUDIODRIVER", "dummy"))
+    }
+
     /// Each of the `settings` ends in a semicolon.
     pub fn ddnet(&self, server: SocketAddr, folder: &Path, settings: &str) -> Process {
         write(&folder.join(".local/share/ddnet/ddnet-serverlist-urls.cfg"), b"https://127.0.0.1:1/none\n");
-        let mut client = command("/usr/games/DDNet", folder);
-        client.env("DISPLAY", &self.display).env("SDL_AUDIODRIVER", "dummy");
-        Process::start(client.arg(format!("{DDNET_SETTINGS}; {settings} connect {server}")))
+        let mut client = at_home("/usr/games/DDNet", folder);
+        self.show(client.arg(format!("{DDNET_SETTINGS}; {settings} connect {server}")))
     }
 }
 
@@ -68,7 +64,7 @@ impl Game {
     /// Returns once the server listens.
     pub fn serve(self, folder: &Path) -> Process {
         let (folder, address) = (&folder.join("server"), self.server_address());
-        let server = match self {
+        match self {
             Self::DdNet => {
                 let maps =
                     fs::read_dir(MAPS).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
@@ -78,34 +74,25 @@ impl Game {
                     "sv_register 0; sv_ipv4only 1; sv_map custom; sv_input_fifo commands; sv_port {}",
                     address.port()
                 );
-                Process::start(command("/usr/games/DDNet-Server", folder).arg(settings))
+                Process::start_server(at_home("/usr/games/DDNet-Server", folder).arg(settings), address)
             }
             Self::Ngtcp2 => {
                 write(&folder.join("file"), &file());
                 let request =
                     "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost";
                 output_of(
-                    command("openssl", folder)
+                    at_home("openssl", folder)
                         .args(request.split(' '))
                         .args(["-keyout", "key", "-out", "cert"]),
                 );
                 let (ip, port) = (address.ip().to_string(), address.port().to_string());
-                Process::start(
-                    command("/usr/sbin/gtlsserver", folder)
+                Process::start_server(
+                    at_home("/usr/sbin/gtlsserver", folder)
                         .args(["-q", "-d", ".", &ip, &port, "key", "cert"]),
+                    address,
                 )
             }
-        };
-        // Until then, the kernel answers an empty datagram with a refusal.
-        let probe = UdpSocket::bind("127.0.0.1:0").unwrap();
-        probe.connect(address).unwrap();
-        let listens = |_| {
-            probe.send(&[]).unwrap();
-            std::thread::sleep(Duration::from_millis(20));
-            probe.take_error().unwrap().is_none()
-        };
-        assert!((0..3_000).any(listens), "{:?}", Vec::from_iter(server.lines_so_far()));
-        server
+        }
     }
 
     /// How long it took, if it finished.
@@ -121,7 +108,7 @@ impl Game {
                 Some(end - start)
             }
             Self::Ngtcp2 => {
-                let mut client = command("gtlsclient", folder);
+                let mut client = at_home("gtlsclient", folder);
                 client.args(["-q", "--exit-on-all-streams-close", "--download", "."]);
                 client.args([&server.ip().to_string(), &server.port().to_string(), "https://localhost/file"]);
                 let start = Instant::now();

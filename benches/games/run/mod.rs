@@ -1,7 +1,10 @@
 mod crowd;
 mod game;
+mod gateway;
+mod next_match;
 mod path;
 mod process;
+mod rejoin;
 mod tap;
 
 use std::env;
@@ -10,6 +13,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use game::Game;
+use gateway::Mode;
 use path::{Path, Way};
 use tap::{Count, Tap};
 
@@ -24,6 +28,17 @@ const TARGETS: [(Game, Way, Way, f64); 6] = [
     (Game::Ngtcp2, Way::SmallMtu, Way::Direct, 2.0),
     (Game::Ngtcp2, Way::Plain, Way::Direct, 2.0),
     (Game::DdNet, Way::GameLift, Way::GameLiftFallback, 1.25),
+];
+
+type Check = fn() -> Result<(), String>;
+
+const CHECKS: [(&str, Check); 6] = [
+    ("downloads", downloads),
+    ("crowd", crowd::play),
+    ("rejoin-doom", || rejoin::play(rejoin::Game::ChocolateDoom)),
+    ("rejoin-enet", || rejoin::play(rejoin::Game::GodotEnet)),
+    ("next-match-plain", || next_match::play(Mode::Plain)),
+    ("next-match-native", || next_match::play(Mode::Native)),
 ];
 
 struct Run {
@@ -51,7 +66,10 @@ pub fn main() -> ExitCode {
     }
     assert!(Command::new("ip").args(["link", "set", "lo", "up"]).status().unwrap().success());
     let words: Vec<_> = env::args().skip(1).filter(|word| word != "--bench").collect();
-    let holds = if words == ["check"] { check() } else { compare(&words) };
+    let holds = match words.split_first() {
+        Some((first, names)) if first == "check" => check(names),
+        _ => compare(&words),
+    };
     ExitCode::from(u8::from(!holds))
 }
 
@@ -77,7 +95,17 @@ fn play(game: Game, way: Way) -> Run {
     run
 }
 
-fn check() -> bool {
+/// `names` choose checks, by a part of their name.
+fn check(names: &[String]) -> bool {
+    let chosen =
+        CHECKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|it| name.contains(it)));
+    let results =
+        Vec::from_iter(chosen.map(|(_, check)| check().inspect_err(|why| eprintln!("FAILED: {why}"))));
+    assert!(!results.is_empty(), "the checks are {:?}", CHECKS.map(|(name, _)| name));
+    results.iter().all(Result::is_ok)
+}
+
+fn downloads() -> Result<(), String> {
     let own = TARGETS.into_iter().filter(|target| target.2 == Way::Direct);
     let failures = own.map(|(game, way, ..)| play(game, way)).filter(|run| {
         let Count { sent, overtaken, dropped } = run.count;
@@ -89,14 +117,13 @@ fn check() -> bool {
             || overtaken * 50 > sent
             || dropped * 100 > sent
     });
-    let holds = failures.count() == 0;
-    if !holds {
-        eprintln!(
-            "Each must finish, with at most 2% overtaken and 1% dropped, none by the gateway, and no warning."
+    if failures.count() > 0 {
+        return Err(
+            "each must finish, with at most 2% overtaken and 1% dropped, none by the gateway, and no warning"
+                .into(),
         );
     }
-    crowd::play();
-    holds
+    Ok(())
 }
 
 /// `words` choose targets, by their game or their way.
