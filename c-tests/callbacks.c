@@ -141,10 +141,10 @@ static void a_removed_log_is_not_called_again(void) {
     relaykit_router *router = new_router(NULL);
     CHECK_OK(relaykit_router_set_log(router, log_line, &seen));
     give_relays(router, 0);
-    CHECK_EQ(seen.lines, 1);
+    CHECK_EQ(seen.lines, 2); /* The update, and the new state. */
     CHECK_OK(relaykit_router_set_log(router, NULL, NULL));
     give_relays(router, 0);
-    CHECK_EQ(seen.lines, 1);
+    CHECK_EQ(seen.lines, 2);
     relaykit_router_free(router);
 }
 
@@ -182,7 +182,7 @@ static void calling_back_in_is_an_error_and_not_a_deadlock(void) {
     CHECK_OK(relaykit_router_set_log(router, reentering_log, router));
     give_relays(router, 0);
     CHECK_ADDR(send_one(router, 0), RELAY_2);
-    CHECK_EQ(reentries, 2);
+    CHECK_EQ(reentries, 3); /* Two log lines, and the pick. */
     CHECK_EQ(info_of(router).mode, RELAYKIT_MODE_RELAYED);
     relaykit_router_free(router);
 }

@@ -86,6 +86,7 @@ static void the_limits_are_exact(void) {
     CHECK_STATUS(relaykit_router_update(router, 0, endpoints, MOST, token), RELAYKIT_ERROR_INVALID_INPUT);
     CHECK_CONTAINS(relaykit_last_error(), "768");
 
+    CHECK_OK(relaykit_router_reset(router));
     memset(json, ' ', sizeof json);
     memcpy(json, answer, sizeof answer - 1);
     CHECK_STATUS(relaykit_router_update_json(router, 0, BYTES(json), LARGEST + 1, NULL), RELAYKIT_ERROR_INVALID_INPUT);

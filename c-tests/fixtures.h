@@ -14,6 +14,9 @@
 #define TOKEN "secret"
 #define TOKEN_BASE64 "c2VjcmV0"
 #define TOKEN_LEN 6
+/* What a keepalive carries unless the game has set a payload. */
+#define KEEPALIVE "\x0d\0\0\0relaykit"
+#define KEEPALIVE_LEN 12
 
 /* What tests fill memory with, to see whether the library wrote to it. */
 #define UNTOUCHED 0xa5

@@ -1,4 +1,4 @@
-/* A SessionKey in the details, up to the handshake. scripts/checks/gateway goes on from there, with a real gateway. */
+/* A SessionKey in the details, up to the handshake. cpp/native.cpp goes on from there, with the lab. */
 #include "fixtures.h"
 
 /* Both hold "secret", so that a leak shows. The token has the gateway's 72 bytes. */
@@ -36,6 +36,7 @@ static void a_key_makes_the_session_native(void) {
         CHECK(native.is_native == 1 && native.mode == RELAYKIT_MODE_RELAYED);
         CHECK(native.overhead > NATIVE_TOKEN_LEN && native.overhead <= 112);
 
+        CHECK_OK(relaykit_router_reset(router));
         CHECK_OK(update(router, no_keys[i]));
         const relaykit_info plain = info_of(router);
         CHECK(plain.is_native == 0 && plain.overhead == NATIVE_TOKEN_LEN);
@@ -63,6 +64,7 @@ static void json_may_hold_a_key(void) {
     for (size_t i = 0; i < 3; i++) {
         CHECK_OK(update_json(router, ",\"SessionKey\":\"" KEY "\""));
         CHECK_EQ(info_of(router).is_native, 1);
+        CHECK_OK(relaykit_router_reset(router));
         CHECK_OK(update_json(router, no_keys[i]));
         CHECK_EQ(info_of(router).is_native, 0);
     }
@@ -97,7 +99,8 @@ static void packets_wait_for_the_handshake(void) {
     }
 }
 
-static void polling_for_packets_lifts_the_mtu_of_a_native_session_alone(void) {
+/* The released switch is accepted, and changes nothing. */
+static void only_a_native_session_splits_what_is_past_the_mtu(void) {
     static const uint8_t payload[RELAYKIT_MAX_NATIVE_PAYLOAD + 1];
     uint8_t datagram[1500];
     relaykit_route route;
@@ -110,10 +113,10 @@ static void polling_for_packets_lifts_the_mtu_of_a_native_session_alone(void) {
         CHECK_OK(relaykit_router_set_poll_receive(router, on));
         CHECK_OK(relaykit_router_reset(router));
         CHECK_OK(update(router, KEY));
-        CHECK_STATUS(relaykit_router_outgoing(router, 0, payload, sizeof payload - 1, datagram, sizeof datagram, &route),
-                     on ? RELAYKIT_OK : RELAYKIT_ERROR_PAYLOAD_TOO_LARGE);
+        CHECK_OK(relaykit_router_outgoing(router, 0, payload, sizeof payload - 1, datagram, sizeof datagram, &route));
         CHECK_STATUS(relaykit_router_outgoing(router, 0, payload, sizeof payload, datagram, sizeof datagram, &route),
                      RELAYKIT_ERROR_PAYLOAD_TOO_LARGE);
+        CHECK_OK(relaykit_router_reset(router));
         CHECK_OK(update(router, NULL));
         CHECK_STATUS(relaykit_router_outgoing(router, 0, payload, 1450, datagram, sizeof datagram, &route),
                      RELAYKIT_ERROR_PAYLOAD_TOO_LARGE);
@@ -121,11 +124,40 @@ static void polling_for_packets_lifts_the_mtu_of_a_native_session_alone(void) {
     relaykit_router_free(router);
 }
 
+static void count_refusals(void *count, uint32_t level, const char *line) {
+    *(int *)count += level == RELAYKIT_LOG_WARNING && strstr(line, "refused an update");
+}
+
+static void no_update_weakens_a_match_until_reset(void) {
+    relaykit_router *router = relayed_router(NULL);
+    int logged = 0;
+    CHECK_OK(relaykit_router_set_log(router, count_refusals, &logged));
+    CHECK_STATUS(relaykit_router_update(router, 0, relays, 1, NULL), RELAYKIT_ERROR_DIRECT_REFUSED);
+    CHECK_CONTAINS(relaykit_last_error(), "reset");
+    CHECK_EQ(info_of(router).mode, RELAYKIT_MODE_RELAYED);
+
+    CHECK_OK(update(router, KEY));
+    check_refused(update(router, NULL), "reset");
+    check_refused(update_json(router, ""), "reset");
+    CHECK_OK(relaykit_router_close(router, 0));
+    check_refused(relaykit_router_update(router, 0, relays, 3, NATIVE_TOKEN), "reset");
+    CHECK_STATUS(relaykit_router_update(router, 0, relays, 1, NULL), RELAYKIT_ERROR_DIRECT_REFUSED);
+    CHECK_EQ(info_of(router).is_native, 1);
+    CHECK_EQ(logged, 5);
+
+    CHECK_OK(relaykit_router_reset(router));
+    CHECK_OK(update(router, NULL));
+    CHECK_OK(relaykit_router_reset(router));
+    CHECK_OK(relaykit_router_update(router, 0, relays, 1, NULL));
+    CHECK_EQ(info_of(router).mode, RELAYKIT_MODE_DIRECT);
+    relaykit_router_free(router);
+}
+
 static void requiring_encryption_refuses_plain_details(void) {
     const relaykit_router_config config = {.size = sizeof config, .require_encryption = 1};
     relaykit_router *router = new_router(&config);
-    CHECK_OK(update(router, KEY));
     check_refused(update(router, NULL), "requires encryption");
+    CHECK_OK(update(router, KEY));
     CHECK(info_of(router).is_native == 1 && info_of(router).native_version == 0);
     relaykit_router_free(router);
 }
@@ -142,7 +174,8 @@ int main(void) {
     RUN(a_bad_key_is_refused_and_changes_nothing);
     RUN(json_may_hold_a_key);
     RUN(packets_wait_for_the_handshake);
-    RUN(polling_for_packets_lifts_the_mtu_of_a_native_session_alone);
+    RUN(only_a_native_session_splits_what_is_past_the_mtu);
+    RUN(no_update_weakens_a_match_until_reset);
     RUN(requiring_encryption_refuses_plain_details);
     RUN(a_plain_session_ignores_redundant);
     return 0;

@@ -25,15 +25,20 @@ static relaykit_endpoint_stats endpoint_of(relaykit_router *router, size_t index
 }
 
 static void a_keepalive_is_due_at_the_deadline(void) {
-    relaykit_router *router = relayed_router(NULL);
-    CHECK_EQ(deadline_of(router, 0), 5 * SECOND);
-    CHECK_STATUS(relaykit_router_poll_transmit(router, 5 * SECOND - 1, datagram, 100, &route), RELAYKIT_NONE);
-    CHECK_STATUS(relaykit_router_poll_transmit(router, 5 * SECOND, datagram, TOKEN_LEN - 1, &route),
+    const uint64_t first_us = 20 * SECOND, due_us = first_us + 12 * SECOND;
+    const size_t length = TOKEN_LEN + KEEPALIVE_LEN;
+    relaykit_router *router = router_with_policy(RELAYKIT_POLICY_FALLBACK);
+    /* None goes before the game's first packet. */
+    CHECK_STATUS(relaykit_router_poll_transmit(router, first_us, datagram, 100, &route), RELAYKIT_NONE);
+    CHECK_OK(hear_from(router, first_us, send_one(router, first_us)));
+    CHECK_EQ(deadline_of(router, first_us), due_us);
+    CHECK_STATUS(relaykit_router_poll_transmit(router, due_us - 1, datagram, 100, &route), RELAYKIT_NONE);
+    CHECK_STATUS(relaykit_router_poll_transmit(router, due_us, datagram, length - 1, &route),
                  RELAYKIT_ERROR_BUFFER_TOO_SMALL);
-    CHECK_OK(relaykit_router_poll_transmit(router, 5 * SECOND, datagram, TOKEN_LEN, &route));
-    CHECK_EQ(route.length, TOKEN_LEN);
-    CHECK(memcmp(datagram, TOKEN, TOKEN_LEN) == 0);
-    CHECK_STATUS(relaykit_router_poll_transmit(router, 5 * SECOND, datagram, 100, &route), RELAYKIT_NONE);
+    CHECK_OK(relaykit_router_poll_transmit(router, due_us, datagram, length, &route));
+    CHECK_EQ(route.length, length);
+    CHECK(memcmp(datagram, TOKEN KEEPALIVE, length) == 0);
+    CHECK_STATUS(relaykit_router_poll_transmit(router, due_us, datagram, 100, &route), RELAYKIT_NONE);
     CHECK_EQ(stats_of(router).keepalives_sent, 1);
     relaykit_router_free(router);
 }
@@ -48,8 +53,9 @@ static void a_keepalive_carries_a_copy_of_the_games_payload(void) {
     CHECK_EQ(route.length, TOKEN_LEN + 4);
     CHECK(memcmp(datagram, TOKEN "idle", route.length) == 0);
     CHECK_OK(relaykit_router_set_keepalive_payload(router, NULL, 0));
-    CHECK_OK(relaykit_router_poll_transmit(router, 10 * SECOND, datagram, 100, &route));
-    CHECK_EQ(route.length, TOKEN_LEN);
+    send_one(router, 5 * SECOND);
+    CHECK_OK(relaykit_router_poll_transmit(router, 17 * SECOND, datagram, 100, &route));
+    CHECK_EQ(route.length, TOKEN_LEN + KEEPALIVE_LEN);
     relaykit_router_free(router);
 }
 

@@ -179,7 +179,7 @@ static void keepalives_come_from_the_thread_or_else_from_recv(void) {
             CHECK_EQ(stats_of(router).keepalives_sent, 0);
             CHECK_STATUS(relaykit_socket_recv(managed, &byte, 1, &len, 0), RELAYKIT_NONE);
         }
-        CHECK_EQ(relay_echo(&own) + relay_echo(&own), 1);
+        CHECK_EQ(relay_echo(&own) + relay_echo(&own), 1 + KEEPALIVE_LEN);
         relaykit_socket_free(managed);
         relaykit_router_free(router);
         udp_close(own.udp);

@@ -8,8 +8,7 @@ static relaykit_connection_status status_at(relaykit_router *router, uint64_t no
 }
 
 static void a_match_goes_through_every_state(void) {
-    const relaykit_router_config config = {.size = sizeof config, .state_events = 1};
-    relaykit_router *router = relayed_router(&config);
+    relaykit_router *router = relayed_router(NULL);
     CHECK_EQ(status_at(router, 0).state, RELAYKIT_STATE_CONNECTING);
     send_one(router, 0);
     CHECK_OK(hear_from(router, MS, addr(RELAY_0)));
@@ -30,6 +29,15 @@ static void a_match_goes_through_every_state(void) {
     relaykit_router_free(router);
 }
 
+static void the_released_switch_for_state_events_changes_nothing(void) {
+    for (uint32_t on = 0; on <= 1; on++) {
+        const relaykit_router_config config = {.size = sizeof config, .state_events = on};
+        relaykit_router *router = relayed_router(&config);
+        CHECK_EQ(find_event(router, 0, RELAYKIT_EVENT_STATE_CHANGED).state, RELAYKIT_STATE_CONNECTING);
+        relaykit_router_free(router);
+    }
+}
+
 static void bad_arguments_are_refused(void) {
     relaykit_router *router = new_router(NULL);
     relaykit_connection_status status = {0};
@@ -43,7 +51,7 @@ static void bad_arguments_are_refused(void) {
 static void everything_has_a_name(void) {
     for (uint32_t number = 0; number < 200; number++) {
         const int is_reason = number <= RELAYKIT_CLOSE_KICKED ||
-                              (number >= RELAYKIT_REASON_NEVER_ANSWERED && number <= RELAYKIT_REASON_SERVER_SILENT);
+                              (number >= RELAYKIT_REASON_NEVER_ANSWERED && number <= RELAYKIT_REASON_PATH_IDLE);
         CHECK_CONTAINS(relaykit_reason_name(number), is_reason ? "RELAYKIT_" : "unknown reason");
         CHECK_CONTAINS(relaykit_state_name(number), number <= RELAYKIT_STATE_CLOSED ? "_STATE_" : "unknown state");
         const int is_event = number >= 1 && number <= RELAYKIT_EVENT_STATE_CHANGED;
@@ -54,6 +62,7 @@ static void everything_has_a_name(void) {
 
 int main(void) {
     RUN(a_match_goes_through_every_state);
+    RUN(the_released_switch_for_state_events_changes_nothing);
     RUN(bad_arguments_are_refused);
     RUN(everything_has_a_name);
     return 0;

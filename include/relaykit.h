@@ -5,8 +5,9 @@
  * starts a thread only where a function says so.
  *
  * THE LOOP. Make a router and give it your backend's answer (relaykit_router_update_json). Then call
- * relaykit_router_outgoing before each sendto and relaykit_router_incoming after each recvfrom. Every tick, once
- * you have read your socket, drain relaykit_router_poll_transmit and relaykit_router_poll_event.
+ * relaykit_router_outgoing before each sendto. After each recvfrom, call relaykit_router_incoming and drain
+ * relaykit_router_poll_receive. Every tick, once you have read your socket, drain relaykit_router_poll_transmit and
+ * relaykit_router_poll_event.
  *
  * TIME. now_us is relaykit_now_us(), or any steady microsecond clock while no library thread shares the
  * router. Threads may hand in times slightly out of order.
@@ -692,8 +693,9 @@ relaykit_status relaykit_router_acks_stalled(struct relaykit_router *router, uin
 relaykit_status relaykit_router_network_changed(struct relaykit_router *router, uint64_t now_us);
 
 // Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: drain
-// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then stop,
-// and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same address.
+// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then
+// stop, and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same
+// address.
 relaykit_status relaykit_router_close(struct relaykit_router *router,
                                       uint64_t now_us);
 
@@ -740,7 +742,8 @@ relaykit_status relaykit_router_outgoing_in_place(struct relaykit_router *router
 relaykit_status relaykit_router_pick(struct relaykit_router *router, uint64_t now_us, struct relaykit_pick *pick);
 
 // Writes a payload into `datagram` behind the token of a `relaykit_router_pick`, even if an update came in between.
-// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
+// Send it to `route`: a native session ignores the pick.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 relaykit_status relaykit_router_frame(struct relaykit_router *router,
                                       uint64_t now_us,
                                       const struct relaykit_pick *pick,
@@ -764,10 +767,10 @@ relaykit_status relaykit_router_incoming(struct relaykit_router *router,
 // It has no effect: a native session always repairs loss and splits packets.
 relaykit_status relaykit_router_set_poll_receive(struct relaykit_router *router, uint32_t on);
 
-// Call it after each `relaykit_router_incoming`, whatever that returned,
-// while it returns `RELAYKIT_OK`. Each call writes a further packet from the game server to the start of `buffer`:
-// one that shared a datagram, or came in pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256
-// packets and 64 KiB can wait. Errors: BUFFER_TOO_SMALL, and the packet stays.
+// Call it after each `relaykit_router_incoming`, whatever that returned, while it returns `RELAYKIT_OK`. Each call
+// writes a further packet from the game server to the start of `buffer`: one that shared a datagram, or came in
+// pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256 packets and 64 KiB can wait.
+// Errors: BUFFER_TOO_SMALL, and the packet stays.
 relaykit_status relaykit_router_poll_receive(struct relaykit_router *router,
                                              uint8_t *buffer,
                                              size_t capacity,
@@ -873,10 +876,9 @@ relaykit_status relaykit_socket_new(struct relaykit_router *router,
 void relaykit_socket_free(struct relaykit_socket *socket);
 
 // Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet is
-// lost, as any UDP packet may be, and the router hears of it. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, OVER_LIMIT, CLOSED.
-relaykit_status relaykit_socket_send(struct relaykit_socket *socket,
-                                     const uint8_t *payload,
-                                     size_t len);
+// lost, as any UDP packet may be, and the router hears of it.
+// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, OVER_LIMIT, CLOSED.
+relaykit_status relaykit_socket_send(struct relaykit_socket *socket, const uint8_t *payload, size_t len);
 
 // Receives a packet from the game server and sets `*len`, or returns `RELAYKIT_NONE` after `timeout_ms`; 0
 // never blocks. Datagrams from any other address are dropped. Errors: BUFFER_TOO_SMALL, after which the packet is kept

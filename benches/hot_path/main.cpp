@@ -19,7 +19,7 @@
 
 // From egress.rs. A datagram is 512 bytes of room.
 extern "C" {
-struct Egress *egress_new(uint8_t version);
+struct Egress *egress_new();
 void egress_free(Egress *);
 void egress_receive(Egress *, uint64_t now_us, uint16_t port, const uint8_t *datagram, size_t len);
 size_t egress_reply(Egress *, uint16_t *port, uint8_t *datagram);
@@ -203,8 +203,7 @@ private:
 // egress to answer them and for the probes.
 class NativeMatch : Library {
 public:
-    explicit NativeMatch(uint8_t version) : Library(4), egress_(egress_new(version)) {
-        relaykit_router_set_poll_receive(router_, 1);
+    NativeMatch() : Library(4), egress_(egress_new()) {
         relaykit_addr_parse("127.0.0.1:1", &relay_);
         play();
     }
@@ -337,8 +336,8 @@ template <class Client> Series two_threads(int endpoints) {
     return {[match = std::make_shared<Match<Client>>(endpoints)] { return match->two_threads(); }};
 }
 
-Series native(uint8_t version) {
-    return {[match = std::make_shared<NativeMatch>(version)] { return match->one_thread(); }};
+Series native() {
+    return {[match = std::make_shared<NativeMatch>()] { return match->one_thread(); }};
 }
 
 struct Case {
@@ -361,8 +360,7 @@ int main(int argc, char **argv) {
         {"64-endpoints", one_thread<Library>(64), one_thread<Plain>(64)},
         {"two-threads", two_threads<Library>(4), two_threads<Plain>(4)},
         {"with-polls", one_thread<PolledLibrary>(4), one_thread<Plain>(4)},
-        {"native", native(2), one_thread<Plain>(4)},
-        {"native-v1", native(1), one_thread<Plain>(4)},
+        {"native", native(), one_thread<Plain>(4)},
     };
     if (argc > 1) {
         auto is_other = [&](const Case &each) { return each.name != std::string(argv[1]); };

@@ -22,6 +22,7 @@ relaykit_add_cpp_test(ping)
 relaykit_add_cpp_test(macros)
 relaykit_add_cpp_test(gamelift)
 relaykit_add_cpp_test(udp)
+relaykit_add_cpp_test(native)
 relaykit_add_cpp_test(sockets)
 relaykit_add_cpp_test(connection)
 

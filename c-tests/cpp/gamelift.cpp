@@ -54,12 +54,14 @@ static void an_endpoint_keeps_its_token() {
 
     CHECK_EQ(framed(old_endpoint, std::string(4000, 'x')).size(), 4005);
     CHECK(Manager::GetModifiedData(old_endpoint, "x", SIZE_MAX).empty());
-    CHECK(Manager::UpdateEndpointsAndToken({"192.0.2.9:1"}, ""));
+    CHECK(!Manager::UpdateEndpointsAndToken({"192.0.2.9:1"}, ""));
+    CHECK(Manager::Init<PlayerGatewayFallbackAlgorithm>() && Manager::UpdateEndpointsAndToken({"192.0.2.9:1"}, ""));
     CHECK(framed(Manager::GetHealthyEndpoint(), "direct") == "direct");
 }
 
 static void relays_share_one_canonical_address() {
     CHECK(Manager::Init<PlayerGatewayFallbackAlgorithm>() && Manager::UpdateEndpointsAndToken(kRelays, kToken));
+    CHECK(!framed(Manager::GetHealthyEndpoint(), "hello").empty());
     const auto source = native<sockaddr_in>(kRelays[2]);
     Manager::MarkEndpointReceived(source);
     const sockaddr_in v4 = Manager::GetCanonicalServerAddress(source);
@@ -73,6 +75,35 @@ static void relays_share_one_canonical_address() {
     // Replies still come from a relay that an update has just removed.
     CHECK(Manager::UpdateEndpointsAndToken({"192.0.2.9:1"}, kToken));
     CHECK(name_of(Manager::GetCanonicalServerAddress(source)) == kRelays[0]);
+}
+
+// These calls send no keepalives. They read the real clock, so the later times go to the router underneath.
+static void an_idle_path_shows_in_the_status_and_the_log() {
+    constexpr uint64_t kSecond = 1'000'000;
+    relaykit::Router& router = Manager::GetRouter();
+    for (const bool asks_for_status : {true, false}) {
+        std::string warnings;
+        CHECK(Manager::Init<PlayerGatewayFallbackAlgorithm>() && Manager::UpdateEndpointsAndToken(kRelays, kToken));
+        CHECK(router.set_log([&](uint32_t level, const char* line) {
+            if (level == RELAYKIT_LOG_WARNING) warnings += line;
+        }));
+        const auto endpoint = Manager::GetHealthyEndpoint();
+        CHECK(framed(endpoint, "hello") == "TOKENhello");
+        Manager::MarkEndpointReceived(endpoint.address);
+        const uint64_t start = relaykit::now_us(), later = start + 70 * kSecond;
+
+        if (asks_for_status) {
+            CHECK(router.status(start + 20 * kSecond).state == RELAYKIT_STATE_CONNECTED && warnings.empty());
+            CHECK_EQ(router.status(later).state, RELAYKIT_STATE_RECONNECTING);
+            CHECK_EQ(router.status(later).reason, RELAYKIT_REASON_PATH_IDLE);
+        }
+        // What GetHealthyEndpoint and GetModifiedData call.
+        char datagram[16];
+        CHECK(router.frame(router.pick(later), "hello", 5, datagram, sizeof datagram, later));
+        CHECK_CONTAINS(warnings.c_str(), "closed the path");
+        CHECK_EQ(router.status(later).reason, RELAYKIT_REASON_NONE);
+        CHECK(router.set_log(nullptr));
+    }
 }
 
 class Always : public PlayerGatewayAlgorithm {
@@ -109,6 +140,7 @@ int main() {
     RUN(every_spelling_reaches_one_manager);
     RUN(an_endpoint_keeps_its_token);
     RUN(relays_share_one_canonical_address);
+    RUN(an_idle_path_shows_in_the_status_and_the_log);
     RUN(algorithms_swap_in_mid_match);
     RUN(periodic_updates_run_until_stopped);
 }

@@ -116,6 +116,7 @@ static void details_come_as_json() {
 static void polls_follow_the_clock() {
     Router router = connected();
     CHECK(router.set_keepalive_payload("ping", 4));
+    CHECK_EQ(router.poll_event(0).kind, RELAYKIT_EVENT_STATE_CHANGED);
     CHECK(!router.poll_transmit(buffer, sizeof buffer, 0) && !router.poll_event(0));
     CHECK_EQ(router.next_deadline(0), 5 * kSecond);
     const uint32_t budget = router.budget(0);
@@ -199,7 +200,8 @@ static void a_key_makes_the_session_native() {
     const auto probe = router.poll_transmit(buffer, sizeof buffer);
     CHECK(probe && probe.count == 1);
     CHECK_STATUS(router.incoming(probe.to[0], buffer, probe.size).status, RELAYKIT_NONE);
-    CHECK(router.update(kRelays, kToken) && !router.info().is_native);
+    CHECK(router.set_poll_receive());  // The released switch is still accepted.
+    CHECK(router.reset() && router.update(kRelays, kToken) && !router.info().is_native);
 }
 
 int main() {

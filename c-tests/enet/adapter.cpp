@@ -103,11 +103,10 @@ static void both_ends_keep_to_a_small_mtu_over_ipv6_relays() {
     CHECK_STR(match.client.adapter.error(), "");
 }
 
-static void a_message_of_more_packets_than_the_rate_limit_arrives() {
-    Match match("--delay 5ms");
+static void send_a_large_message(Match& match, size_t size) {
     ENetPeer* peer = match.client.adapter.connect(1);
     match.echo(1);
-    Bytes message(200'000), arrived;
+    Bytes message(size), arrived;
     for (size_t i = 0; i < message.size(); i++) message[i] = static_cast<enet_uint8>(i % 251);
     CHECK_EQ(enet_peer_send(peer, 0, enet_packet_create(message.data(), message.size(), ENET_PACKET_FLAG_RELIABLE)), 0);
     CHECK(eventually([&] {
@@ -120,6 +119,19 @@ static void a_message_of_more_packets_than_the_rate_limit_arrives() {
         return true;
     }));
     CHECK(arrived == message);
+}
+
+static void a_message_of_more_packets_than_the_rate_limit_arrives() {
+    Match match("--delay 5ms");
+    send_a_large_message(match, 200'000);
+}
+
+static void packets_that_a_native_session_refuses_are_sent_again() {
+    relaykit::RouterConfig config;
+    config.rate_limit = 30;
+    Match match("--native --delay 5ms", config);
+    send_a_large_message(match, 50'000);
+    CHECK_CONTAINS(match.client.adapter.error(), "rate limit");
 }
 
 static void a_blocking_service_wakes_for_a_reply() {
@@ -153,8 +165,26 @@ static void bad_datagrams_and_failed_sends_fail_no_service() {
 
     CHECK(match.router.reset());
     match.play_until(3, [&] { return *match.client.adapter.error() != 0; });
-    CHECK(match.router.update_json(match.lab.details()));
-    match.echo(3);
+    CHECK_CONTAINS(match.client.adapter.error(), "details");
+}
+
+static void a_restarted_game_has_a_new_port_beside_its_old_peer() {
+    const ENetAddress local = enet_echo::loopback(0);
+    ENetHost* server = enet_host_create(&local, 2, 1, 0, 0);
+    const Lab lab("--native --server 127.0.0.1:" + std::to_string(server->address.port));
+    for (size_t run = 1; run <= 2; run++) {
+        // It ends as a crash does, with no word to the server or the gateway.
+        relaykit::Router router;
+        Client client(router);
+        CHECK(router.update_json(lab.details()) && client.adapter.connect(1));
+        CHECK(eventually([&] {
+            ENetEvent event;
+            client.tick(0);
+            return enet_host_service(server, &event, 10) >= 0 && server->connectedPeers == run;
+        }));
+    }
+    CHECK(server->peers[0].address.port != server->peers[1].address.port);
+    enet_host_destroy(server);
 }
 
 static void connect_says_why_it_fails() {
@@ -196,8 +226,10 @@ int main() {
     RUN(leaves_a_relay_that_fails_on_the_way_up);
     RUN(both_ends_keep_to_a_small_mtu_over_ipv6_relays);
     RUN(a_message_of_more_packets_than_the_rate_limit_arrives);
+    RUN(packets_that_a_native_session_refuses_are_sent_again);
     RUN(a_blocking_service_wakes_for_a_reply);
     RUN(bad_datagrams_and_failed_sends_fail_no_service);
+    RUN(a_restarted_game_has_a_new_port_beside_its_old_peer);
     RUN(connect_says_why_it_fails);
     RUN(the_example_gets_its_answer);
     enet_deinitialize();

@@ -96,6 +96,15 @@ EXPORT void with_threads(int cycle) {
     udp_close(relay.udp);
 }
 
+/* A native session registers a fork handler. */
+EXPORT void before_a_fork(void) {
+    const char *relay = RELAY_0;
+    relaykit_router *router = new_router(NULL);
+    CHECK_OK(relaykit_router_update_with_key(router, 0, &relay, 1, TOKEN_BASE64, "AAAAAAAAAAAAAAAAAAAAAA=="));
+    CHECK_EQ(info_of(router).is_native, 1);
+    relaykit_router_free(router);
+}
+
 EXPORT void during_a_lookup(void (*wait_for_lookup)(void)) {
     relaykit_ping *ping = start_ping("localhost", 7770);
     wait_for_lookup();

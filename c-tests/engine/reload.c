@@ -14,6 +14,7 @@ typedef FARPROC symbol;
 #else
 #include <dlfcn.h>
 #include <netdb.h>
+#include <sys/wait.h>
 typedef void *module;
 typedef void *symbol;
 #define module_load(path) dlopen(path, RTLD_NOW)
@@ -77,6 +78,18 @@ static void repeat(thread_body body) {
     }
 }
 
+#ifndef _WIN32
+/* A fork handler that outlived its library would crash the child. */
+static void fork_after_an_unload(void) {
+    int outcome = -1;
+    cycle_without_threads(NULL);
+    const pid_t child = fork();
+    if (child == 0) _Exit(0);
+    CHECK(child > 0 && waitpid(child, &outcome, 0) == child);
+    CHECK_EQ(outcome, 0);
+}
+#endif
+
 #ifdef __linux__
 static int lookups, released;
 
@@ -110,6 +123,10 @@ int main(int count, char **arguments) {
 #ifdef __linux__
     int descriptors = open_descriptors();
     if (strcmp(test_case, "during_a_lookup") == 0) unload_during_a_lookup();
+    else
+#endif
+#ifndef _WIN32
+    if (strcmp(test_case, "before_a_fork") == 0) fork_after_an_unload();
     else
 #endif
         repeat(strcmp(test_case, "with_threads") == 0 ? cycle_with_threads : cycle_without_threads);

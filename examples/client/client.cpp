@@ -25,12 +25,12 @@ static void transmit(int udp, const relaykit::Route& route) {
 }
 
 static void play(int udp, relaykit::Router& router, Game& game) {
-    uint8_t buffer[RELAYKIT_MAX_NATIVE_PAYLOAD];
-    router.set_poll_receive();  // A native session can then repair loss and split large packets.
+    // One for each direction, so that the game may send while it handles a packet.
+    uint8_t out[1500], in[RELAYKIT_MAX_NATIVE_PAYLOAD];
     while (!game.is_over()) {
         // Send: the router chooses a relay and puts the token in front.
         if (const auto input = game.due_input()) {
-            const auto route = router.outgoing(input->data(), input->size(), buffer, sizeof buffer);
+            const auto route = router.outgoing(input->data(), input->size(), out, sizeof out);
             transmit(udp, route);
             game.show_route(route);
         }
@@ -40,16 +40,16 @@ static void play(int udp, relaykit::Router& router, Game& game) {
         if (poll(&readable, 1, game.ms_until_input()) > 0) {
             sockaddr_storage from{};
             socklen_t from_size = sizeof from;
-            const ssize_t size = recvfrom(udp, buffer, sizeof buffer, MSG_DONTWAIT, (sockaddr*)&from, &from_size);
+            const ssize_t size = recvfrom(udp, in, sizeof in, MSG_DONTWAIT, (sockaddr*)&from, &from_size);
             if (size < 0) continue;
-            if (const auto packet = router.incoming(relaykit::from_sockaddr(from), buffer, size_t(size))) {
+            if (const auto packet = router.incoming(relaykit::from_sockaddr(from), in, size_t(size))) {
                 game.receive(packet.data, packet.size);
             }
-            while (const auto packet = router.poll_receive(buffer, sizeof buffer)) game.receive(packet.data, packet.size);
+            while (const auto packet = router.poll_receive(in, sizeof in)) game.receive(packet.data, packet.size);
         }
 
         // Upkeep: keepalives, and news of the relays.
-        while (const auto route = router.poll_transmit(buffer, sizeof buffer)) transmit(udp, route);
+        while (const auto route = router.poll_transmit(out, sizeof out)) transmit(udp, route);
         while (const auto event = router.poll_event()) game.show_event(event);
     }
 }

@@ -117,7 +117,9 @@ static void play_match(const Backend& backend, const json& seat) {
     char buffer[1500];
     for (; !game.is_over() && !quit; std::this_thread::sleep_for(tick)) {
         const std::string input = game.input();
-        require(udp.send(input.data(), input.size()));
+        const relaykit::Result sent = udp.send(input.data(), input.size());
+        // The next input replaces one that was past the limit, and an event says why a session has closed.
+        if (sent.status != RELAYKIT_ERROR_OVER_LIMIT && sent.status != RELAYKIT_ERROR_CLOSED) require(sent);
         while (const auto packet = udp.recv(buffer, sizeof buffer)) game.receive(packet.data, packet.size);
         while (const auto event = router.poll_event()) handle(event);
     }

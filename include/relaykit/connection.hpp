@@ -28,7 +28,7 @@ public:
         return address;
     }
 
-    /// A native session says goodbye first.
+    /// It first says goodbye to relaykit's gateway.
     void close() { open_.reset(); }
     bool is_open() const { return open_ != nullptr; }
 

@@ -136,6 +136,7 @@ private:
             size += part->dataLength;
         }
         if (socket_.send(packet, size)) return static_cast<int>(size);
+        // To ENet, 0 is a full send buffer: it sends what was reliable again.
         fail(last_error());
         return 0;
     }

@@ -90,7 +90,8 @@ public:
 
     // Each packet. None of these allocates.
 
-    /// Before sendto: frames the payload into `buffer`.
+    /// Before sendto: frames the payload into `buffer`. After RELAYKIT_ERROR_OVER_LIMIT or any other failure the route
+    /// is empty, and the packet is not sent.
     ResultOf<Route> outgoing(const void* payload, size_t len, void* buffer, size_t capacity,
                              uint64_t now = now_us()) {
         relaykit_route c;
@@ -105,7 +106,7 @@ public:
                      buffer, c);
     }
 
-    /// Without a copy: the payload is the `len` bytes at `buffer + headroom`.
+    /// Without a copy: the payload is the `len` bytes at `buffer + headroom`. A native session encrypts over it.
     ResultOf<Route> outgoing_in_place(void* buffer, size_t headroom, size_t len, uint64_t now = now_us()) {
         relaykit_route c;
         size_t offset = 0;
@@ -133,12 +134,11 @@ public:
         return packet(relaykit_router_incoming(handle_, now, &from, bytes(datagram), len, &c), datagram, c);
     }
 
-    /// Promises to drain `poll_receive` after each `incoming`, and `poll_transmit` after each tick's sends. A native
-    /// session then repairs loss, and splits packets to fit the path.
+    /// It has no effect: a native session always repairs loss and splits packets.
     Result set_poll_receive(bool on = true) { return {relaykit_router_set_poll_receive(handle_, on)}; }
 
     /// After each `incoming`, while it is true: a further packet for the game, written to `buffer`.
-    /// RELAYKIT_MAX_NATIVE_PAYLOAD bytes are always enough.
+    /// RELAYKIT_MAX_NATIVE_PAYLOAD bytes are always enough. Without it, `incoming` gives RELAYKIT_ERROR_NOT_DRAINED.
     ResultOf<Packet> poll_receive(void* buffer, size_t capacity) {
         relaykit_delivery c;
         return packet(relaykit_router_poll_receive(handle_, bytes(buffer), capacity, &c), buffer, c);

@@ -31,6 +31,7 @@ public:
     explicit Socket(RouterRef router, const relaykit_socket_config& config = SocketConfig())
         : Owner(relaykit_socket_new, router.handle(), &config) {}
 
+    /// RELAYKIT_ERROR_OVER_LIMIT leaves the socket working: send the packet later, or leave it out.
     Result send(const void* payload, size_t len) {
         return {relaykit_socket_send(handle(), static_cast<const uint8_t*>(payload), len)};
     }

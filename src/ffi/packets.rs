@@ -201,7 +201,8 @@ pub unsafe extern "C" fn relaykit_router_pick(
 }
 
 /// Writes a payload into `datagram` behind the token of a `relaykit_router_pick`, even if an update came in between.
-/// Send it to `route`: a native session ignores the pick. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
+/// Send it to `route`: a native session ignores the pick.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, BUFFER_TOO_SMALL, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_frame(
     router: *mut relaykit_router,
@@ -273,10 +274,10 @@ pub unsafe extern "C" fn relaykit_router_set_poll_receive(
     unsafe { with(router, |_| Ok(())) }
 }
 
-/// Call it after each `relaykit_router_incoming`, whatever that returned,
-/// while it returns `RELAYKIT_OK`. Each call writes a further packet from the game server to the start of `buffer`:
-/// one that shared a datagram, or came in pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256
-/// packets and 64 KiB can wait. Errors: BUFFER_TOO_SMALL, and the packet stays.
+/// Call it after each `relaykit_router_incoming`, whatever that returned, while it returns `RELAYKIT_OK`. Each call
+/// writes a further packet from the game server to the start of `buffer`: one that shared a datagram, or came in
+/// pieces. `RELAYKIT_MAX_NATIVE_PAYLOAD` bytes are always enough. Up to 256 packets and 64 KiB can wait.
+/// Errors: BUFFER_TOO_SMALL, and the packet stays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_poll_receive(
     router: *mut relaykit_router,

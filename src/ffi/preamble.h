@@ -5,8 +5,9 @@
  * starts a thread only where a function says so.
  *
  * THE LOOP. Make a router and give it your backend's answer (relaykit_router_update_json). Then call
- * relaykit_router_outgoing before each sendto and relaykit_router_incoming after each recvfrom. Every tick, once
- * you have read your socket, drain relaykit_router_poll_transmit and relaykit_router_poll_event.
+ * relaykit_router_outgoing before each sendto. After each recvfrom, call relaykit_router_incoming and drain
+ * relaykit_router_poll_receive. Every tick, once you have read your socket, drain relaykit_router_poll_transmit and
+ * relaykit_router_poll_event.
  *
  * TIME. now_us is relaykit_now_us(), or any steady microsecond clock while no library thread shares the
  * router. Threads may hand in times slightly out of order.

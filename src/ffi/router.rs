@@ -199,8 +199,9 @@ pub unsafe extern "C" fn relaykit_router_network_changed(
 }
 
 /// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: drain
-/// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then stop,
-/// and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same address.
+/// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then
+/// stop, and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same
+/// address.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_close(router: *mut relaykit_router, now_us: u64) -> relaykit_status {
     // SAFETY: the header's contract for pointers.

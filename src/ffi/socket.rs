@@ -67,7 +67,8 @@ pub unsafe extern "C" fn relaykit_socket_free(socket: *mut relaykit_socket) {
 }
 
 /// Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet is
-/// lost, as any UDP packet may be, and the router hears of it. Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, OVER_LIMIT, CLOSED.
+/// lost, as any UDP packet may be, and the router hears of it.
+/// Errors: NO_DETAILS, PAYLOAD_TOO_LARGE, OVER_LIMIT, CLOSED.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_socket_send(
     socket: *mut relaykit_socket,

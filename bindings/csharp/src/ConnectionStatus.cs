@@ -32,6 +32,8 @@ namespace Relaykit
         ServerForbidden = (int)Native.RELAYKIT_REASON_SERVER_FORBIDDEN,
         ServerUnreachable = (int)Native.RELAYKIT_REASON_SERVER_UNREACHABLE,
         ServerSilent = (int)Native.RELAYKIT_REASON_SERVER_SILENT,
+        OtherVersion = (int)Native.RELAYKIT_REASON_OTHER_VERSION,
+        PathIdle = (int)Native.RELAYKIT_REASON_PATH_IDLE,
     }
 
     /// <summary>All that a connection screen and a network overlay need.</summary>

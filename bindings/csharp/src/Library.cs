@@ -29,6 +29,13 @@ namespace Relaykit
             if (status < 0) throw new RelaykitException((ErrorCode)status, Text.Read(Native.relaykit_last_error()));
             return status == Native.RELAYKIT_OK;
         }
+
+        /// <summary>A correct game meets these refusals in play, so they neither throw nor allocate.</summary>
+        internal static SendResult CheckSend(int status)
+        {
+            if (status != Native.RELAYKIT_ERROR_OVER_LIMIT && status != Native.RELAYKIT_ERROR_CLOSED) Check(status);
+            return (SendResult)status;
+        }
     }
 
     /// <summary>Why a call failed.</summary>
@@ -43,6 +50,17 @@ namespace Relaykit
         Reentrant = Native.RELAYKIT_ERROR_REENTRANT,
         System = Native.RELAYKIT_ERROR_SYSTEM,
         Panic = Native.RELAYKIT_ERROR_PANIC,
+        NotDrained = Native.RELAYKIT_ERROR_NOT_DRAINED,
+    }
+
+    /// <summary>Whether the library took your packet.</summary>
+    public enum SendResult
+    {
+        Accepted = Native.RELAYKIT_OK,
+        /// <summary>You are past the rate limit, or too many packets wait already. Send it later.</summary>
+        OverLimit = Native.RELAYKIT_ERROR_OVER_LIMIT,
+        /// <summary>The player was replaced or kicked. Nothing is sent until Router.Reset.</summary>
+        Closed = Native.RELAYKIT_ERROR_CLOSED,
     }
 
     /// <summary>A failed call, which has changed nothing.</summary>

@@ -48,6 +48,8 @@ namespace Relaykit
         internal const uint RELAYKIT_REASON_SERVER_FORBIDDEN = 108;
         internal const uint RELAYKIT_REASON_SERVER_UNREACHABLE = 109;
         internal const uint RELAYKIT_REASON_SERVER_SILENT = 110;
+        internal const uint RELAYKIT_REASON_OTHER_VERSION = 111;
+        internal const uint RELAYKIT_REASON_PATH_IDLE = 112;
         internal const uint RELAYKIT_EVENT_RELAY_DOWN = 1;
         internal const uint RELAYKIT_EVENT_RELAY_UP = 2;
         internal const uint RELAYKIT_EVENT_ALL_SILENT = 3;
@@ -535,5 +537,8 @@ namespace Relaykit
         internal const int RELAYKIT_ERROR_REENTRANT = -7;
         internal const int RELAYKIT_ERROR_SYSTEM = -8;
         internal const int RELAYKIT_ERROR_PANIC = -9;
+        internal const int RELAYKIT_ERROR_OVER_LIMIT = -10;
+        internal const int RELAYKIT_ERROR_CLOSED = -11;
+        internal const int RELAYKIT_ERROR_NOT_DRAINED = -12;
     }
 }

@@ -33,11 +33,11 @@ namespace Relaykit
         }
 
         /// <summary>It never blocks. Trouble with the network loses the packet, and is no error.</summary>
-        public void Send(ReadOnlySpan<byte> payload)
+        public SendResult Send(ReadOnlySpan<byte> payload)
         {
             fixed (byte* bytes = &GetReference(payload))
             {
-                Check(relaykit_socket_send(this, bytes, (UIntPtr)payload.Length));
+                return CheckSend(relaykit_socket_send(this, bytes, (UIntPtr)payload.Length));
             }
         }
 

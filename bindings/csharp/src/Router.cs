@@ -46,13 +46,13 @@ namespace Relaykit
             var route = default(Route);
             fixed (byte* source = &GetReference(payload), target = &GetReference(datagram))
             {
-                Check(relaykit_router_outgoing(
+                route.Result = CheckSend(relaykit_router_outgoing(
                     this, NowMicroseconds, source, (UIntPtr)payload.Length, target, (UIntPtr)datagram.Length, &route.Raw));
             }
             return route;
         }
 
-        /// <summary>Call after each receive, with just the bytes that came.</summary>
+        /// <summary>Call after each receive, with just the bytes that came. Then drain PollReceive.</summary>
         public Arrival Incoming(Address from, Span<byte> datagram, out Delivery delivery)
         {
             var found = default(Delivery);
@@ -67,8 +67,7 @@ namespace Relaykit
             return (Arrival)status;
         }
 
-        /// <summary>Promises to drain PollReceive after each Incoming, and PollTransmit after each tick's sends.</summary>
-        /// <remarks>A native session then repairs loss, and splits packets to fit the path.</remarks>
+        /// <summary>It has no effect: a native session always repairs loss and splits packets.</summary>
         public void SetPollReceive(bool on = true) => Check(relaykit_router_set_poll_receive(this, on ? 1u : 0u));
 
         /// <summary>After each Incoming, while it is true: a further packet for the game, written to the buffer.</summary>
@@ -182,7 +181,7 @@ namespace Relaykit
         /// <remarks>Close and Dispose free the router instead.</remarks>
         public void CloseConnection() => Check(relaykit_router_close(this, NowMicroseconds));
 
-        /// <summary>Readies the router for the next match. It keeps its settings.</summary>
+        /// <summary>Readies the router for the next match, as a new client. It keeps its settings.</summary>
         public void Reset() => Check(relaykit_router_reset(this));
 
         protected override bool ReleaseHandle()

@@ -32,9 +32,9 @@ namespace Relaykit
         public bool ThinExcess { get; set; }
         /// <summary>A native session carries no copies to repair loss, in either direction.</summary>
         public bool NoRepair { get; set; }
-        /// <summary>Refuse details without a SessionKey, and a gateway that is too old to encrypt.</summary>
+        /// <summary>Refuse details without a SessionKey.</summary>
         public bool RequireEncryption { get; set; }
-        /// <summary>Raise EventKind.StateChanged.</summary>
+        /// <summary>It has no effect: EventKind.StateChanged is always raised.</summary>
         public bool StateEvents { get; set; }
 
         internal unsafe relaykit_router_config ToRaw() => new relaykit_router_config
@@ -58,7 +58,6 @@ namespace Relaykit
             thin_excess = ThinExcess ? 1u : 0u,
             no_repair = NoRepair ? 1u : 0u,
             require_encryption = RequireEncryption ? 1u : 0u,
-            state_events = StateEvents ? 1u : 0u,
         };
     }
 }

@@ -9,6 +9,8 @@ namespace Relaykit
 
         public int Length => (int)Raw.length;
         public int Count => (int)Raw.count;
+        /// <summary>Unless it is Accepted, Count is 0 and the packet is not sent.</summary>
+        public SendResult Result { get; internal set; }
 
         public Address this[int index]
         {
@@ -58,9 +60,9 @@ namespace Relaykit
         Resumed = (int)Native.RELAYKIT_EVENT_RESUMED,
         /// <summary>A native session has ended, for Reason. Your next packet starts a new one, unless Reason says not.</summary>
         Closed = (int)Native.RELAYKIT_EVENT_CLOSED,
-        /// <summary>A native session has lost a packet of Length bytes that may be too large for the path.</summary>
+        /// <summary>It is never raised: a native session splits packets to fit the path.</summary>
         TooLarge = (int)Native.RELAYKIT_EVENT_TOO_LARGE,
-        /// <summary>The status has another State or StateReason. It needs RouterConfig.StateEvents.</summary>
+        /// <summary>The status has another State or StateReason.</summary>
         StateChanged = (int)Native.RELAYKIT_EVENT_STATE_CHANGED,
     }
 
@@ -78,7 +80,7 @@ namespace Relaykit
         Replaced = (int)Native.RELAYKIT_CLOSE_REPLACED,
         /// <summary>An update brought details for another game server.</summary>
         ServerChanged = (int)Native.RELAYKIT_CLOSE_SERVER_CHANGED,
-        /// <summary>The gateway is too old to encrypt, and RequireEncryption is set.</summary>
+        /// <summary>It is never given: every native session is encrypted.</summary>
         Unencrypted = (int)Native.RELAYKIT_CLOSE_UNENCRYPTED,
         /// <summary>The gateway's operator has thrown the player out. Nothing is sent until Router.Reset.</summary>
         Kicked = (int)Native.RELAYKIT_CLOSE_KICKED,
@@ -96,7 +98,7 @@ namespace Relaykit
         public uint Missed => Raw.missed;
         /// <summary>For Closed.</summary>
         public CloseReason Reason => (CloseReason)Raw.reason;
-        /// <summary>For TooLarge: the packet's bytes.</summary>
+        /// <summary>It is always 0.</summary>
         public int Length => (int)Raw.length;
         /// <summary>For StateChanged.</summary>
         public ConnectionState State => (ConnectionState)Raw.state;
@@ -112,7 +114,7 @@ namespace Relaykit
         public bool IsDirect => Raw.mode == Native.RELAYKIT_MODE_DIRECT;
         /// <summary>The details held a SessionKey.</summary>
         public bool IsNative => Raw.is_native != 0;
-        /// <summary>While a native session is open, and otherwise 0. Version 2 encrypts.</summary>
+        /// <summary>While a native session is open, and otherwise 0.</summary>
         public int NativeVersion => (int)Raw.native_version;
         public Address Server => new Address(Raw.server);
         public int Overhead => (int)Raw.overhead;

@@ -19,8 +19,33 @@ namespace Relaykit.Tests
             Expect(router.GetInfo().IsNative && !router.GetEndpoints()[0].IsMeasured);
             Expect(router.Outgoing(Hello, new byte[100]).Count == 0);
             Expect(Thrown<RelaykitException>(() => router.Update(relays, "VE9LRU4=", "AAAA")).Message.Contains("SessionKey"));
+            Expect(Thrown<RelaykitException>(() => router.Update(relays, "VE9LRU4=")).Code == ErrorCode.InvalidInput);
+            router.Reset();
             router.Update(relays, "VE9LRU4=");
             Expect(!router.GetInfo().IsNative);
+        }
+
+        public static void APacketPastTheLimitIsRefusedWithoutAnException() => WithGateway(details =>
+        {
+            var router = new Router(new RouterConfig { RateLimit = 10 });
+            var socket = new RelaySocket(router);
+            var datagram = new byte[1500];
+            router.UpdateJson(details);
+            Expect(socket.Send(Hello) == SendResult.Accepted);
+            Expect(Enumerable.Range(0, 100).Any(_ => socket.Send(Hello) == SendResult.OverLimit));
+            Route refused = Enumerable.Range(0, 100).Select(_ => router.Outgoing(Hello, datagram))
+                .First(route => route.Result != SendResult.Accepted);
+            Expect(refused.Result == SendResult.OverLimit && refused.Count == 0);
+            Expect(Eventually(() => socket.Send(Hello) == SendResult.Accepted));
+        });
+
+        public static void ReleasedSwitchesAreAcceptedAndChangeNothing()
+        {
+            var router = new Router(new RouterConfig { StateEvents = false });
+            router.SetPollReceive(false);
+            router.Update(new[] { "127.0.0.1:1" }, "VE9LRU4=", "AAAAAAAAAAAAAAAAAAAAAA==");
+            Expect(router.PollEvent(out RouterEvent first) && first.Kind == EventKind.StateChanged);
+            Expect(router.Outgoing(new byte[2000], new byte[1500]).Result == SendResult.Accepted);
         }
 
         public static void TheGamesOwnSocketHoldsARedundantSession() => WithGateway(details =>
@@ -43,9 +68,12 @@ namespace Relaykit.Tests
                     for (IPEndPoint from = null; udp.Available > 0;)
                     {
                         byte[] reply = udp.Receive(ref from);
-                        if (router.Incoming(Address.FromEndPoint(from), reply, out Delivery found) != Arrival.Game) continue;
-                        Expect(found.Offset > 0 && reply.Skip(found.Offset).Take(found.Length).SequenceEqual(Hello));
-                        echoes++;
+                        if (router.Incoming(Address.FromEndPoint(from), reply, out Delivery found) == Arrival.Game)
+                        {
+                            Expect(found.Offset > 0 && reply.Skip(found.Offset).Take(found.Length).SequenceEqual(Hello));
+                            echoes++;
+                        }
+                        while (router.PollReceive(datagram, out found)) Expect(datagram.Take(found.Length).SequenceEqual(Hello));
                     }
                     return isDoubled && echoes >= 10;
                 }));
@@ -54,12 +82,11 @@ namespace Relaykit.Tests
             }
         });
 
-        public static void ALargePacketComesInPiecesToACallerThatPolls() => WithGateway(details =>
+        public static void ALargePacketComesInPieces() => WithGateway(details =>
         {
             using (var udp = new UdpClient(new IPEndPoint(IPAddress.Loopback, 0)))
             {
                 var router = new Router(new RouterConfig { RequireEncryption = true });
-                router.SetPollReceive();
                 router.UpdateJson(details);
                 byte[] large = Enumerable.Range(0, 2000).Select(i => (byte)i).ToArray();
                 byte[] datagram = new byte[1500], packet = new byte[Library.MaxNativePayload];
@@ -74,7 +101,7 @@ namespace Relaykit.Tests
                     }
                     return router.PollReceive(packet, out Delivery found) && packet.Take(found.Length).SequenceEqual(large);
                 }));
-                Expect(router.GetInfo().NativeVersion == 2 && router.GetStats().PacketsGivenUp == 0);
+                Expect(router.GetInfo().NativeVersion == 3 && router.GetStats().PacketsGivenUp == 0);
             }
         });
 
@@ -93,11 +120,12 @@ namespace Relaykit.Tests
             Expect(Eventually(() =>
                 !sockets[0].TryReceive(buffer, out int _) && routers[0].PollEvent(out closed) && closed.Kind == EventKind.Closed));
             Expect(closed.Reason == CloseReason.Replaced && closed.Missed == 0);
+            Expect(sockets[0].Send(Hello) == SendResult.Closed && routers[0].Outgoing(Hello, buffer).Result == SendResult.Closed);
         });
 
         public static void TheStatusFollowsASessionToItsClose() => WithGateway(details =>
         {
-            var router = new Router(new RouterConfig { StateEvents = true });
+            var router = new Router();
             var socket = new RelaySocket(router);
             Expect(router.GetStatus().State == ConnectionState.NoDetails);
             router.UpdateJson(details);

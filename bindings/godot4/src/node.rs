@@ -30,7 +30,8 @@ struct Relaykit {
     /// next `open()`.
     #[export]
     redundant: bool,
-    /// Refuses details and gateways that would leave your packets readable. It applies from the next `open()`.
+    /// Refuses details without a `SessionKey`, which would leave your packets readable. It applies from the next
+    /// `open()`.
     #[export]
     require_encryption: bool,
     /// The seconds from fresh details until `refresh_due`. It applies from the next `open()`.
@@ -112,7 +113,7 @@ impl Relaykit {
     /// A refresh brought details for another game server.
     #[constant]
     const CLOSE_SERVER_CHANGED: i32 = 5;
-    /// The gateway is too old to encrypt, and `require_encryption` is set.
+    /// It is never given: every native session is encrypted.
     #[constant]
     const CLOSE_UNENCRYPTED: i32 = 6;
     /// The gateway's operator has thrown the player out. Nothing is sent until the next `open()`.
@@ -130,7 +131,7 @@ impl Relaykit {
     /// In the last 5 s you have sent faster than the relays accept.
     #[constant]
     const REASON_OVER_RATE_LIMIT: i32 = 103;
-    /// In the last 5 s a native session has lost a packet that the path may not carry.
+    /// It is never given: a native session splits packets to fit the path.
     #[constant]
     const REASON_TOO_LARGE: i32 = 104;
     /// The gateway says that the token has expired.
@@ -151,6 +152,12 @@ impl Relaykit {
     /// The gateway answers, and the game server does not. It may only have nothing to say.
     #[constant]
     const REASON_SERVER_SILENT: i32 = 110;
+    /// The gateway speaks another version of the native protocol than this add-on.
+    #[constant]
+    const REASON_OTHER_VERSION: i32 = 111;
+    /// Nothing was sent for so long that the relays have closed the path. Your next packet opens it again.
+    #[constant]
+    const REASON_PATH_IDLE: i32 = 112;
 
     /// Fetch fresh details from your backend, and call `refresh()`. It repeats until you do.
     #[signal]
@@ -187,7 +194,6 @@ impl Relaykit {
         config.redundant = self.redundant;
         config.require_encryption = self.require_encryption;
         config.refresh_interval = Some(Duration::from_secs(self.refresh_interval.into()));
-        config.state_events = true;
         let player = Some(player_id.to_string()).filter(|id| !id.is_empty());
         self.attempt(|this| {
             this.connection = Some(Connection::open(config, &details_json.to_string(), player)?);
@@ -209,7 +215,7 @@ impl Relaykit {
         self.report(outcome)
     }
 
-    /// Closes the port, and a native session says goodbye. Close your peer first, so that its server is told.
+    /// Closes the port, and says goodbye to relaykit's gateway. Close your peer first, so that its server is told.
     #[func]
     fn close(&mut self) {
         self.connection = None;
@@ -335,19 +341,19 @@ fn reason_code(reason: Option<Reason>) -> i32 {
         Some(Reason::Closed(CloseReason::Resynchronise)) => Relaykit::CLOSE_RESYNCHRONISE,
         Some(Reason::Closed(CloseReason::Replaced)) => Relaykit::CLOSE_REPLACED,
         Some(Reason::Closed(CloseReason::ServerChanged)) => Relaykit::CLOSE_SERVER_CHANGED,
-        Some(Reason::Closed(CloseReason::Unencrypted)) => Relaykit::CLOSE_UNENCRYPTED,
         Some(Reason::Closed(CloseReason::Kicked)) => Relaykit::CLOSE_KICKED,
         Some(Reason::NeverAnswered) => Relaykit::REASON_NEVER_ANSWERED,
         Some(Reason::NoLongerAnswered) => Relaykit::REASON_NO_LONGER_ANSWERED,
         Some(Reason::DetailsTooOld) => Relaykit::REASON_DETAILS_TOO_OLD,
         Some(Reason::OverRateLimit) => Relaykit::REASON_OVER_RATE_LIMIT,
-        Some(Reason::TooLarge) => Relaykit::REASON_TOO_LARGE,
         Some(Reason::TokenExpired) => Relaykit::REASON_TOKEN_EXPIRED,
         Some(Reason::GatewayFull) => Relaykit::REASON_GATEWAY_FULL,
         Some(Reason::GatewayDraining) => Relaykit::REASON_GATEWAY_DRAINING,
         Some(Reason::ServerForbidden) => Relaykit::REASON_SERVER_FORBIDDEN,
         Some(Reason::ServerUnreachable) => Relaykit::REASON_SERVER_UNREACHABLE,
         Some(Reason::ServerSilent) => Relaykit::REASON_SERVER_SILENT,
+        Some(Reason::OtherVersion) => Relaykit::REASON_OTHER_VERSION,
+        Some(Reason::PathIdle) => Relaykit::REASON_PATH_IDLE,
         _ => Relaykit::REASON_NONE,
     }
 }

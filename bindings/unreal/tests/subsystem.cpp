@@ -19,7 +19,9 @@ static_assert(int(ERelaykitCloseReason::TimedOut) == RELAYKIT_CLOSE_TIMED_OUT &&
               int(ERelaykitCloseReason::Unencrypted) == RELAYKIT_CLOSE_UNENCRYPTED &&
               int(ERelaykitCloseReason::Kicked) == RELAYKIT_CLOSE_KICKED);
 static_assert(int(ERelaykitReason::NeverAnswered) == RELAYKIT_REASON_NEVER_ANSWERED &&
-              int(ERelaykitReason::ServerSilent) == RELAYKIT_REASON_SERVER_SILENT);
+              int(ERelaykitReason::ServerSilent) == RELAYKIT_REASON_SERVER_SILENT &&
+              int(ERelaykitReason::OtherVersion) == RELAYKIT_REASON_OTHER_VERSION &&
+              int(ERelaykitReason::PathIdle) == RELAYKIT_REASON_PATH_IDLE);
 
 static void a_second_device_closes_a_native_session(URelaykitSubsystem& relay) {
     FILE* gateway = popen("\"$RELAYKIT_GATEWAY\" >native.json", "w");

@@ -40,7 +40,7 @@ public sealed class RelayedMatch : MonoBehaviour
     public IPEndPoint Join(string detailsJson, RouterConfig config = null)
     {
         Leave();
-        router = new Router(config ?? new RouterConfig { StateEvents = true, AllowReordering = AllowReordering });
+        router = new Router(config ?? new RouterConfig { AllowReordering = AllowReordering });
         router.UpdateJson(detailsJson);
         forwarder = new Forwarder(router);
         return forwarder.LocalAddress.ToEndPoint();

@@ -46,7 +46,6 @@ bool URelaykitSubsystem::StartPing(const FString& LocationsJson, FString& Error)
 bool URelaykitSubsystem::Open(const FString& DetailsJson, const FString& PlayerId, FString& Address, FString& Error)
 {
     relaykit::RouterConfig Settings = RouterSettings;
-    Settings.state_events = 1;
     if (bAllowReordering) Settings.allow_reordering = 1;
     const auto Local = Connection.open(RelaykitGlue::ToUtf8(DetailsJson), RelaykitGlue::ToUtf8(PlayerId), Settings);
     if (Local) bPassedRateLimit = false;

@@ -74,6 +74,8 @@ enum class ERelaykitReason : uint8
     ServerForbidden = 108,
     ServerUnreachable = 109,
     ServerSilent = 110,
+    OtherVersion = 111,
+    PathIdle = 112,
 };
 
 /** All that a connection screen and a network overlay need. */
@@ -137,7 +139,7 @@ public:
     UFUNCTION(BlueprintCallable, Category = "Relaykit")
     bool Refresh(const FString& DetailsJson, FString& Error);
 
-    /** Call it once the game has left the server. A native session says goodbye. */
+    /** Call it once the game has left the server. It says goodbye to relaykit's gateway. */
     UFUNCTION(BlueprintCallable, Category = "Relaykit")
     void Close();
 
