@@ -8,8 +8,8 @@ mod egress;
 use egress::Egress;
 
 #[unsafe(no_mangle)]
-extern "C" fn egress_new(version: u8) -> Box<Egress> {
-    Box::new(Egress::new(1, version))
+extern "C" fn egress_new() -> Box<Egress> {
+    Box::new(Egress::new(1))
 }
 
 #[unsafe(no_mangle)]

@@ -66,7 +66,11 @@ impl RelayedSocket {
     pub fn send(&self, payload: &[u8], origin: Option<Origin>) -> Result<Route> {
         let (mut sending, now_us, outlook) = self.ready()?;
         let frame = &mut Gathered { parts: std::iter::once(payload), datagram: &mut sending.datagram };
-        let route = self.router.outgoing_from(now_us, frame, origin)?;
+        let Some(route) = self.router.outgoing_from(now_us, &outlook, frame, origin)? else {
+            // GameLift answers only the port of a match's first packet.
+            drop(sending);
+            return self.send(payload, origin);
+        };
         // A native session has kept the packet, and treats it as lost on the way.
         if !self.transmit(now_us, &sending.datagram, route)? && !outlook.is_native {
             return Err(BUSY);

@@ -34,8 +34,8 @@ pub struct Socket {
 
 struct Inbox {
     datagram: Box<[u8]>,
-    /// A packet that did not fit the caller's buffer.
-    held: Option<Range<usize>>,
+    /// A packet that did not fit the caller's buffer, and the match that it is from.
+    held: Option<(Range<usize>, Option<u64>)>,
 }
 
 impl Socket {
@@ -83,16 +83,17 @@ impl Socket {
 
     fn take_packet(&self, buffer: &mut [u8]) -> Result<Option<usize>> {
         let mut inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
-        let packet = match inbox.held.take().filter(|held| held.len() <= buffer.len()) {
-            Some(held) => held,
-            None => match self.relayed.recv(&mut inbox.datagram)? {
+        let game = || self.router().outlook().map(|outlook| outlook.game);
+        let packet = match inbox.held.take() {
+            Some((held, its_game)) if held.len() <= buffer.len() && its_game == game()? => held,
+            _ => match self.relayed.recv(&mut inbox.datagram)? {
                 Some(delivery) => delivery.range(),
                 None => return Ok(None),
             },
         };
         let len = packet.len();
         if len > buffer.len() {
-            inbox.held = Some(packet);
+            inbox.held = Some((packet, game()?));
             return Err(error!(
                 BufferTooSmall,
                 "the buffer holds {} bytes, and the packet has {len}",

@@ -21,6 +21,7 @@ struct Faulty {
     offline: AtomicBool,
     locked: AtomicBool,
     cannot_bind: AtomicBool,
+    is_full: AtomicBool,
     calls: AtomicUsize,
 }
 
@@ -44,6 +45,7 @@ impl System for Faulty {
 
     fn send_to(&self, socket: &UdpSocket, datagram: &[u8], mut to: SocketAddr) -> io::Result<usize> {
         fail_if(self.locked.load(Relaxed), ErrorKind::BrokenPipe)?;
+        fail_if(self.is_full.load(Relaxed), ErrorKind::WouldBlock)?;
         fail_if(self.offline.load(Relaxed), ErrorKind::NetworkUnreachable)?;
         if self.no_ipv4.load(Relaxed) {
             fail_if(!crate::Addr::from(to).ip.starts_with(&NAT64_PREFIX), ErrorKind::NetworkUnreachable)?;
@@ -107,7 +109,8 @@ impl Player {
     }
 
     fn events(&self) -> Vec<Event> {
-        std::iter::from_fn(|| self.router.poll_event(now_us()).unwrap()).collect()
+        let all = std::iter::from_fn(|| self.router.poll_event(now_us()).unwrap());
+        all.filter(|event| !matches!(event, Event::StateChanged { .. })).collect()
     }
 }
 
@@ -228,4 +231,15 @@ fn the_forwarder_makes_both_its_sockets_again() {
     assert!(!(0..5).any(is_answered));
     player.system.locked.store(false, Relaxed);
     assert!((0..400).any(is_answered));
+}
+
+#[test]
+fn a_full_send_buffer_is_an_error_and_no_fault_of_a_relays() {
+    let player = Player::new();
+    let socket = player.socket();
+    player.system.is_full.store(true, Relaxed);
+    assert_eq!(socket.send(b"later").unwrap_err().kind(), crate::ErrorKind::OverLimit);
+    player.system.is_full.store(false, Relaxed);
+    assert_echoes(&socket);
+    assert!(player.router.endpoints().unwrap().iter().all(|endpoint| endpoint.send_failures == 0));
 }

@@ -31,7 +31,8 @@ pub trait Policy: Send {
     /// The system refused to send to this endpoint.
     fn on_send_failed(&mut self, _now_us: u64, _endpoint: usize) {}
 
-    /// The game says that its server has stopped acknowledging it. It may say so many times in a row.
+    /// The game says that its server has stopped acknowledging it, or a keepalive is due and nothing has come since
+    /// the last packet. It may be called many times in a row.
     fn on_acks_stalled(&mut self, _now_us: u64) {}
 
     /// What was learned no longer holds: the network changed, the machine slept or the match ended.

@@ -16,10 +16,14 @@ pub(super) struct Attention {
 }
 
 impl Attention {
-    /// Since when the game has not been reading. A socket of the library's knows that, so its word alone counts.
+    /// Since when the game has not been reading. Where a socket of the library's knows that, other calls don't count.
     pub fn paused_since_us(&self, now_us: u64, has_socket: bool) -> Option<u64> {
-        let last_us =
-            if has_socket { self.read_us } else { self.read_us.max(self.called_us).max(self.deadline_us) };
-        (now_us >= last_us.saturating_add(PAUSE_US)).then_some(last_us)
+        let last_us = if has_socket { self.read_us } else { self.looked_us() };
+        (now_us >= last_us.max(self.deadline_us).saturating_add(PAUSE_US)).then_some(last_us)
+    }
+
+    /// A silence is known only up to then. A game that has made no call since may be loading, and not asleep.
+    pub fn looked_us(&self) -> u64 {
+        self.read_us.max(self.called_us)
     }
 }

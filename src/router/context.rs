@@ -11,9 +11,8 @@ use crate::details::Token;
 use crate::error::{Error, Result, error};
 use crate::policy::{EndpointSet, Policy, micros};
 
-const KEEPALIVE_US: u64 = 5_000_000;
-/// GameLift closes a path after 30 s, so one of these may be lost.
-const RARE_KEEPALIVE_US: u64 = 12_000_000;
+/// Between two keepalives, where they trouble no server.
+pub(super) const KEEPALIVE_US: u64 = 5_000_000;
 
 pub(super) struct Context {
     pub config: RouterConfig,
@@ -112,14 +111,14 @@ impl Context {
         }
     }
 
-    /// `None` while keepalives are off.
-    pub fn keepalive_at_us(&self) -> Option<u64> {
-        let interval_us = match micros(self.config.keepalive_interval?) {
-            0 if self.keepalive_payload.is_empty() && !self.game.has_own_relays => RARE_KEEPALIVE_US,
-            0 => KEEPALIVE_US,
-            interval_us => interval_us,
-        };
-        Some(self.game.last_sent_us + interval_us)
+    /// `None` while keepalives are off. `automatic_us` is the transport's own choice, if the config leaves it one.
+    pub fn keepalive_at_us(&self, automatic_us: u64) -> Option<u64> {
+        Some(match micros(self.config.keepalive_interval?) {
+            // The relays know nothing of the new network until something is sent from it.
+            _ if self.game.sent_before_change == Some(self.game.stats.packets_sent) => 0,
+            0 => automatic_us,
+            interval_us => self.game.last_sent_us + interval_us,
+        })
     }
 }
 
@@ -142,7 +141,10 @@ pub(super) struct Match {
     /// When that last became true.
     pub silent_us: u64,
     pub progress: Progress,
+    /// Probes don't count.
     pub last_sent_us: u64,
+    /// How many datagrams had been sent when the network last changed.
+    pub sent_before_change: Option<u64>,
     /// When a datagram last came from a relay.
     pub last_heard_us: u64,
     pub rate_warnings: Throttle,
@@ -168,6 +170,7 @@ impl Match {
             silent_us: 0,
             progress: Progress::default(),
             last_sent_us: 0,
+            sent_before_change: None,
             last_heard_us: 0,
             rate_warnings: Throttle::default(),
             refresh_wanted: false,

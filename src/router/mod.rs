@@ -162,8 +162,9 @@ impl Router {
     /// timer runs. Events that are already waiting don't count.
     pub fn next_deadline(&self, now_us: u64) -> Result<Option<u64>> {
         let mut state = self.0.lock()?;
-        state.attention.deadline_us = state.next_deadline_us().max(now_us);
-        Ok(Some(state.attention.deadline_us).filter(|&deadline_us| deadline_us != NEVER))
+        let deadline_us = state.next_deadline_us().max(now_us);
+        (state.attention.called_us, state.attention.deadline_us) = (now_us, deadline_us);
+        Ok(Some(deadline_us).filter(|&deadline_us| deadline_us != NEVER))
     }
 
     /// How many more packets fit the rate limit right now. `None` means that there is no limit.

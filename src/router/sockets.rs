@@ -40,14 +40,18 @@ impl Router {
         })
     }
 
+    /// Does nothing if another thread has begun another match since the outlook.
     #[inline]
     pub(crate) fn outgoing_from(
         &self,
         now_us: u64,
+        outlook: &Outlook,
         frame: &mut impl Frame,
         origin: Option<Origin>,
-    ) -> Result<Route> {
-        self.at(now_us)?.outgoing(frame, origin)
+    ) -> Result<Option<Route>> {
+        let mut state = self.at(now_us)?;
+        state.cx.game.require_details()?;
+        (outlook.game == Some(state.resets)).then(|| state.outgoing(frame, origin)).transpose()
     }
 
     /// Reports that a forwarder's local socket has closed.

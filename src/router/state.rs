@@ -190,7 +190,7 @@ impl State {
         }
         self.review_attention();
         self.review_health();
-        if self.cx.now_us >= self.all_silent_at_us() {
+        if now_us.min(self.clock.to_own(self.attention.looked_us())) >= self.all_silent_at_us() {
             (self.cx.game.all_silent, self.cx.game.silent_us) = (true, now_us);
             self.cx.events.push(Event::AllSilent);
             self.refresh.request_now(self.cx.now_us);
@@ -366,7 +366,7 @@ impl State {
         self.review_health();
         // The relays may hold on to the old client address, and fresh details are the way out of that.
         self.refresh.request_now(self.cx.now_us);
-        self.cx.game.last_sent_us = 0;
+        self.cx.game.sent_before_change = Some(self.cx.game.stats.packets_sent);
     }
 
     pub fn close(&mut self) {

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use relaykit_proto::server::{Acceptor, Attempt, Host, Limits, Session};
-use relaykit_proto::wire::{Class, Key};
+use relaykit_proto::wire::{Class, Key, Rates};
 
 /// The client's `SessionKey` must be sixteen zero bytes, and its token as long as the gateway's.
 const KEY: Key = Key([0; 16]);
@@ -34,10 +34,8 @@ impl Host<u16> for Echo<'_> {
 
 impl Egress {
     /// Another `secret` is a restart.
-    pub fn new(secret: u8, version: u8) -> Self {
-        let acceptor = Acceptor::new(0, [secret; 16]);
-        let acceptor = if version == 1 { acceptor.only_version_1() } else { acceptor };
-        Self { acceptor, session: None, replies: VecDeque::new() }
+    pub fn new(secret: u8) -> Self {
+        Self { acceptor: Acceptor::new(0, [secret; 16]), session: None, replies: VecDeque::new() }
     }
 
     /// Takes a client's datagram, by way of the relay at `port`.
@@ -45,7 +43,8 @@ impl Egress {
         let (packet, limits) = (&datagram[TOKEN_LEN..], &Limits::DEFAULT);
         let host = &mut Echo { replies: &mut self.replies, heard: Vec::new() };
         if !self.session.as_ref().is_some_and(|session| session.owns(packet)) {
-            let attempt = Attempt { packet, path: port, id: b"player", holder: self.session.as_ref() };
+            let (holder, rates) = (self.session.as_ref(), Rates::default());
+            let attempt = Attempt { packet, path: port, id: b"player", others: holder.as_slice(), rates };
             match self.acceptor.read(now_us, limits, attempt, || KEY) {
                 Ok(request) if request.is_proven => self.session = Some(self.acceptor.open(now_us, request)),
                 Ok(request) => return host.transmit(&port, &request.challenge()),

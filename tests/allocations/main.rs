@@ -51,6 +51,17 @@ type Router = *mut c_void;
 type Addr = [u32; 6];
 /// A delivery or an event, whose kind comes first.
 type Record = [u32; 16];
+/// `relaykit_router_config`, and the places of some of its fields.
+type Config = [u32; 25];
+const POLICY: usize = 1;
+const ALLOW_DUPLICATES: usize = 2;
+
+fn config(settings: &[(usize, u32)]) -> Config {
+    let mut config = Config::default();
+    config[0] = size_of::<Config>() as u32;
+    settings.iter().for_each(|&(place, value)| config[place] = value);
+    config
+}
 
 #[repr(C)]
 #[derive(Default)]
@@ -62,8 +73,7 @@ struct Route {
 }
 
 unsafe extern "C" {
-    /// The config is the header's first fields: size, policy, allow_duplicates and so on.
-    fn relaykit_router_new(config: *const u32, out: &mut Router) -> i32;
+    fn relaykit_router_new(config: &Config, out: &mut Router) -> i32;
     fn relaykit_router_free(router: Router);
     fn relaykit_addr_parse(text: *const c_char, out: &mut Addr) -> i32;
     fn relaykit_router_update(
@@ -112,13 +122,18 @@ struct Game {
 impl Game {
     fn new(policy: u32, allow_duplicates: bool, relays: usize, polls: bool) -> Self {
         // SAFETY: a live router, and terminated strings.
-        Self::with(&[12, policy, allow_duplicates.into()], relays, polls, |router, endpoints| unsafe {
-            relaykit_router_update(router, 0, endpoints, relays, c"dG9rZW4=".as_ptr())
-        })
+        Self::with(
+            &config(&[(POLICY, policy), (ALLOW_DUPLICATES, allow_duplicates.into())]),
+            relays,
+            polls,
+            |router, endpoints| unsafe {
+                relaykit_router_update(router, 0, endpoints, relays, c"dG9rZW4=".as_ptr())
+            },
+        )
     }
 
     fn with(
-        config: &[u32],
+        config: &Config,
         relays: usize,
         polls: bool,
         update: impl Fn(Router, *const *const c_char) -> i32,
@@ -129,7 +144,7 @@ impl Game {
         let (mut router, mut relays) = (ptr::null_mut(), vec![Addr::default(); relays]);
         // SAFETY: every pointer is to a live value of the header's layout.
         unsafe {
-            assert_eq!(relaykit_router_new(config.as_ptr(), &mut router), OK);
+            assert_eq!(relaykit_router_new(config, &mut router), OK);
             assert_eq!(update(router, endpoints.as_ptr()), OK);
             for (&text, relay) in endpoints.iter().zip(&mut relays) {
                 assert_eq!(relaykit_addr_parse(text, relay), OK);
@@ -216,7 +231,7 @@ fn the_counter_sees_the_librarys_allocations() {
     let mut router = ptr::null_mut();
     // SAFETY: as in `Game::new`.
     let calls = heap_calls_in(|| unsafe {
-        assert_eq!(relaykit_router_new([12, 0, 0].as_ptr(), &mut router), OK);
+        assert_eq!(relaykit_router_new(&config(&[]), &mut router), OK);
         relaykit_router_free(router);
     });
     assert!(calls > 0);

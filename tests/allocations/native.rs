@@ -4,6 +4,9 @@ use super::egress::Egress;
 use super::*;
 
 const NONE: i32 = 1;
+const OVER_LIMIT: i32 = -10;
+const CLOSED: i32 = -11;
+const REDUNDANT: usize = 19;
 /// Relay down, relay up, disconnected, resumed and closed.
 const EVENT_KINDS: [u32; 5] = [1, 2, 8, 9, 10];
 
@@ -17,7 +20,6 @@ unsafe extern "C" {
         offset: &mut usize,
         route: &mut Route,
     ) -> i32;
-    fn relaykit_router_set_poll_receive(router: Router, on: u32) -> i32;
     fn relaykit_router_poll_receive(
         router: Router,
         buffer: *mut u8,
@@ -50,9 +52,7 @@ struct NativeGame {
 
 impl NativeGame {
     fn new(relays: usize, redundant: bool) -> Self {
-        // The whole of relaykit_router_config, from `size` to `redundant`.
-        let mut config = [0; 20];
-        (config[0], config[19]) = (80, redundant.into());
+        let config = config(&[(REDUNDANT, redundant.into())]);
         let (token, key) = (CString::new("A".repeat(96)).unwrap(), c"AAAAAAAAAAAAAAAAAAAAAA==");
         let game = Game::with(&config, relays, true, |router, endpoints| {
             // SAFETY: a live router, and terminated strings.
@@ -62,7 +62,7 @@ impl NativeGame {
         });
         Self {
             game,
-            egress: Egress::new(1, 2),
+            egress: Egress::new(1),
             dead: 0,
             lose_every: u64::MAX,
             carried: 0,
@@ -97,40 +97,68 @@ impl NativeGame {
         status == OK
     }
 
-    /// At 60 Hz, with each answer a tick later.
+    /// The status of sending so many bytes, which then go nowhere.
+    fn offer(&self, len: usize) -> i32 {
+        let (payload, mut out, route) = ([1; 4096], [0; 1500], &mut Route::default());
+        let Game { router, now_us, .. } = self.game;
+        // SAFETY: a live router, and lengths within the buffers.
+        unsafe {
+            relaykit_router_outgoing(
+                router,
+                now_us,
+                payload[..len].as_ptr(),
+                len,
+                out.as_mut_ptr(),
+                1500,
+                route,
+            )
+        }
+    }
+
+    fn hand_egress_to(&mut self, other: &mut Self) {
+        self.egress.replies.clear();
+        std::mem::swap(&mut self.egress, &mut other.egress);
+        other.game.now_us = self.game.now_us;
+    }
+
     fn play(&mut self, seconds: u64, dead: usize, payload: &[u8]) {
         self.dead = dead as u16;
-        for _ in 0..seconds * 60 {
-            self.game.now_us += 16_667;
-            while let Some((relay, mut reply)) = self.egress.replies.pop_front() {
-                if !self.is_carried() {
-                    continue;
-                }
-                let (from, len) = (self.game.relays[usize::from(relay)], reply.len());
-                // SAFETY: a live router, and the buffer's own length.
-                let status = self.counted(|router, now_us| unsafe {
-                    relaykit_router_incoming(router, now_us, &from, reply.as_mut_ptr(), len, &mut [0; 16])
-                });
-                self.echoed += u64::from(status == OK);
-                // SAFETY: as above.
-                while self.counted(|router, _| unsafe {
-                    relaykit_router_poll_receive(router, [0; 4096].as_mut_ptr(), 4096, &mut [0; 16])
-                }) == OK
-                {
-                    self.echoed += 1;
-                }
+        (0..seconds * 60).for_each(|_| self.tick(Some(payload)));
+    }
+
+    /// At 60 Hz, with each answer a tick later.
+    fn tick(&mut self, payload: Option<&[u8]>) {
+        self.game.now_us += 16_667;
+        while let Some((relay, mut reply)) = self.egress.replies.pop_front() {
+            if !self.is_carried() {
+                continue;
             }
+            let (from, len) = (self.game.relays[usize::from(relay)], reply.len());
+            // SAFETY: a live router, and the buffer's own length.
+            let status = self.counted(|router, now_us| unsafe {
+                relaykit_router_incoming(router, now_us, &from, reply.as_mut_ptr(), len, &mut [0; 16])
+            });
+            self.echoed += u64::from(status == OK);
+            // SAFETY: as above.
+            while self.counted(|router, _| unsafe {
+                relaykit_router_poll_receive(router, [0; 4096].as_mut_ptr(), 4096, &mut [0; 16])
+            }) == OK
+            {
+                self.echoed += 1;
+            }
+        }
+        if let Some(payload) = payload {
             // SAFETY: as above; `transmit` lends 1,500 bytes.
             self.transmit(|router, now_us, out, route| unsafe {
                 relaykit_router_outgoing(router, now_us, payload.as_ptr(), payload.len(), out, 1500, route)
             });
             self.sent += 1;
-            // SAFETY: as above.
-            while self.transmit(|router, now_us, out, route| unsafe {
-                relaykit_router_poll_transmit(router, now_us, out, 1500, route)
-            }) {}
-            self.heap_calls += heap_calls_in(|| self.game.poll_events());
         }
+        // SAFETY: as above.
+        while self.transmit(|router, now_us, out, route| unsafe {
+            relaykit_router_poll_transmit(router, now_us, out, 1500, route)
+        }) {}
+        self.heap_calls += heap_calls_in(|| self.game.poll_events());
     }
 }
 
@@ -145,7 +173,7 @@ fn failover_resume_and_a_new_session_allocate_nothing() {
         // Past the disconnection, with enough to fill the room for inputs.
         native.play(15, relays, &[1; 1300]);
         native.play(10, 0, &[1; 200]);
-        native.egress = Egress::new(2, 1);
+        native.egress = Egress::new(2);
         native.play(5, 0, &[1; 200]);
         // Past the grace period.
         native.play(45, relays, &[]);
@@ -161,8 +189,6 @@ fn failover_resume_and_a_new_session_allocate_nothing() {
 #[test]
 fn repair_and_splitting_allocate_nothing() {
     let mut native = NativeGame::new(3, false);
-    // SAFETY: a live router.
-    native.counted(|router, _| unsafe { relaykit_router_set_poll_receive(router, 1) });
     native.play(3, 0, &[1; 4096]);
     native.play(3, 0, &[1; 1200]);
     assert_eq!(native.echoed + 1, native.sent);
@@ -174,35 +200,48 @@ fn repair_and_splitting_allocate_nothing() {
 }
 
 #[test]
-fn sending_in_place_leaves_the_payload_of_a_caller_that_knows_no_encryption() {
-    for (polls, len, goes_at_once) in [(0, 600, true), (0, 700, false), (1, 700, true)] {
+fn sending_in_place_allocates_nothing() {
+    let mut native = NativeGame::new(3, false);
+    native.play(1, 0, &[1; 200]);
+    // SAFETY: `transmit` lends 1,500 bytes, which hold the headroom and the payload.
+    native.transmit(|router, now_us, out, route| unsafe {
+        let mut offset = 0;
+        let status = relaykit_router_outgoing_in_place(router, now_us, out, 768, 700, &mut offset, route);
+        ptr::copy(out.add(offset), out, route.length as usize);
+        status
+    });
+    native.play(1, 0, &[1; 200]);
+    assert_eq!((native.echoed, native.heap_calls), (native.sent, 0));
+}
+
+#[test]
+fn a_packet_past_a_limit_is_refused_without_allocating() {
+    // The first size meets the rate limit, and the second fills the queue.
+    for (len, least) in [(1, 4_000), (4_096, 256)] {
         let mut native = NativeGame::new(3, false);
-        // SAFETY: a live router.
-        native.counted(|router, _| unsafe { relaykit_router_set_poll_receive(router, polls) });
         native.play(1, 0, &[1; 200]);
-        // SAFETY: `transmit` lends 1,500 bytes, which hold the headroom and the payload.
-        native.transmit(|router, now_us, out, route| unsafe {
-            let (buffer, mut offset) = (std::slice::from_raw_parts_mut(out, 768 + len), 0);
-            buffer[768..].fill(7);
-            let status = relaykit_router_outgoing_in_place(
-                router,
-                now_us,
-                buffer.as_mut_ptr(),
-                768,
-                len,
-                &mut offset,
-                route,
-            );
-            assert_eq!(
-                (buffer[768..].iter().all(|&byte| byte == 7), route.count == 1),
-                (polls == 0, goes_at_once)
-            );
-            buffer.copy_within(offset..offset + route.length as usize, 0);
-            status
+        let mut taken = 0;
+        let calls = heap_calls_in(|| {
+            taken = (0..10_000).take_while(|_| native.offer(len) == OK).count();
+            (0..100).for_each(|_| assert_eq!(native.offer(len), OVER_LIMIT));
         });
-        native.play(1, 0, &[1; 200]);
-        assert_eq!(native.echoed, native.sent);
+        assert!(taken >= least, "{taken} packets of {len} bytes");
+        assert_eq!(calls, 0, "{len} bytes");
     }
+}
+
+#[test]
+fn a_packet_of_a_replaced_player_is_refused_without_allocating() {
+    let (mut first, mut second) = (NativeGame::new(3, false), NativeGame::new(3, false));
+    first.play(1, 0, &[1; 200]);
+    first.hand_egress_to(&mut second);
+    second.play(1, 0, &[1; 200]);
+    second.hand_egress_to(&mut first);
+    for _ in 0..120 {
+        first.tick(None);
+    }
+    let calls = heap_calls_in(|| (0..100).for_each(|_| assert_eq!(first.offer(200), CLOSED)));
+    assert_eq!(first.heap_calls + calls, 0);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use relaykit::policy::Rotation;
 use relaykit::{ErrorKind, Incoming, MAX_OVERHEAD, MAX_TOKEN_LEN, Mode};
 
@@ -124,5 +126,7 @@ fn settings_out_of_range_are_named() {
     };
     assert_eq!(refusal(|config| config.mtu = Some(100)), "mtu is 100: it must be from 576 to 65535");
     assert!(refusal(|config| config.rate_limit = Some(10_001)).starts_with("rate_limit"));
-    assert!(refusal(|config| config.keepalive_interval = Some(Default::default())).starts_with("keepalive"));
+    assert!(
+        refusal(|config| config.keepalive_interval = Some(Duration::from_micros(1))).starts_with("keepalive")
+    );
 }

@@ -11,7 +11,7 @@ fn a_dead_relay_is_reported_once_and_so_is_its_return() {
     assert_eq!(play(&router, 0..5 * SECOND, |_| true).kinds(), []);
     let outage = play(&router, 5 * SECOND..15 * SECOND, |to| to != relay(1));
     assert_eq!(outage.kinds(), [Event::RelayDown(relay(1))]);
-    assert!(outage.events[0].0 < 6200 * MS);
+    assert!(outage.times_of(Event::RelayDown(relay(1)))[0] < 6200 * MS);
     assert_eq!(play(&router, 15 * SECOND..20 * SECOND, |_| true).kinds(), [Event::RelayUp(relay(1))]);
 }
 
@@ -35,7 +35,7 @@ fn silence_from_all_relays_condemns_none() {
         let silence = play(&router, SECOND..7 * SECOND, |_| false);
         assert_eq!(silence.kinds()[..2], [Event::AllSilent, Event::RefreshDue]);
         assert_eq!(silence.times_of(Event::AllSilent).len(), 1);
-        assert!(silence.events[0].0 >= 4 * SECOND);
+        assert!(silence.times_of(Event::AllSilent)[0] >= 4 * SECOND);
         router.update(7 * SECOND, details(0..3, TOKEN)).unwrap();
         assert_eq!(play(&router, 7 * SECOND..9 * SECOND, |_| true).kinds(), [Event::SilenceEnded]);
     }
@@ -66,21 +66,22 @@ fn the_event_queue_is_bounded_and_counts_its_losses() {
         send(&router, round * 5 * SECOND);
         send(&router, round * 5 * SECOND);
     }
-    let waiting = events(&router, 1495 * SECOND);
+    let waiting = all_events(&router, 1495 * SECOND);
     assert_eq!(waiting.len(), 256);
     assert_eq!(waiting.iter().filter(|&&event| event == Event::RefreshDue).count(), 1);
-    assert_eq!(router.stats().unwrap().events_dropped, 45);
+    assert_eq!(router.stats().unwrap().events_dropped, 46);
 }
 
 #[test]
 fn the_logger_hears_events_and_cannot_deadlock() {
     let router = router(Rotation::default());
+    play(&router, 0..SECOND, |_| true);
     let (lines, logged) = mpsc::channel();
     let inner = router.clone();
     let logger =
         move |_, line: &str| lines.send((line.to_owned(), inner.stats().unwrap_err().kind())).unwrap();
     router.set_logger(Some(Box::new(logger))).unwrap();
-    play(&router, 0..3 * SECOND, |to| to != relay(1));
+    play(&router, SECOND..4 * SECOND, |to| to != relay(1));
     router.set_logger(None).unwrap();
     assert_eq!(Vec::from_iter(logged), [("relay 192.0.2.1:7001 is down".to_owned(), ErrorKind::Reentrant)]);
 }

@@ -1,12 +1,16 @@
 //! The router through its public API, in virtual time.
 
+mod attention;
 mod framing;
 mod health;
+mod keepalives;
+mod matches;
 mod order;
 mod policies;
 mod status;
 mod threads;
 mod timers;
+mod world;
 
 use std::ops::Range;
 
@@ -23,6 +27,19 @@ fn relay(number: usize) -> Addr {
 
 fn details(relays: Range<usize>, token: &[u8]) -> Details {
     Details::new(relays.map(relay), token).unwrap()
+}
+
+/// Plain details for relays 0, 1 and 2 of relaykit's gateway, with its default limit.
+fn our_details() -> Details {
+    let json = r#"{"Endpoints": ["192.0.2.1:7000", "192.0.2.1:7001", "192.0.2.1:7002"],
+        "PlayerGatewayToken": "dG9rZW4=", "Relays": "relaykit", "PacketsPerSecond": 8000}"#;
+    Details::from_json(json.as_bytes(), None).unwrap()
+}
+
+fn on_our_gateway() -> Router {
+    let router = router_with(|_| {});
+    router.update(0, our_details()).unwrap();
+    router
 }
 
 /// A router with relays 0, 1 and 2, updated at time 0.
@@ -44,8 +61,21 @@ fn send(router: &Router, now_us: u64) -> Addr {
     router.outgoing(now_us, b"input", &mut [0; 1024]).unwrap().to()[0]
 }
 
-fn events(router: &Router, now_us: u64) -> Vec<Event> {
+fn all_events(router: &Router, now_us: u64) -> Vec<Event> {
     std::iter::from_fn(|| router.poll_event(now_us).unwrap()).collect()
+}
+
+fn is_no_change_of_state(event: &Event) -> bool {
+    !matches!(event, Event::StateChanged { .. })
+}
+
+/// Without the changes of state, which have their own tests.
+fn events(router: &Router, now_us: u64) -> Vec<Event> {
+    all_events(router, now_us).into_iter().filter(is_no_change_of_state).collect()
+}
+
+fn gaps(times: &[u64]) -> Vec<u64> {
+    times.windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
 
 /// What happened during [`play`], each with its time.
@@ -60,8 +90,12 @@ impl Played {
         self.sent_to.iter().filter(|(_, to)| *to == relay).count()
     }
 
-    fn kinds(&self) -> Vec<Event> {
+    fn all_kinds(&self) -> Vec<Event> {
         self.events.iter().map(|(_, event)| *event).collect()
+    }
+
+    fn kinds(&self) -> Vec<Event> {
+        self.all_kinds().into_iter().filter(is_no_change_of_state).collect()
     }
 
     fn times_of(&self, wanted: Event) -> Vec<u64> {
@@ -78,7 +112,7 @@ fn play(router: &Router, time: Range<u64>, is_alive: impl Fn(Addr) -> bool) -> P
             router.incoming(now_us, to, &mut [0]).unwrap();
         }
         played.sent_to.push((now_us, to));
-        played.events.extend(events(router, now_us).into_iter().map(|event| (now_us, event)));
+        played.events.extend(all_events(router, now_us).into_iter().map(|event| (now_us, event)));
     }
     played
 }

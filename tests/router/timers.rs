@@ -2,20 +2,16 @@ use relaykit::policy::Rotation;
 
 use super::*;
 
-fn gaps(times: &[u64]) -> Vec<u64> {
-    times.windows(2).map(|pair| pair[1] - pair[0]).collect()
-}
-
 #[test]
 fn keepalives_count_only_what_the_client_sent() {
-    let router = router_with(|_| {});
+    let router = on_our_gateway();
     let mut out = [0; 99];
     send(&router, SECOND);
     router.incoming(5 * SECOND, relay(0), &mut [0]).unwrap();
     assert_eq!(router.next_deadline(5 * SECOND).unwrap(), Some(6 * SECOND));
     assert_eq!(router.poll_transmit(6 * SECOND - 1, &mut out).unwrap(), None);
     let length = router.poll_transmit(6 * SECOND, &mut out).unwrap().unwrap().length;
-    assert_eq!(&out[..length], TOKEN);
+    assert_eq!(&out[..length], b"token\x0d\0\0\0relaykit");
     assert_eq!(router.poll_transmit(6 * SECOND, &mut out).unwrap(), None);
 
     router.set_keepalive_payload(b"noop").unwrap();
@@ -104,6 +100,34 @@ fn the_budget_slides_and_an_excess_is_reported_sparingly() {
 }
 
 #[test]
+fn our_gateways_budget_is_saved_at_a_steady_rate_and_earned_by_replies() {
+    let router = on_our_gateway();
+    let budget = |now_us| router.budget(now_us).unwrap().unwrap();
+    assert_eq!(budget(0), 4_096);
+    (0..4_096).for_each(|_| _ = send(&router, 0));
+    assert_eq!((budget(0), events(&router, 0)), (0, vec![]));
+    send(&router, 0);
+    assert_eq!(events(&router, 0), [Event::OverRateLimit]);
+    assert_eq!(budget(SECOND), 500);
+    (0..100).for_each(|_| _ = router.incoming(SECOND, relay(0), &mut [0]).unwrap());
+    assert_eq!((budget(SECOND), budget(20 * SECOND)), (700, 4_096));
+}
+
+#[test]
+fn our_gateways_excess_is_what_neither_time_nor_replies_have_paid_for() {
+    // In 20 s. The last is past the most that it passes in a second.
+    for (per_ms, replies_per_ms, excess) in [(1, 0, 20_000 - 4_096 - 9_999), (2, 1, 0), (10, 5, 40_000)] {
+        let router = on_our_gateway();
+        for now_us in (0..20_000).map(|tick| tick * MS) {
+            (0..per_ms).for_each(|_| _ = send(&router, now_us));
+            (0..replies_per_ms).for_each(|_| _ = router.incoming(now_us, relay(0), &mut [0]).unwrap());
+        }
+        assert_eq!(router.stats().unwrap().over_rate_limit, excess);
+        assert_eq!(events(&router, 20 * SECOND).contains(&Event::OverRateLimit), excess > 0);
+    }
+}
+
+#[test]
 fn any_sequence_of_calls_and_times_is_survived() {
     for seed in 0..200 {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -154,13 +178,13 @@ fn a_time_from_another_clock_stops_no_timer() {
         router.update(2 * SECOND, details(0..3, TOKEN)).unwrap();
         let to = send(&router, 2 * SECOND);
         router.incoming(2 * SECOND, to, &mut [0]).unwrap();
-        assert_eq!(router.next_deadline(2 * SECOND).unwrap(), Some(7 * SECOND), "{far_us}");
+        assert_eq!(router.next_deadline(2 * SECOND).unwrap(), Some(14 * SECOND), "{far_us}");
         assert!(
             router.endpoints().unwrap().iter().any(|endpoint| endpoint.last_heard_us == Some(2 * SECOND))
         );
-        assert_eq!(play_idle(&router, 2 * SECOND..8 * SECOND), [7 * SECOND]);
+        assert_eq!(play_idle(&router, 2 * SECOND..15 * SECOND), [14 * SECOND]);
         assert_eq!(
-            play(&router, 8 * SECOND..63 * SECOND, |_| true).times_of(Event::RefreshDue),
+            play(&router, 15 * SECOND..63 * SECOND, |_| true).times_of(Event::RefreshDue),
             [62 * SECOND]
         );
     }
@@ -200,6 +224,5 @@ fn the_details_state_a_limit_unless_the_config_does() {
     let stated = ["8000", r#""60""#, "1e9", "0", "null", "[]"].map(|stated| limit(stated, |_| {}).unwrap());
     assert_eq!(stated, [8_000, 60, 10_000, 100, 100, 100]);
     assert_eq!(limit("8000", |config| config.rate_limit = Some(300)), Some(300));
-    assert_eq!(limit("8000", |config| config.fixed_rate_limit = true), Some(100));
     assert_eq!(limit("8000", |config| config.rate_limit = None), None);
 }

@@ -21,7 +21,7 @@ use sizes::Sizes;
 const LOOPBACKS: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 /// As many as a native session keeps.
 const MAX_LAST_PACKETS: usize = 4_096;
-/// So many datagrams are read from one side before the other has its turn.
+/// So many datagrams are read from a local socket before the relays have their turn.
 const BATCH: usize = 64;
 
 #[cfg(feature = "native")]
@@ -161,13 +161,11 @@ impl Sides {
         let (router, mut reply) = (&self.relays.router, self.relays.recv(buffer)?);
         while let Some(delivery) = reply {
             sizes.answered();
-            let sent = senders.on_channel(delivery.channel).map(|to| {
+            if let Some(to) = senders.on_channel(delivery.channel) {
                 let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
-                twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to)
-            });
-            if !matches!(sent, Some(Ok(()))) {
-                router
-                    .dropped(now_us(), format_args!("it is from the server, and no local socket took it"))?;
+                if let Err(cause) = twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to) {
+                    router.dropped(now_us(), format_args!("it is from the server, for {to}: {cause}"))?;
+                }
             }
             reply = router.poll_receive(buffer)?;
         }

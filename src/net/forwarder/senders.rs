@@ -78,8 +78,8 @@ impl Senders {
             self.all.push(new);
             return Some(self.all.len() - 1);
         }
-        let (channel, old) =
-            self.all.iter_mut().enumerate().min_by_key(|(_, sender)| sender.yields_at_us())?;
+        let senders = self.all.iter_mut().enumerate();
+        let (channel, old) = senders.min_by_key(|(_, sender)| (sender.yields_at_us(), sender.last_us))?;
         if new.last_us >= old.yields_at_us() {
             *old = new;
             return Some(channel);
@@ -90,8 +90,9 @@ impl Senders {
         None
     }
 
+    /// `None` once the socket has closed, since another program may have its port.
     pub fn on_channel(&self, channel: u8) -> Option<Addr> {
-        self.all.get(usize::from(channel)).map(|sender| sender.addr)
+        self.all.get(usize::from(channel)).filter(|sender| !sender.is_closed).map(|sender| sender.addr)
     }
 }
 

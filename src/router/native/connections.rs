@@ -20,6 +20,8 @@ pub struct Connection {
     owner: Option<Addr>,
     sent_us: u64,
     idle_at_us: u64,
+    /// That socket has closed.
+    is_abandoned: bool,
 }
 
 impl Connection {
@@ -60,7 +62,8 @@ impl Connections {
         let settings = Settings { identity, redundant: cx.config.redundant, no_repair: cx.config.no_repair };
         let mut client = Client::new(cx.now_us, self.key, entropy::random, settings);
         client.update(cx.now_us, self.key, endpoints, sizes(cx));
-        Connection { client, channel, owner: None, sent_us: cx.now_us, idle_at_us: cx.now_us + IDLE_US }
+        let (sent_us, idle_at_us) = (cx.now_us, cx.now_us + IDLE_US);
+        Connection { client, channel, owner: None, sent_us, idle_at_us, is_abandoned: false }
     }
 
     pub fn update(&mut self, cx: &Context, key: Key, endpoints: &[Addr]) {
@@ -93,35 +96,46 @@ impl Connections {
 
     /// The connection for a packet from a forwarder's local socket, which is new if the socket is.
     pub fn of_origin(&mut self, cx: &Context, Origin { channel, addr }: Origin) -> usize {
-        let found = self.on_channel(channel);
-        let is_barred = self.lead().is_barred();
-        let mut index = match found.filter(|&index| self.all[index].owner.is_none_or(|owner| owner == addr)) {
-            _ if is_barred => return 0,
-            Some(index) => index,
-            None => {
-                let id = ConnectionId::from_random(random_id());
-                self.all.push(self.connect(cx, &cx.game.endpoints.addrs(), id, channel));
-                found.inspect(|&index| _ = self.all.swap_remove(index));
-                found.unwrap_or(self.all.len() - 1)
-            }
-        };
-        let is_lead_quiet = cx.now_us >= (self.all[0].sent_us + LEAD_US).min(self.all[0].idle_at_us);
-        if self.lead().is_closed() || (is_lead_quiet && self.all[index].client.is_established()) {
-            self.all.swap(0, std::mem::take(&mut index));
+        if self.lead().is_barred() {
+            return 0;
         }
+        let found = self.on_channel(channel);
+        let index = found.filter(|&index| self.all[index].owner.is_none_or(|owner| owner == addr));
+        let index = index.unwrap_or_else(|| self.replace(cx, channel));
         let connection = &mut self.all[index];
-        (connection.owner, connection.sent_us) = (Some(addr), cx.now_us);
+        (connection.owner, connection.sent_us, connection.is_abandoned) = (Some(addr), cx.now_us, false);
         connection.carried(cx.now_us);
         index
     }
 
-    #[cfg(feature = "net")]
-    pub fn abandon(&mut self, channel: u8) {
-        self.on_channel(channel).inspect(|&index| self.all[index].idle_at_us = 0);
+    /// The egress ends the channel's last connection when the new one opens.
+    #[cold]
+    fn replace(&mut self, cx: &Context, channel: u8) -> usize {
+        let id = ConnectionId::from_random(random_id());
+        let new = self.connect(cx, &cx.game.endpoints.addrs(), id, channel);
+        self.all.retain(|old| old.channel != channel);
+        self.all.push(new);
+        self.all.len() - 1
     }
 
-    pub fn leave_idle(&mut self, now_us: u64) {
-        let idle = self.all[1..].iter_mut().filter(|connection| now_us >= connection.idle_at_us);
+    #[cfg(feature = "net")]
+    pub fn abandon(&mut self, channel: u8) {
+        self.on_channel(channel).inspect(|&index| self.all[index].is_abandoned = true);
+    }
+
+    /// Passes the lead on to the connection that is in use, and ends those that are not.
+    pub fn review(&mut self, now_us: u64) {
+        let lead = &self.all[0];
+        let is_closed = lead.client.is_closed();
+        if is_closed || lead.is_abandoned || now_us >= lead.sent_us + LEAD_US {
+            // A handshake must not show as a break in the connection.
+            let can_lead =
+                |it: &Connection| it.sent_us > lead.sent_us && (is_closed || it.client.is_connected());
+            let others = (1..self.all.len()).filter(|&index| can_lead(&self.all[index]));
+            let latest = others.max_by_key(|&index| self.all[index].sent_us);
+            self.all.swap(0, latest.unwrap_or(0));
+        }
+        let idle = self.all[1..].iter_mut().filter(|it| it.is_abandoned || now_us >= it.idle_at_us);
         idle.for_each(|connection| connection.client.leave(now_us));
     }
 }

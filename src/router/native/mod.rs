@@ -12,7 +12,7 @@ use relaykit_proto::wire::{
     Finding, Key, LARGE_DATAGRAM, MAX_PAYLOAD, Prefix, UP_OVERHEAD, VERSION, Verdict,
 };
 
-use super::context::Context;
+use super::context::{Context, KEEPALIVE_US};
 use super::frame::{self, Frame, Gathered};
 use super::status::Condition;
 use super::transport::Transport;
@@ -72,7 +72,7 @@ impl Native {
     fn keepalive_at_us(&self, cx: &Context) -> u64 {
         let lead = self.connections.lead();
         let is_wanted = !cx.keepalive_payload.is_empty() && lead.is_established() && !lead.is_leaving();
-        cx.keepalive_at_us().filter(|_| is_wanted).unwrap_or(NEVER)
+        cx.keepalive_at_us(cx.game.last_sent_us + KEEPALIVE_US).filter(|_| is_wanted).unwrap_or(NEVER)
     }
 
     /// Passes on a connection's counts and events.
@@ -141,6 +141,8 @@ impl Transport for Native {
         frame: &mut impl Frame,
         origin: Option<Origin>,
     ) -> Result<Route> {
+        // Even if this packet is refused, its socket must not get what comes for the channel's last one.
+        let index = origin.map_or(0, |origin| self.connections.of_origin(cx, origin));
         let (overhead, len) = (cx.game.overhead, frame.payload_len());
         if len > MAX_PAYLOAD {
             return Err(error!(
@@ -154,7 +156,6 @@ impl Transport for Native {
             return if cx.config.thin_excess { Ok(Route::nowhere(length)) } else { Err(OVER_RATE) };
         }
         self.connections.notice_fork(cx.now_us);
-        let index = origin.map_or(0, |origin| self.connections.of_origin(cx, origin));
         let (client, mut routed) = (&mut self.connections.all[index].client, Ok(Route::nowhere(length)));
         frame.replace(|frame, room| {
             match client.send(cx.now_us, frame.parts(), packet_room(&mut self.datagram, cx, room)) {
@@ -279,7 +280,7 @@ impl Transport for Native {
         cx.game.stats.keepalives_sent += u64::from(route.is_ok());
         if route.as_ref().is_err_and(|error| error.kind() == ErrorKind::OverLimit) {
             // The packets that are in its way do its job.
-            cx.game.last_sent_us = cx.now_us;
+            (cx.game.last_sent_us, cx.game.sent_before_change) = (cx.now_us, None);
             return Ok(None);
         }
         route.map(Some)
@@ -290,7 +291,7 @@ impl Transport for Native {
     }
 
     fn review(&mut self, cx: &mut Context) {
-        self.connections.leave_idle(cx.now_us);
+        self.connections.review(cx.now_us);
         for index in 0..self.connections.all.len() {
             self.connections.all[index].client.handle_timeout(cx.now_us);
             self.report(cx, index);

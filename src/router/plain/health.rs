@@ -9,7 +9,7 @@ use crate::router::context::Context;
 /// Fewer unanswered packets than this can be plain bad luck.
 const MIN_UNANSWERED: u64 = 3;
 /// Longer than any playable round trip.
-const REPLY_TIMEOUT_US: u64 = 1_000_000;
+pub const REPLY_TIMEOUT_US: u64 = 1_000_000;
 /// A working relay carries about one reply in each lap over the relays in use.
 const MISSED_LAPS: u64 = 8;
 /// A policy that never tries some relay can delay the report of silence by this factor at most.

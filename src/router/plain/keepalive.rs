@@ -1,10 +1,12 @@
-//! The library's own packets: keepalives, probes and the goodbye. The first two never eat into the game's part of the rate limit.
+//! The library's own packets: keepalives, probes and the goodbye. The first two never eat into the game's part of the
+//! rate limit.
 
+use super::health::REPLY_TIMEOUT_US;
 use super::routing::{choose, route};
 use crate::Addr;
 use crate::error::Result;
 use crate::router::NEVER;
-use crate::router::context::Context;
+use crate::router::context::{Context, KEEPALIVE_US};
 use crate::router::frame::{self, Gathered};
 use crate::router::packet::Route;
 
@@ -14,6 +16,12 @@ pub const KEEPALIVE: &[u8] = b"\x0d\0\0\0relaykit";
 /// Only relaykit's gateway gets this.
 const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
 
+/// Between two keepalives that reach a server which did not ask for them. GameLift closes a path after 30 s, so one may
+/// be lost.
+const RARE_KEEPALIVE_US: u64 = 12_000_000;
+/// A player who only listens gets off a dead relay by keepalives alone. So when the server's packets have stopped for
+/// this long, keepalives go at the usual rate, until the search has lasted the second time.
+const SEARCH_US: (u64, u64) = (2_000_000, 30_000_000);
 /// Without a payload of the game's, a probe goes only when the game has sent nothing for this long.
 const BARE_PROBE_DELAY_US: u64 = 2_000_000;
 /// While nothing answers, a socket of the library's asks our gateway this often whether the path or the server is quiet.
@@ -22,17 +30,39 @@ const PATH_CHECK_US: u64 = 1_000_000;
 #[derive(Default)]
 pub struct Keepalives {
     next_check_us: u64,
+    search_until_us: u64,
 }
 
 impl Keepalives {
+    /// Takes note of a packet from the server. One that is too late for an answer shows that the player is listening.
+    #[inline]
+    pub fn heard(&mut self, cx: &Context) {
+        if cx.now_us >= cx.game.last_sent_us + REPLY_TIMEOUT_US {
+            self.search_until_us = cx.now_us + SEARCH_US.1;
+        }
+    }
+
     /// When [`poll`](Self::poll) next has something.
     pub fn due_us(&self, cx: &Context, has_begun: bool) -> u64 {
         // Before the game's first packet, and on a direct path, there is no relay's path to keep open.
         if cx.keepalive_payload.is_empty() && (!has_begun || cx.game.token.is_empty()) {
             return NEVER;
         }
-        let due_us = cx.keepalive_at_us().unwrap_or(NEVER).min(probe_at_us(cx)).min(self.check_at_us(cx));
+        let due_us = self.keepalive_at_us(cx).min(probe_at_us(cx)).min(self.check_at_us(cx));
         due_us.max(cx.game.rate.spare_at_us())
+    }
+
+    fn keepalive_at_us(&self, cx: &Context) -> u64 {
+        let [usual_us, rare_us] = [KEEPALIVE_US, RARE_KEEPALIVE_US].map(|us| cx.game.last_sent_us + us);
+        let search_us = (cx.game.last_heard_us + SEARCH_US.0).clamp(usual_us, rare_us);
+        let automatic_us = if cx.game.has_own_relays || !cx.keepalive_payload.is_empty() {
+            usual_us
+        } else if search_us < self.search_until_us {
+            search_us
+        } else {
+            rare_us
+        };
+        cx.keepalive_at_us(automatic_us).unwrap_or(NEVER)
     }
 
     fn check_at_us(&self, cx: &Context) -> u64 {
@@ -52,7 +82,11 @@ impl Keepalives {
             if is_check || cx.keepalive_payload.is_empty() { KEEPALIVE } else { &cx.keepalive_payload };
         let length = write(cx, payload, datagram)?;
         // Servers don't answer these, so no reply is expected.
-        if !is_check && cx.keepalive_at_us().is_some_and(|at_us| cx.now_us >= at_us) {
+        if !is_check && cx.now_us >= self.keepalive_at_us(cx) {
+            // Only one rare keepalive may be lost, so the next does not follow it to a relay that may be dead.
+            if cx.keepalive_payload.is_empty() && cx.game.last_heard_us < cx.game.last_sent_us {
+                cx.policy.on_acks_stalled(cx.now_us);
+            }
             let index = choose(cx);
             cx.game.stats.keepalives_sent += 1;
             return Ok(Some(route(cx, index, length)));

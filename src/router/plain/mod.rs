@@ -36,8 +36,6 @@ pub(super) struct Plain {
     /// The router has played another match, so until this one has begun, whatever comes is left from that.
     has_played: bool,
     has_heard: bool,
-    /// When the router last sent anything, as of the last review.
-    sent_us: u64,
     is_closed: bool,
     owes_goodbye: bool,
 }
@@ -53,9 +51,16 @@ impl Plain {
         self.health.set_endpoints(endpoints);
     }
 
+    /// Takes note of a packet of the game's.
+    #[inline(always)]
+    fn plays(&mut self) {
+        (self.has_begun, self.is_closed, self.owes_goodbye) = (true, false, false);
+    }
+
     #[inline(always)]
     fn route_game_packet(&mut self, cx: &mut Context, index: usize, length: usize) -> Route {
-        (self.in_use, self.has_begun, self.is_closed, self.owes_goodbye) = (Some(index), true, false, false);
+        self.plays();
+        self.in_use = Some(index);
         self.health.sent(cx, index);
         let mut route = route(cx, index, length);
         if cx.config.allow_duplicates
@@ -99,7 +104,7 @@ impl Transport for Plain {
             return Ok(self.route_game_packet(cx, index, length));
         }
         // An update has removed its relay since.
-        self.has_begun = true;
+        self.plays();
         cx.game.stats.packets_sent += 1;
         cx.game.stats.bytes_sent += length as u64;
         cx.charge();
@@ -129,6 +134,7 @@ impl Transport for Plain {
             cx.policy.on_reply(cx.now_us, index);
         }
         self.health.heard(relay);
+        self.keepalives.heard(cx);
         if cx.game.all_silent {
             // A silence that all relays shared says nothing against any one of them.
             self.health.forget(cx.game.healthy);
@@ -155,7 +161,6 @@ impl Transport for Plain {
     }
 
     fn review(&mut self, cx: &mut Context) {
-        self.sent_us = self.sent_us.max(cx.game.last_sent_us);
         let (benched, trusts_policy) = (cx.policy.benched(), cx.policy.judges_alone());
         let is_healthy =
             |&index: &usize| !benched.contains(index) && (trusts_policy || !self.health.is_down(cx, index));
@@ -163,8 +168,9 @@ impl Transport for Plain {
     }
 
     fn condition(&self, cx: &Context) -> Condition {
-        let passed_us = if cx.game.has_own_relays { NEVER } else { self.sent_us.max(cx.game.last_heard_us) };
-        let closes_at_us = (self.sent_us + CLIENT_IDLE_US).min(passed_us.saturating_add(PATH_IDLE_US));
+        let sent_us = cx.game.last_sent_us;
+        let passed_us = if cx.game.has_own_relays { NEVER } else { sent_us.max(cx.game.last_heard_us) };
+        let closes_at_us = (sent_us + CLIENT_IDLE_US).min(passed_us.saturating_add(PATH_IDLE_US));
         let is_idle =
             self.has_begun && !self.is_closed && !cx.game.token.is_empty() && cx.now_us >= closes_at_us;
         let reason = is_idle.then_some(Reason::PathIdle);

@@ -1,18 +1,56 @@
 //! The managed socket and the forwarder, on loopback through the lab.
 #![cfg(feature = "net")]
 
+mod bursts;
+mod connections;
+mod ports;
+
 use std::net::{SocketAddr, UdpSocket};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use relaykit::{
-    Details, ErrorKind, Forwarder, ForwarderConfig, Router, RouterConfig, Socket, SocketConfig, now_us,
+    Details, ErrorKind, Event, Forwarder, ForwarderConfig, Router, RouterConfig, Socket, SocketConfig, now_us,
 };
-use relaykit_lab::{Lab, LabConfig, Server};
+use relaykit_lab::{Lab, LabConfig, NetworkConfig, Server};
 
 const PATIENCE: Duration = Duration::from_secs(20);
 
 fn lab(server: Server) -> Lab {
     Lab::start(LabConfig { server, ..LabConfig::default() }).unwrap()
+}
+
+/// With a socket of the test's for the game server.
+fn lab_and_server(native: bool) -> (Lab, UdpSocket) {
+    let (socket, network) = (plain_socket(), NetworkConfig { native, ..NetworkConfig::default() });
+    let server = Server::External(socket.local_addr().unwrap());
+    (Lab::start(LabConfig { network, server, ..LabConfig::default() }).unwrap(), socket)
+}
+
+fn events(router: &Router) -> Vec<Event> {
+    std::iter::from_fn(|| router.poll_event(now_us()).unwrap()).collect()
+}
+
+#[track_caller]
+fn wait_until(mut is_done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_done() {
+        assert!(started.elapsed() < PATIENCE);
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn receive(socket: &UdpSocket) -> (Vec<u8>, SocketAddr) {
+    let mut buffer = [0; 2000];
+    let (len, from) = socket.recv_from(&mut buffer).unwrap();
+    (buffer[..len].to_vec(), from)
+}
+
+/// A game's socket, connected to the forwarder.
+fn game_on(forwarder: &Forwarder) -> UdpSocket {
+    let game = plain_socket();
+    game.connect(SocketAddr::from(forwarder.local_addr())).unwrap();
+    game
 }
 
 fn update(router: &Router, json: &str) {
@@ -87,11 +125,45 @@ fn keepalives_go_out_while_the_game_makes_no_call() {
     let router = router_for(&lab, config);
 
     let socket = Socket::new(&router, SocketConfig::default()).unwrap();
-    assert_eq!(server.recv(&mut [0; 9]).unwrap(), 0);
+    socket.send(b"first").unwrap();
+    assert_eq!([(); 2].map(|()| receive(&server).0), [&b"first"[..], b"\x0d\0\0\0relaykit"]);
     drop(socket);
     router.set_keepalive_payload(b"noop").unwrap();
     let _forwarder = Forwarder::start(&router, ForwarderConfig::default()).unwrap();
-    assert!((0..1000).any(|_| server.recv(&mut [0; 9]).unwrap() == 4));
+    assert!((0..1000).any(|_| receive(&server).0 == b"noop"));
+}
+
+#[test]
+fn a_game_that_leaves_its_socket_unread_hears_of_no_outage() {
+    thread::scope(|scope| {
+        for native in [false, true] {
+            scope.spawn(move || {
+                let (lab, server) = lab_and_server(native);
+                let router = router_for(&lab, RouterConfig::default());
+                let socket = Socket::new(&router, SocketConfig::default()).unwrap();
+                socket.send(b"join").unwrap();
+                let mut buffer = [0; 9];
+                wait_until(|| {
+                    socket.recv(&mut buffer, Duration::ZERO).is_ok() && lab.stats().gateway.delivered > 0
+                });
+                let player = receive(&server).1;
+                (0..9).for_each(|_| socket.send(b"input").unwrap());
+                server.send_to(b"level", player).unwrap();
+
+                // A loading screen may well show the status. This outlasts the silence timeout.
+                for _ in 0..40 {
+                    thread::sleep(Duration::from_millis(100));
+                    assert_eq!(router.status(now_us()).unwrap().reason, None, "native {native}");
+                }
+                assert_eq!(socket.recv(&mut buffer, PATIENCE).unwrap(), Some(5));
+                let events = events(&router);
+                assert!(
+                    events.iter().all(|it| matches!(it, Event::StateChanged { reason: None, .. })),
+                    "{events:?}"
+                );
+            });
+        }
+    });
 }
 
 #[test]
@@ -100,7 +172,7 @@ fn the_forwarder_follows_a_game_that_reconnects_and_carries_any_size() {
     let forwarder =
         Forwarder::start(&router_for(&lab, RouterConfig::default()), ForwarderConfig::default()).unwrap();
     let games = [plain_socket(), plain_socket(), plain_socket()];
-    for (game, len) in games.iter().zip([1, 1472, 9000]) {
+    for (game, len) in games.into_iter().zip([1, 1472, 9000]) {
         game.connect(SocketAddr::from(forwarder.local_addr())).unwrap();
         game.send(&vec![7; len]).unwrap();
         assert_eq!(game.recv(&mut [0; 10_000]).unwrap(), len);
@@ -122,23 +194,6 @@ fn the_forwarder_listens_on_loopback_only_and_frees_its_port() {
     assert!(start(taken).unwrap_err().to_string().contains(&taken.to_string()));
     drop(first);
     assert_eq!(start(taken).unwrap().local_addr(), taken);
-}
-
-#[test]
-fn a_query_from_a_second_socket_costs_the_match_nothing() {
-    let server = plain_socket();
-    let lab = lab(Server::External(server.local_addr().unwrap()));
-    let forwarder =
-        Forwarder::start(&router_for(&lab, RouterConfig::default()), ForwarderConfig::default()).unwrap();
-    let (game, stranger, mut buffer) = (plain_socket(), plain_socket(), [0; 9]);
-    for (sender, packet) in [(&game, b"join"), (&stranger, b"who?"), (&game, b"move")] {
-        sender.send_to(packet, SocketAddr::from(forwarder.local_addr())).unwrap();
-        let (len, player) = server.recv_from(&mut buffer).unwrap();
-        assert_eq!(&buffer[..len], packet);
-        server.send_to(packet, player).unwrap();
-        assert_eq!((game.recv(&mut buffer).unwrap(), &buffer[..4]), (4, &packet[..]));
-    }
-    assert_eq!((stranger.recv(&mut buffer).unwrap(), &buffer[..4]), (4, &b"who?"[..]));
 }
 
 #[test]

@@ -1,0 +1,49 @@
+//! A mebibyte in one tick, in a native session.
+
+use std::collections::BTreeSet;
+
+use super::*;
+
+const LEN: usize = 1_024;
+const COUNT: u32 = 1_024;
+
+fn packet(number: u32) -> Vec<u8> {
+    number.to_be_bytes().repeat(LEN / 4)
+}
+
+/// `play` gets the router, and says when to stop.
+fn assert_arrives_whole(play: impl FnOnce(&Router, &dyn Fn() -> bool)) {
+    let (lab, server) = lab_and_server(true);
+    // The lab hands on at once whatever has come while it had no turn on the processor.
+    socket2::SockRef::from(&server).set_recv_buffer_size(4 << 20).unwrap();
+    let router = router_for(&lab, RouterConfig::default());
+    let reader = thread::spawn(move || BTreeSet::from_iter((0..COUNT).map(|_| receive(&server).0)));
+    play(&router, &|| reader.is_finished());
+    assert!(reader.join().unwrap() == (0..COUNT).map(packet).collect());
+    assert_eq!(router.stats().unwrap().packets_given_up, 0);
+}
+
+#[test]
+fn a_burst_through_the_managed_socket_arrives_whole() {
+    for is_open in [false, true] {
+        assert_arrives_whole(|router, is_over| {
+            let socket = Socket::new(router, SocketConfig::default()).unwrap();
+            let read = || assert_eq!(socket.recv(&mut [0; 9], Duration::from_millis(5)).unwrap(), None);
+            wait_until(|| !is_open || (read(), router.info().unwrap()).1.native_version.is_some());
+            (0..COUNT).for_each(|number| socket.send(&packet(number)).unwrap());
+            while !is_over() {
+                read();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_burst_through_the_forwarder_arrives_whole() {
+    assert_arrives_whole(|router, is_over| {
+        let forwarder = Forwarder::start(router, ForwarderConfig::default()).unwrap();
+        let game = game_on(&forwarder);
+        (0..COUNT).for_each(|number| _ = game.send(&packet(number)).unwrap());
+        wait_until(is_over);
+    });
+}
