@@ -1,5 +1,7 @@
 //! Which match a player's address is in. A plain client can't tell one server's packets from another's, so once its
 //! address has shown a token for the next server, the last server's must stop.
+//!
+//! An address can be forged. So a player decides this for its own sessions, and for others' only once, as a newcomer.
 
 use std::hash::BuildHasher;
 use std::net::SocketAddr;
@@ -9,46 +11,47 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use parking_lot::Mutex;
-use relaykit_keys::{Claims, Mode};
+use relaykit_keys::{Claims, Mode, PlayerHash};
 
-/// A mark has a hash of the player in these bits, and a hash of the server in the others.
-const PLAYER_BITS: u64 = (u32::MAX as u64) << 32;
-
-/// Each address that has a tenant, with the mark of the last plain session that took it.
+/// A mark is the hash of a server for which an address has shown a plain token.
 #[derive(Default)]
 pub struct Addresses {
-    marks: Mutex<HashMap<SocketAddr, Arc<AtomicU64>>>,
+    /// Each player's latest mark, and under `None` that of the latest newcomer.
+    marks: Mutex<HashMap<(SocketAddr, Option<PlayerHash>), Arc<AtomicU64>>>,
     secret: RandomState,
 }
 
 /// One session's use of one address.
 pub struct Tenancy {
     pub address: SocketAddr,
-    latest: Arc<AtomicU64>,
     own: u64,
-    /// The latest mark when this session's last packet came.
+    player: Watched,
+    /// A native session heeds no other player.
+    newcomers: Option<Watched>,
+}
+
+struct Watched {
+    mark: Arc<AtomicU64>,
+    /// Its value when the session's last packet came.
     seen: u64,
-    is_plain: bool,
 }
 
 impl Addresses {
-    /// Only a session's first packet takes an address from another player, since that address may be forged.
-    pub fn enter(&self, address: SocketAddr, claims: &Claims, is_first: bool) -> Tenancy {
-        let player = self.secret.hash_one(claims.session.player) & PLAYER_BITS;
-        let own = player | self.secret.hash_one((claims.egress, claims.server)) & !PLAYER_BITS;
-        let (latest, is_plain) =
-            (self.marks.lock().entry(address).or_default().clone(), claims.session.mode == Mode::Plain);
-        if is_plain && (is_first || latest.load(Relaxed) == 0) {
-            latest.store(own, Relaxed);
-        }
-        let mut tenancy = Tenancy { address, latest, own, seen: 0, is_plain };
+    /// `is_newcomer` is for a player's first packet to its server.
+    pub fn enter(&self, address: SocketAddr, claims: &Claims, is_newcomer: bool) -> Tenancy {
+        let (marks, own) = (&mut *self.marks.lock(), self.secret.hash_one((claims.egress, claims.server)));
+        let mut watch = |who| Watched { mark: marks.entry((address, who)).or_default().clone(), seen: 0 };
+        let player = watch(Some(claims.session.player));
+        let newcomers = (claims.session.mode == Mode::Plain).then(|| watch(None));
+        newcomers.as_ref().filter(|_| is_newcomer).inspect(|it| it.mark.store(own, Relaxed));
+        let mut tenancy = Tenancy { address, own, player, newcomers };
         tenancy.heard();
         tenancy
     }
 
     pub fn sweep(&self) {
         let marks = &mut *self.marks.lock();
-        marks.retain(|_, latest| Arc::strong_count(latest) > 1);
+        marks.retain(|_, mark| Arc::strong_count(mark) > 1);
         marks.shrink_to(2 * marks.len());
     }
 }
@@ -57,17 +60,17 @@ impl Tenancy {
     /// Takes note of one of the session's packets from this address.
     #[inline]
     pub fn heard(&mut self) {
-        self.seen = self.latest.load(Relaxed);
-        if self.is_plain && self.seen != self.own && (self.seen ^ self.own) & PLAYER_BITS == 0 {
-            self.latest.store(self.own, Relaxed);
-            self.seen = self.own;
+        if let Some(newcomers) = &mut self.newcomers {
+            newcomers.seen = newcomers.mark.load(Relaxed);
+            self.player.mark.store(self.own, Relaxed);
         }
+        self.player.seen = self.player.mark.load(Relaxed);
     }
 
     /// Whether the address has shown a plain token for another server since this session's last packet.
     #[inline]
     pub fn has_moved_on(&self) -> bool {
-        let latest = self.latest.load(Relaxed);
-        latest != self.seen && (latest ^ self.own) & !PLAYER_BITS != 0
+        let has_moved = |it: &Watched| ![it.seen, self.own].contains(&it.mark.load(Relaxed));
+        has_moved(&self.player) || self.newcomers.as_ref().is_some_and(has_moved)
     }
 }

@@ -52,8 +52,9 @@ impl Connections {
     /// A match that `was_plain` keeps that session's port at the game server.
     pub fn new(cx: &Context, key: Key, endpoints: &[Addr], was_plain: bool) -> Self {
         let mut connections = Self { all: Vec::new(), key, client_id: random_id(), forks: entropy::forks() };
-        let id = if was_plain { ConnectionId::PLAIN } else { ConnectionId::from_random(random_id()) };
-        connections.all = vec![connections.connect(cx, endpoints, id, 0)];
+        let id = ConnectionId::from_random(random_id());
+        connections.all =
+            vec![connections.connect(cx, endpoints, if was_plain { id.after_plain() } else { id }, 0)];
         connections
     }
 
@@ -95,7 +96,7 @@ impl Connections {
     }
 
     /// The connection for a packet from a forwarder's local socket, which is new if the socket is.
-    pub fn of_origin(&mut self, cx: &Context, Origin { channel, addr }: Origin) -> usize {
+    pub fn of_origin(&mut self, cx: &mut Context, Origin { channel, addr }: Origin) -> usize {
         if self.lead().is_barred() {
             return 0;
         }
@@ -110,10 +111,13 @@ impl Connections {
 
     /// The egress ends the channel's last connection when the new one opens.
     #[cold]
-    fn replace(&mut self, cx: &Context, channel: u8) -> usize {
+    fn replace(&mut self, cx: &mut Context, channel: u8) -> usize {
         let id = ConnectionId::from_random(random_id());
         let new = self.connect(cx, &cx.game.endpoints.addrs(), id, channel);
-        self.all.retain(|old| old.channel != channel);
+        for mut old in self.all.extract_if(.., |old| old.channel == channel) {
+            old.client.bar(cx.now_us);
+            cx.game.stats.packets_given_up += old.client.take_counts().given_up;
+        }
         self.all.push(new);
         self.all.len() - 1
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use relaykit_common::bucket::{self, Bucket, Buckets};
 use relaykit_common::config::Rate;
-use relaykit_keys::{Claims, PlayerHash};
+use relaykit_keys::{Claims, PlayerHash, SessionId};
 
 use crate::config::Config;
 use crate::tally::Reason;
@@ -18,7 +18,8 @@ pub struct Admission {
     per_ip: Buckets<IpAddr>,
     per_player: Buckets<PlayerHash>,
     total: Bucket,
-    returns: Buckets<PlayerHash>,
+    /// Not by player, or a copy of a plain token could use up the native sessions' share.
+    returns: Buckets<SessionId>,
     /// Servers that had no route, and until when. Trying each time would use up the player's rate, and blame that.
     unroutable: HashMap<SocketAddr, Duration>,
     pub live: usize,
@@ -55,7 +56,7 @@ impl Admission {
             Reason::ServerUnreachable,
         )?;
         if is_returning {
-            require(self.returns.has_token(&player, now, return_rate()), Reason::AdmissionPlayer)?;
+            require(self.returns.has_token(&claims.session, now, return_rate()), Reason::AdmissionPlayer)?;
         } else {
             require(self.per_ip.has_token(&bucket::source(ip), now, rates.per_ip), Reason::AdmissionIp)?;
             require(self.per_player.has_token(&player, now, rates.per_player), Reason::AdmissionPlayer)?;
@@ -71,13 +72,22 @@ impl Admission {
         self.check(now, config, applicant)?;
         let (rates, player) = (&config.admission, applicant.claims.session.player);
         if applicant.is_returning {
-            self.returns.take(player, now, return_rate());
+            self.readmit(now, applicant.claims.session)?;
         } else {
             self.per_ip.take(bucket::source(applicant.ip), now, rates.per_ip);
             self.per_player.take(player, now, rates.per_player);
             self.total.take(now, rates.total);
         }
         self.live += 1;
+        Ok(())
+    }
+
+    /// Charges a returning player for a connection, or for a new session on one that it has.
+    pub fn readmit(&mut self, now: Duration, id: SessionId) -> Result<(), Reason> {
+        if !self.returns.has_token(&id, now, return_rate()) {
+            return Err(Reason::AdmissionPlayer);
+        }
+        self.returns.take(id, now, return_rate());
         Ok(())
     }
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use relaykit_keys::Mode;
 use relaykit_proto::server::{Attempt, Request};
-use relaykit_proto::wire::{Finding, Key, Rates, VersionAnswer};
+use relaykit_proto::wire::{ConnectionId, Finding, Key, Rates, VersionAnswer};
 use smallvec::SmallVec;
 
 use super::admission::Applicant;
 use super::native::reason;
-use super::seat::Seat;
+use super::record::Holder;
+use super::seat::{Seat, SeatId};
 use super::session::PlayerSession;
 use super::{Egress, Ending, Outbox, Path, Shard, Upstream, micros};
 use crate::class::{Direction, classify};
@@ -49,7 +50,7 @@ impl<S> Egress<S> {
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<Option<usize>, Reason> {
         if let Some(answer) = VersionAnswer::to(packet.payload) {
-            if self.notices.lock().allows(now, packet.claims.session.player) {
+            if self.version_answers.lock().allows(now, packet.claims.session.player) {
                 outbox.send_to_player(&packet.path, &answer.bytes());
             }
             return Err(Reason::NativeVersion);
@@ -90,10 +91,16 @@ impl<S> Egress<S> {
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<Option<usize>, Reason> {
         let connection = request.connection();
+        if connection == ConnectionId::PLAIN {
+            return Err(Reason::NativeMalformed);
+        }
+        let holder = Holder { seat: SeatId::of(claims), connection };
+        let is_heir = connection.follows_plain() && !self.registry.lock().has_lease(holder);
         let is_replaced = |session: &PlayerSession<S>| {
             session.connection != connection && session.native.as_ref().is_some_and(|it| request.replaces(it))
         };
-        let known = shard.find(claims, |session| session.connection == connection);
+        let sought = if is_heir { ConnectionId::PLAIN } else { connection };
+        let known = shard.find(claims, |session| session.connection == sought);
         if known.is_none() {
             // A refusal need not wait for the second probe, and must not cost the player the connections that it has.
             let freed =
@@ -105,6 +112,14 @@ impl<S> Egress<S> {
         }
         if !request.is_proven {
             return Ok(None);
+        }
+        if known.is_some() && request.query.is_none() {
+            self.admission.lock().readmit(now, claims.session)?;
+        }
+        if is_heir {
+            // From now on no plain token leads to this port.
+            self.registry.lock().hand_over(Holder { connection: sought, ..holder }, holder);
+            known.inspect(|&slot| shard.sessions[slot].connection = connection);
         }
         while let Some(slot) = shard.find(claims, is_replaced) {
             self.end(now, config, (shard, slot), Ending::Replaced, outbox.tally());
@@ -124,10 +139,7 @@ impl<S> Egress<S> {
         let others = shard.slots(&claims).iter().filter_map(|&slot| shard.sessions[slot].native.as_deref());
         let others: SmallVec<[_; 2]> = others.collect();
         let rates = Rates {
-            packets_per_second: config
-                .player
-                .packets_per_second
-                .map_or(0, |limit| (limit.0 + config.player.smoothing_packets.0) as u16),
+            packets_per_second: config.player.packets_per_second.map_or(0, |limit| limit.0 as u16),
             // Only an edge has this cap.
             bytes_per_second: path.link.map_or(0, |_| config.player.upstream_bytes_per_second.0),
         };

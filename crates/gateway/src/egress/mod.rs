@@ -66,6 +66,8 @@ pub struct Egress<S> {
     /// The servers that have refused a packet since the last sweep, and when.
     refusing: Mutex<HashMap<SocketAddr, Duration>>,
     notices: Mutex<Throttle<PlayerHash>>,
+    /// Apart from the notices, since a copied token is enough to draw these.
+    version_answers: Mutex<Throttle<PlayerHash>>,
     shedder: Mutex<Shedder>,
     shares: Shares,
     acceptor: Acceptor,
@@ -128,6 +130,8 @@ impl<S> Egress<S> {
                 must_flush,
             })
         };
+        // A client with eight relays sends twenty probes a second, and a check of 64 some hundred queries.
+        let answers = || Throttle::new(Rate::new(20, 500), Rate::new(10_000, 10_000));
         let mut admission = Admission::default();
         admission.room = room;
         Self {
@@ -138,8 +142,8 @@ impl<S> Egress<S> {
             addresses: Addresses::default(),
             ended: Mutex::default(),
             refusing: Mutex::default(),
-            // A client with eight relays sends twenty probes a second, and a check of 64 some hundred queries.
-            notices: Throttle::new(Rate::new(20, 500), Rate::new(10_000, 10_000)).into(),
+            notices: answers().into(),
+            version_answers: answers().into(),
             shedder: Mutex::default(),
             shares: Shares::default(),
             acceptor: Acceptor::new(id, secret),

@@ -21,11 +21,13 @@ struct Surroundings<'a, S, O> {
     session: &'a mut PlayerSession<S>,
     seat: &'a mut Seat,
     outbox: &'a mut O,
+    /// The player has just sent a packet, so it is in this match.
+    is_answering: bool,
 }
 
 impl<S, O: Outbox<Socket = S>> Host<Path> for Surroundings<'_, S, O> {
     fn transmit(&mut self, path: &Path, datagram: &[u8]) {
-        match self.session.has_moved_on() {
+        match !self.is_answering && self.session.has_moved_on() {
             true => self.session.dropped(Reason::NextMatch, 1, self.outbox.tally()),
             false => self.outbox.send_to_player(path, datagram),
         }
@@ -85,12 +87,13 @@ impl<S> Egress<S> {
                 },
             };
         let received = shard.with_native((now, config), slot, outbox, |native, host| {
+            host.is_answering = true;
             native.upstream(micros(now), &config.native.limits(), (path, payload), host)
         });
-        let session = &mut shard.sessions[slot];
+        let (session, seat) = shard.seated(slot);
         let outcome = session.noted(received.unwrap_or(Ok(())).map_err(reason));
         if outcome.is_ok() {
-            session.occupy(&self.addresses, &claims, path.client.remote);
+            session.occupy((&self.addresses, seat), &claims, path.client.remote);
         }
         if session.has_backlog() {
             shard.backlogged.insert(slot);
@@ -172,7 +175,8 @@ impl<S> Shard<S> {
         let mut native = session.native.take()?;
         let (had_overflowed, was_replaying) = (native.has_overflowed(), native.is_replaying());
         let seat = &mut self.seats[session.seat];
-        let result = work(&mut native, &mut Surroundings { now, config, session, seat, outbox });
+        let result =
+            work(&mut native, &mut Surroundings { now, config, session, seat, outbox, is_answering: false });
         let (counts, tally) = (native.take_counts(), outbox.tally());
         tally.replayed += counts.replayed;
         tally.overwritten += counts.overwritten;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use relaykit_keys::Mode;
 use relaykit_proto::wire::ConnectionId;
 
 use super::{Egress, Ending, Outbox, Upstream};
@@ -29,8 +28,6 @@ impl<S> Egress<S> {
         let index = self.shard_of(&claims)?;
         let shard = &mut *self.shards[index].lock();
         let slot = match shard.find(&claims, |session| session.connection == ConnectionId::PLAIN) {
-            // A native session has carried the match on.
-            Some(slot) if shard.sessions[slot].id.mode != Mode::Plain => return Err(Reason::TokenPlain),
             Some(slot) => slot,
             None if payload == GOODBYE => return Ok(()),
             None => self.open(now, config, (index, shard), (&claims, ConnectionId::PLAIN, path), outbox)?,
@@ -49,7 +46,7 @@ impl<S> Egress<S> {
             session.said_goodbye = false;
         }
         if !session.said_goodbye {
-            session.occupy(&self.addresses, &claims, path.client.remote);
+            session.occupy((&self.addresses, seat), &claims, path.client.remote);
         }
         if session.has_backlog() {
             shard.backlogged.insert(slot);

@@ -169,6 +169,19 @@ impl Registry {
         }
     }
 
+    pub fn has_lease(&self, id: Holder) -> bool {
+        self.leases.contains_key(&id)
+    }
+
+    /// Gives a connection's lease, if it has one, to a connection that has none.
+    pub fn hand_over(&mut self, from: Holder, to: Holder) {
+        let Some(place) = self.leases.remove(&from) else { return };
+        self.leases.insert(to, place);
+        self.awaited.0.remove(&from);
+        let is_live = !self.resting.contains(&(self.entries[place].until, place));
+        self.set_owner(place, if is_live { Owner::Live(to) } else { Owner::Left(to) });
+    }
+
     fn set_owner(&mut self, place: usize, new: Owner) {
         if let Record::Lease { owner, .. } = &mut self.entries[place].record
             && std::mem::replace(owner, new) != new

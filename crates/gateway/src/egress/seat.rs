@@ -30,6 +30,8 @@ pub struct Seat {
     pub slots: SmallVec<[usize; 2]>,
     /// When a connection last ended.
     pub left: Duration,
+    /// None of its packets has been accepted yet.
+    pub is_new: bool,
     pub credit: Credit,
     pub limit: PacketLimit,
     budget: ByteBudget,
@@ -38,7 +40,7 @@ pub struct Seat {
 impl Seat {
     pub fn new(now: Duration, config: &Player) -> Self {
         let (slots, limit, budget) = Default::default();
-        Self { slots, left: now, credit: Credit::new(now, config), limit, budget }
+        Self { slots, left: now, is_new: true, credit: Credit::new(now, config), limit, budget }
     }
 
     pub fn is_vacant(&self, now: Duration) -> bool {

@@ -97,10 +97,15 @@ impl<S> PlayerSession<S> {
 
     /// Takes note of an accepted packet, after which the server's packets go to `address`.
     #[inline]
-    pub fn occupy(&mut self, addresses: &Addresses, claims: &Claims, address: SocketAddr) {
+    pub fn occupy(
+        &mut self,
+        (addresses, seat): (&Addresses, &mut Seat),
+        claims: &Claims,
+        address: SocketAddr,
+    ) {
         match &mut self.tenancy {
             Some(tenancy) if tenancy.address == address => tenancy.heard(),
-            earlier => *earlier = Some(addresses.enter(address, claims, earlier.is_none())),
+            earlier => *earlier = Some(addresses.enter(address, claims, std::mem::take(&mut seat.is_new))),
         }
     }
 

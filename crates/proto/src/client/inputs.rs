@@ -35,7 +35,7 @@ pub struct Inputs {
     sent: Meter,
     /// When an input was last acknowledged.
     arrived_us: u64,
-    /// Inputs that were dropped while they waited to be sent.
+    /// Inputs that were dropped while they waited to be sent, and those of a burst that are not known to have arrived.
     pub given_up: u64,
 }
 
@@ -67,8 +67,10 @@ impl Inputs {
         !self.sender.messages.waiting().is_empty()
     }
 
+    /// Whether some of a burst has yet to arrive.
     pub fn has_bulk(&self) -> bool {
-        self.sender.messages.waiting().back().is_some_and(|last| last.is_bulk)
+        let messages = &self.sender.messages;
+        messages.waiting().iter().chain(messages.in_flight()).any(|message| message.is_bulk)
     }
 
     /// When the next packet of inputs may go.
@@ -128,10 +130,9 @@ impl Inputs {
     #[inline]
     pub fn acknowledge(&mut self, now_us: u64, acks: (Acks, u64), path_works: bool) {
         self.offered.refund(2 * (LEAST_OFFERED - LEAST_SENT));
-        self.sender.acknowledge(now_us, acks, path_works, |_, fate| {
-            if fate == Fate::Arrived {
-                self.arrived_us = now_us;
-            }
+        self.sender.acknowledge(now_us, acks, path_works, |message, fate| match fate {
+            Fate::Arrived => self.arrived_us = now_us,
+            _ => self.given_up += u64::from(message.is_bulk),
         });
     }
 
@@ -172,16 +173,16 @@ impl Inputs {
     /// Forgets the oldest inputs, but none that still has to be sent or to arrive.
     fn make_room(&mut self, now_us: u64, (start, end): (u64, u64), number: u32) -> Result<(), Full> {
         while let Some(oldest) = self.sender.messages.oldest(Class::Normal) {
-            let is_owed = (oldest.is_bulk || !oldest.was_sent()) && !self.is_too_old(now_us, oldest, false);
-            let (id, was_sent) = (oldest.id, oldest.was_sent());
+            let (id, is_owed) = (oldest.id, oldest.is_bulk || !oldest.was_sent());
+            let is_too_old = self.is_too_old(now_us, oldest, false);
             self.floor = (oldest.content, id.number);
             if self.fits(end, number) {
                 return Ok(());
-            } else if is_owed {
+            } else if is_owed && !is_too_old {
                 return Err(Full);
             }
             self.sender.messages.remove(id);
-            self.given_up += u64::from(!was_sent);
+            self.given_up += u64::from(is_owed);
         }
         self.floor = (start, number);
         Ok(())

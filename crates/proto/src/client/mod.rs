@@ -106,7 +106,7 @@ pub struct Client<A> {
     finding: Option<(Finding, u64)>,
     /// After [`leave`](Self::leave): until when the game's last packets may wait to be sent.
     leave_by_us: u64,
-    /// A goodbye has ended a session that brought critical messages, so the next may have missed some.
+    /// A goodbye or a fork has ended a session that brought critical messages, so the next may have missed some.
     left_critical: bool,
     counts: Counts,
     events: VecDeque<Event>,

@@ -3,7 +3,7 @@
 use super::numbers::Numbers;
 use super::{Client, Event, next_nonce};
 use crate::timers::{BULK_GOODBYE_US, DISCONNECT_US, GOODBYE_US, NEVER, NOTICE_LIFETIME_US};
-use crate::wire::{Challenge, Finding, SessionName, Verdict};
+use crate::wire::{Challenge, Class, Finding, MessageId, SessionName, Verdict};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -75,11 +75,19 @@ impl<A: Copy + Eq> Client<A> {
     /// For a forked process, which must not use its parent's keys and numbers. The connection goes on.
     pub fn replace_session(&mut self, now_us: u64) {
         if self.phase.is_established() {
+            let is_leaving = self.is_leaving();
+            self.left_critical = self.has_had_critical();
             self.end(now_us, Phase::Closed);
-            self.start_handshake(now_us);
+            if !is_leaving {
+                self.stay(now_us);
+            }
         } else if self.phase == Phase::Handshaking {
             self.start_handshake(now_us);
         }
+    }
+
+    pub(super) fn has_had_critical(&self) -> bool {
+        !self.numbers.receiver.is_new(MessageId { class: Class::Critical, number: 0 })
     }
 
     /// For when another of the client's connections has been replaced or kicked.

@@ -5,9 +5,7 @@ use super::inputs::Full;
 use super::phase::Phase;
 use crate::recovery::{NoRoom, Shape};
 use crate::timers::NEVER;
-use crate::wire::{
-    Class, Frame, LARGE_DATAGRAM, MessageId, Options, PROBE_LEN, Probe, SAFE_DATAGRAM, UP_OVERHEAD, Up,
-};
+use crate::wire::{Frame, LARGE_DATAGRAM, Options, PROBE_LEN, Probe, SAFE_DATAGRAM, UP_OVERHEAD, Up};
 
 /// What a size probe has besides its padding and the token.
 const SIZE_PROBE_OVERHEAD: usize = UP_OVERHEAD - 4;
@@ -180,7 +178,8 @@ impl<A: Copy + Eq> Client<A> {
 
     #[inline]
     fn goodbye_at_us(&self) -> u64 {
-        if self.is_leaving() && !self.inputs.has_waiting() { 0 } else { self.leave_by_us }
+        let is_done = self.is_leaving() && !self.inputs.has_waiting() && !self.inputs.has_bulk();
+        if is_done { 0 } else { self.leave_by_us }
     }
 
     fn say_goodbye(&mut self, now_us: u64, out: &mut [u8]) -> Option<Outgoing> {
@@ -189,7 +188,7 @@ impl<A: Copy + Eq> Client<A> {
             let len = self.numbers.keys.up.seal(&header, [frame], out);
             Outgoing { len, by: self.relays.primary, copy_by: None }
         });
-        self.left_critical = !self.numbers.receiver.is_new(MessageId { class: Class::Critical, number: 0 });
+        self.left_critical = self.has_had_critical();
         self.end(now_us, Phase::Closed);
         goodbye
     }

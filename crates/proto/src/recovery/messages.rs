@@ -98,7 +98,7 @@ impl<T> Unacknowledged<T> {
         &self.waiting
     }
 
-    pub(super) fn in_flight(&self) -> &VecDeque<Message<T>> {
+    pub fn in_flight(&self) -> &VecDeque<Message<T>> {
         &self.in_flight
     }
 
@@ -258,9 +258,10 @@ impl<T> Unacknowledged<T> {
     }
 
     /// For a new session, whose packets are numbered anew. The messages from this number on wait for it, as if they had
-    /// never been sent. Returns how many of the others were waiting.
+    /// never been sent. Returns how many of the others were waiting, or belong to a burst.
     pub(super) fn keep_from(&mut self, number: u32) -> usize {
-        let given_up = self.waiting.iter().filter(|message| message.id.number < number).count();
+        let owed = self.waiting.iter().chain(self.in_flight.iter().filter(|message| message.is_bulk));
+        let given_up = owed.filter(|message| message.id.number < number).count();
         self.in_flight.retain(|message| message.id.number >= number);
         self.waiting.retain(|message| message.id.number >= number);
         self.rewind(|_| {});

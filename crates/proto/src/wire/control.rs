@@ -44,7 +44,7 @@ pub struct Challenge {
 /// What the player may send, so that the client need not find it out by losing packets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rates {
-    /// The limit that the operator has set and the queue behind it, or 0 for the default, which allows bursts.
+    /// The limit that the operator has set, or 0 for the default, which allows bursts.
     pub packets_per_second: u16,
     /// Of what follows the token. 0 is no limit.
     pub bytes_per_second: u32,

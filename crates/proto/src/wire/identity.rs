@@ -39,13 +39,23 @@ impl SessionName {
 pub struct ConnectionId(pub u32);
 
 impl ConnectionId {
-    /// A plain session's. A native client names it to carry on a match that began in a plain session.
+    /// A plain session's. No native session has it.
     pub const PLAIN: Self = Self(0);
     /// That of all queries.
     pub const QUERY: Self = Self(u32::MAX);
+    const FOLLOWS_PLAIN: u32 = 1 << 31;
 
     pub fn from_random(random: u32) -> Self {
-        Self(random.clamp(1, u32::MAX - 1))
+        Self((random & !Self::FOLLOWS_PLAIN).clamp(1, Self::FOLLOWS_PLAIN - 2))
+    }
+
+    /// For a match that began in a plain session, and keeps that session's port.
+    pub fn after_plain(self) -> Self {
+        Self(self.0 | Self::FOLLOWS_PLAIN)
+    }
+
+    pub fn follows_plain(self) -> bool {
+        self.0 & Self::FOLLOWS_PLAIN != 0 && self != Self::QUERY
     }
 }
 

@@ -68,6 +68,19 @@ fn another_player_who_forges_an_address_stops_its_replies_only_until_its_next_pa
     for _ in 0..10 {
         world.send(forger.at("127.9.9.9:9"), b"").unwrap();
         world.send(forger, b"").unwrap();
+        world.send(forger, GOODBYE).unwrap();
+        assert_eq!(passes(&mut world, player(1)), Ok(()));
+    }
+}
+
+#[test]
+fn a_forger_with_tokens_for_two_servers_gains_nothing_by_taking_turns() {
+    let mut world = World::new("");
+    let third = Claims::plain("mallory", addr("10.0.0.7:7777"), 0, u32::MAX);
+    let forgers = [elsewhere("mallory"), Player { claims: third, ..player(1) }];
+    forgers.into_iter().chain([player(1)]).for_each(|player| world.send(player, b"join").unwrap());
+    for forger in forgers.into_iter().cycle().take(10) {
+        world.send(forger, b"").unwrap();
         assert_eq!(passes(&mut world, player(1)), Ok(()));
     }
 }

@@ -66,11 +66,28 @@ fn a_burst_before_a_goodbye_arrives() {
 }
 
 #[test]
+fn a_goodbye_waits_for_what_a_burst_has_lost_and_counts_what_never_arrives() {
+    for (seed, loss) in (0..20).map(|seed| (seed, 0.05)).chain([(0, 1.0)]) {
+        let mut game = quiet(seed, "", true);
+        game.finish(1_000);
+        game.net.relays.iter_mut().for_each(|relay| relay.up.loss = loss);
+        burst(&mut game, 1_200, 100);
+        game.play(1);
+        game.clients[0].router.close(game.net.now_us).unwrap();
+        game.play(3_000);
+        let client = &game.clients[0];
+        let (lost, counted) = (client.inputs.lost().len(), client.router.stats().unwrap().packets_given_up);
+        assert_eq!((lost, counted), if loss < 1.0 { (0, 0) } else { (100, 100) }, "seed {seed}");
+    }
+}
+
+#[test]
 fn past_each_bound_exactly_the_refused_packets_are_missing() {
     for (settings, len, count) in [
         ("", 1_200, 2_000),
         ("", 20, 6_000),
         ("player.packets_per_second = 100", 20, 200),
+        ("player = { packets_per_second = 100, smoothing_packets = 32 }", 20, 200),
         ("player.upstream_bytes_per_second = 100000", 1_000, 500),
     ] {
         let mut game = quiet(1, settings, true);

@@ -64,16 +64,44 @@ fn a_match_that_began_plain_keeps_its_port_when_a_refresh_makes_it_native() {
     router.update(game.net.now_us, details).unwrap();
     router.outgoing(game.net.now_us, b"join", &mut [0; 99]).unwrap();
     game.refresh(0, 0..3);
-    for _ in 0..2 {
+    for sessions in [1, 2] {
         game.play(1_000);
-        assert_eq!((Vec::from_iter(&game.clients[0].ports), game.world.egress.sessions()), (vec![&port], 1));
-        assert_eq!(game.world.send(plain, b"late"), Err(Reason::TokenPlain));
+        let ports = Vec::from_iter(&game.clients[0].ports);
+        assert_eq!((ports, game.world.egress.sessions()), (vec![&port], sessions));
+        // A copy of the plain token is first to come back.
         game.restart_egress();
+        game.world.send(plain, b"copy").unwrap();
+        assert_ne!(game.world.take_received()[0].0, port);
     }
 }
 
 #[test]
-fn connecting_again_and_again_earns_no_credit_and_takes_few_ports() {
+fn a_copied_plain_token_can_not_keep_the_player_from_connecting() {
+    let mut game = Match::started(1, "", 60);
+    restart_game(&mut game);
+    for _ in 0..200 {
+        let copy = player(0).at("127.9.9.9:9");
+        [KEEPALIVE, GOODBYE].repeat(20).into_iter().for_each(|payload| _ = game.world.send(copy, payload));
+        game.play(1);
+    }
+    assert!(game.clients[1].replies.arrived.len() > 1);
+}
+
+#[test]
+fn a_restarted_game_may_send_a_burst_though_the_last_has_spent_the_savings() {
+    let mut game = Match::started(1, "", 0);
+    for _ in 0..2 {
+        restart_game(&mut game);
+        let client = game.clients.last_mut().unwrap();
+        (client.inputs.len, client.inputs.burst, client.replies.per_second) = (10, 4_000, 0);
+        game.play(1_500);
+        game.finish(100);
+        assert_eq!(game.clients.last().unwrap().inputs.lost().len(), 0);
+    }
+}
+
+#[test]
+fn connecting_again_and_again_earns_little_credit_and_takes_few_ports() {
     let mut game = Match::started(1, "", 0);
     let empty = game.world.egress.weight();
     for _ in 0..100 {
@@ -83,6 +111,6 @@ fn connecting_again_and_again_earns_no_credit_and_takes_few_ports() {
         game.play(250);
     }
     let arrived: usize = game.clients.iter().map(|client| client.inputs.arrived.len()).sum();
-    assert!((4_096 + 12_000..=4_096 + 13_500).contains(&arrived), "{arrived}");
+    assert!(arrived <= 4_596 + 25 * 1_050, "{arrived}");
     assert_eq!(game.world.egress.weight() - empty, 63);
 }

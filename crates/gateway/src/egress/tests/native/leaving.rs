@@ -26,14 +26,12 @@ fn a_goodbye_frees_the_session_at_once_and_the_router_falls_silent() {
 }
 
 #[test]
-fn the_last_packets_arrive_though_the_goodbye_overtakes_them_or_they_are_smoothed() {
-    for (seed, settings) in
-        (0..40).zip(["", "player = { packets_per_second = 50, smoothing_packets = 50 }"].into_iter().cycle())
-    {
-        let mut game = Match::started(seed, settings, 30);
+fn the_last_packets_arrive_though_the_goodbye_overtakes_them() {
+    for seed in 0..40 {
+        let mut game = Match::started(seed, "", 30);
         game.net.relays.iter_mut().for_each(|relay| relay.up.jitter_us = 15 * MS);
         game.clients[0].inputs.per_second = 1_000;
-        game.play(if settings.is_empty() { 40 } else { 50 });
+        game.play(40);
         leave(&mut game);
         game.play(2_000);
         assert_eq!((game.clients[0].inputs.lost(), game.world.egress.sessions()), (vec![], 0), "seed {seed}");
