@@ -37,7 +37,7 @@ pub struct GatewayStats {
     /// Replies that a native session gave up by their class: droppable ones for a player who is away, or any under
     /// load.
     pub shed: u64,
-    /// Replies dropped because the player had sent nothing for 60 s, or had no native session.
+    /// Replies dropped because the player's path had closed for silence, or it had no native session.
     pub no_path: u64,
     /// Dropped at one of the lab's own limits.
     pub overflow: u64,

@@ -97,11 +97,14 @@ impl Player {
     }
 
     fn poll(&mut self) {
-        let mut buffer = [0; 400];
+        let mut buffer = [0; 1_500];
         while let Some(Ok((len, from))) = self.socket.as_ref().map(|socket| socket.recv_from(&mut buffer)) {
             if let Incoming::Game(delivery) =
                 self.router.incoming(now_us(), from, &mut buffer[..len]).unwrap()
             {
+                self.replies.arrived.push(field(&buffer[delivery.range()], 9));
+            }
+            while let Some(delivery) = self.router.poll_receive(&mut buffer).unwrap() {
                 self.replies.arrived.push(field(&buffer[delivery.range()], 9));
             }
         }

@@ -108,7 +108,7 @@ fn state_that_is_damaged_or_out_of_reach_costs_a_log_line() {
         (|file, bytes| fs::write(file, [b"x", &bytes[1..]].concat()), "the state file's header", true),
         (|file, _| fs::write(file, [0xab; 1_000]), "the state file has damaged records", false),
         (|file, _| fs::write(file, b""), "the state file's header", false),
-        (|file, _| fs::write(file, b"relaykit-state-v2\n"), "cannot keep state", false),
+        (|file, _| fs::write(file, b"relaykit-state-v3\n"), "cannot keep state", false),
         (|file, _| fs::remove_file(file).and(fs::create_dir(file)), "cannot keep state", false),
         (
             |file, _| fs::remove_file(file).and(std::os::unix::fs::symlink("/dev/full", file)),
@@ -140,21 +140,4 @@ fn a_state_file_that_is_deleted_is_written_anew() {
     signal(&gateway, Signal::SIGUSR1);
     exits_cleanly(gateway);
     assert_eq!(game.echo(0, &site.start(&role)), address);
-}
-
-#[test]
-fn a_state_file_of_version_1_is_read() {
-    let (site, role) = (Site::new(""), fixed("gateway"));
-    drop(site.start(&role));
-    // Written from docs/gateway-protocol.md: player 0 is banned until 2100.
-    let ban = "03eda182f1afbda80300000000f4865700000000000000000000000000000000\
-               000000000000000000000000000000000000000000000000e12c15fb245661bb";
-    let mut bytes = b"relaykit-state-v1\n".to_vec();
-    bytes.resize(128, 0);
-    bytes.extend(
-        ban.as_bytes().chunks(2).map(|pair| u8::from_str_radix(str::from_utf8(pair).unwrap(), 16).unwrap()),
-    );
-    fs::write(state_file(&site), bytes).unwrap();
-    let gateway = site.start(&role);
-    Game::new(&site, &gateway, 1).is_refused(0, &gateway, "kicked");
 }

@@ -38,13 +38,7 @@ struct Player<'a> {
 impl<'a> Player<'a> {
     /// Its token is sealed with the site's file `key`.
     fn new(site: &Site, name: &'a str, mode: Mode, relay: &Relay, server: &'a UdpSocket) -> Self {
-        let flag = match mode {
-            Mode::Native => Some("--native"),
-            Mode::Plain => String::from_utf8(site.run(["token", "--help"]))
-                .unwrap()
-                .contains("--plain")
-                .then_some("--plain"),
-        };
+        let flag = matches!(mode, Mode::Plain).then_some("--plain");
         let (to, by) = (server.local_addr().unwrap(), relay.address);
         let command = format!("token --key-file key --player {name} --server {to} --endpoint {by}");
         let details = Details::from_json(&site.run(command.split(' ').chain(flag)), None).unwrap();
