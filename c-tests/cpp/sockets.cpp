@@ -38,7 +38,7 @@ static void the_socket_example_plays() {
     lab.run("kill 0");
     CHECK(eventually([&] {
         sleep_ms(20);
-        char buffer[1500];
+        char buffer[RELAYKIT_MAX_NATIVE_PAYLOAD];
         udp.send(input.data(), input.size());
         while (auto packet = udp.recv(buffer, sizeof buffer)) on_packet(packet.data, packet.size);
         return echoes >= 10;

@@ -13,11 +13,13 @@ use foldhash::quality::RandomState;
 use parking_lot::Mutex;
 use relaykit_keys::{Claims, Mode, PlayerHash};
 
-/// A mark is the hash of a server for which an address has shown a plain token.
+/// The hash of a server for which an address has shown a plain token.
+type Mark = Arc<AtomicU64>;
+
 #[derive(Default)]
 pub struct Addresses {
     /// Each player's latest mark, and under `None` that of the latest newcomer.
-    marks: Mutex<HashMap<(SocketAddr, Option<PlayerHash>), Arc<AtomicU64>>>,
+    marks: Mutex<HashMap<(SocketAddr, Option<PlayerHash>), Mark>>,
     secret: RandomState,
 }
 
@@ -31,7 +33,7 @@ pub struct Tenancy {
 }
 
 struct Watched {
-    mark: Arc<AtomicU64>,
+    mark: Mark,
     /// Its value when the session's last packet came.
     seen: u64,
 }

@@ -4,6 +4,7 @@ mod senders;
 mod sizes;
 
 use std::fmt;
+use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
@@ -161,11 +162,13 @@ impl Sides {
         let (router, mut reply) = (&self.relays.router, self.relays.recv(buffer)?);
         while let Some(delivery) = reply {
             sizes.answered();
-            if let Some(to) = senders.on_channel(delivery.channel) {
+            let sent = senders.on_channel(delivery.channel).map(|to| {
                 let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
-                if let Err(cause) = twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to) {
-                    router.dropped(now_us(), format_args!("it is from the server, for {to}: {cause}"))?;
-                }
+                twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to)
+            });
+            if let Err(cause) = sent.unwrap_or(Err(io::ErrorKind::NotConnected.into())) {
+                router
+                    .dropped(now_us(), format_args!("it is from the server, for a local socket: {cause}"))?;
             }
             reply = router.poll_receive(buffer)?;
         }
