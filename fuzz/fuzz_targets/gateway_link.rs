@@ -14,6 +14,7 @@ use relaykit_keys::Keys;
 use relaykit_keys::link::{OVERHEAD, Receiver, ReturnPath, Sender, Way};
 
 static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::parse(&Keys::generate()).unwrap());
+static EDGE_KEYS: LazyLock<Keys> = LazyLock::new(|| Keys::parse_for_edge(&KEYS.edge_file()).unwrap());
 
 #[derive(Arbitrary, Debug)]
 enum Step<'a> {
@@ -71,13 +72,13 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
                 let [remote, local] = ends.map(|(ip, port)| SocketAddr::new(ip.to_canonical(), port));
                 let route = ReturnPath { edge, client: Flow { remote, local } };
                 let mut packet = vec![0; OVERHEAD + body.len()];
-                sender.seal(&KEYS, link.now, &route, body, &mut packet);
+                sender.seal(&EDGE_KEYS, link.now, &route, body, &mut packet);
                 link.sent.push(Sent { packet: packet.clone(), route, body, delivered: false });
                 assert!(!at_once || link.deliver(&packet), "a fresh packet was refused");
             }
             Step::Deliver(packet) => _ = link.deliver(&link.recorded(packet)),
             Step::Reflect(packet) => {
-                assert!(edge_end.open(&KEYS, link.now, &mut link.recorded(packet)).is_err())
+                assert!(edge_end.open(&EDGE_KEYS, link.now, &mut link.recorded(packet)).is_err())
             }
             Step::Flip { packet, at, bits } => {
                 let mut packet = link.recorded(packet);
@@ -92,7 +93,7 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<Step>| {
             }
             Step::Lose(count) => {
                 let Some(&Sent { route, .. }) = link.sent.last() else { continue };
-                (0..count).for_each(|_| sender.seal(&KEYS, link.now, &route, &[], &mut [0; OVERHEAD]));
+                (0..count).for_each(|_| sender.seal(&EDGE_KEYS, link.now, &route, &[], &mut [0; OVERHEAD]));
             }
             Step::Wait(millis) => link.wait(millis),
             Step::RestartSender => sender = Sender::new(Way::ToEgress),

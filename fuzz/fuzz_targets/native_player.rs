@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use arbitrary::Arbitrary;
 use relaykit_fuzz::native::*;
@@ -12,11 +12,12 @@ use relaykit_proto::wire::*;
 /// More than a stored packet costs besides its bytes.
 const BOOKKEEPING: usize = 128;
 const MAX_DROPPABLE: usize = 64;
+const ID: &[u8] = b"id";
 
 #[derive(Arbitrary, Debug)]
 struct Script {
     limits: [u8; 4],
-    offers_version_2: bool,
+    channel: u8,
     steps: Vec<Step>,
 }
 
@@ -47,7 +48,6 @@ enum Body {
     Cargo(Vec<Cargo>),
     Probe { slot: u8, has_cookie: bool },
     NewSession(u8),
-    Query { payload: u8, padding: u8 },
 }
 
 /// A probe for slot 0 by path 0.
@@ -62,32 +62,29 @@ const HANDSHAKE: Step = Step::Player {
 
 #[derive(Default)]
 struct Player {
-    nonces: Nonces,
+    name: SessionName,
     /// Of the open session.
-    session_nonces: Nonces,
+    session_name: SessionName,
     cookies: [Cookie; 4],
     heard: u32,
-    /// Each packet that the egress has encrypted, by its nonces and number.
-    encrypted: HashMap<(Nonce, Nonce, u32), Vec<u8>>,
-    delivered: usize,
+    /// By the session's nonces, so that one which opens twice shows.
+    sealed: HashMap<(Nonce, Nonce), Sealed>,
+    ledger: Ledger,
     is_broke: bool,
 }
 
 impl Host<u8> for Player {
     fn transmit(&mut self, &path: &u8, datagram: &[u8]) {
-        let (mut copy, Nonces { client, egress }) = (datagram.to_vec(), self.session_nonces);
-        let opened = KEY.traffic_keys(&self.session_nonces).down.open::<Supply>(&mut copy);
-        let packet = opened.ok().or_else(|| Packet::peek(datagram)).unwrap();
+        let (mut copy, name) = (datagram.to_vec(), self.session_name);
+        assert_eq!(
+            Prefix::of(datagram),
+            Some(Prefix { form: Form::Encrypted, channel: name.identity.channel })
+        );
+        let packet = KEY.traffic_keys(&name).down.open::<Supply>(&mut copy).unwrap();
         self.heard = packet.header.number;
-        if packet.version == Version::Two {
-            let first = self.encrypted.entry((client, egress, self.heard)).or_insert_with(|| datagram.into());
-            assert_eq!(first, datagram, "a nonce came twice");
-        }
+        self.sealed.entry((name.client_nonce, name.egress_nonce)).or_default().note(self.heard, datagram);
         for frame in packet.frames {
             match frame {
-                Frame::Challenge(Challenge { nonce, cookie, .. }) => {
-                    (self.nonces.egress, self.cookies[usize::from(path)]) = (nonce, cookie);
-                }
                 Frame::Pong(Pong { cookie, .. }) => self.cookies[usize::from(path)] = cookie,
                 Frame::Piece(..) => assert!(datagram.len() <= SAFE_DATAGRAM),
                 _ => {}
@@ -96,8 +93,7 @@ impl Host<u8> for Player {
     }
 
     fn deliver(&mut self, payload: &[u8]) {
-        assert!(payload.len() <= MAX_PAYLOAD && payload.iter().all(|&byte| byte == FILL));
-        self.delivered += 1;
+        self.ledger.deliver(payload);
     }
 
     fn afford(&mut self, _: usize, _: bool) -> bool {
@@ -105,8 +101,10 @@ impl Host<u8> for Player {
     }
 }
 
-fn nonces(byte: u8) -> Nonces {
-    if byte % 2 == 1 { Nonces::offering([byte; 16]) } else { Nonces { client: [byte; 16], egress: [0; 16] } }
+/// Any two are rivals, so there is one session at a time.
+fn name(byte: u8) -> SessionName {
+    let identity = Identity { client: 1, connection: connection(0), channel: byte % CHANNELS as u8 };
+    SessionName { identity, client_nonce: [byte; 16], egress_nonce: [0; 16] }
 }
 
 libfuzzer_sys::fuzz_target!(|script: Script| {
@@ -121,9 +119,9 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
     let others = (2 * critical + MAX_DROPPABLE) * (MAX_PAYLOAD + BOOKKEEPING);
     let most_bytes = 2 * (limits.ring_bytes + packets * BOOKKEEPING) + others;
     let (acceptor, mut session) = (Acceptor::new(0, [1; 16]), None::<Session<u8>>);
-    let player = &mut Player { nonces: nonces(script.offers_version_2.into()), ..Player::default() };
+    let player = &mut Player { name: name(script.channel), ..Player::default() };
 
-    let (mut now_us, mut sent, mut messages) = (1, 0, HashSet::new());
+    let (mut now_us, mut sent) = (1, 0);
     for step in [HANDSHAKE; 3].into_iter().chain(script.steps) {
         match (step, &mut session) {
             (
@@ -139,25 +137,7 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
             ) => {
                 let (path, slot) = (path % 4, |byte: u8| byte % Steering::SLOTS as u8);
                 let cookie = player.cookies[usize::from(path)];
-                let probe = |slot, cookie, nonces| vec![Frame::Probe(Probe { slot, cookie, nonces })];
                 sent += 1;
-                let frames = match body {
-                    Body::Cargo(cargo) => {
-                        cargo.iter().take(MAX_FRAMES + 1).map(|it| it.frame(sent)).collect()
-                    }
-                    Body::Probe { slot: byte, has_cookie } => {
-                        probe(slot(byte), if has_cookie { cookie } else { [0; 8] }, player.nonces)
-                    }
-                    Body::Query { payload, padding } => vec![Frame::Query(Query {
-                        probe: Probe { slot: 0, cookie, nonces: player.nonces },
-                        payload: &[FILL; 255][..payload.into()],
-                        padding: padding.into(),
-                    })],
-                    Body::NewSession(byte) => {
-                        player.nonces = nonces(byte);
-                        probe(0, cookie, player.nonces)
-                    }
-                };
                 let state = Steering {
                     epoch,
                     primary: slot(first),
@@ -165,30 +145,45 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
                     no_path,
                 };
                 let acks = Acks { latest: acks.0.given(player.heard), bits: acks.1 };
-                let header = Up { number: number.given(sent), acks, options: options(bits), state };
-                let packet = &seal(&KEY.traffic_keys(&player.nonces).up, &header, &frames)[..];
+                if let Body::NewSession(byte) = body {
+                    (player.name, player.heard) = (name(byte), 0);
+                }
+                let (name, number) = (player.name, number.given(sent));
+                let header =
+                    Up { channel: name.identity.channel, number, acks, options: options(bits), state };
+                let up = KEY.traffic_keys(&name).up;
+                let probe = |slot, cookie| seal(&up, &header, &[Frame::Probe(Probe { slot, cookie, name })]);
+                let packet = &match body {
+                    Body::Cargo(cargo) => player.ledger.seal(&up, &header, &cargo, sent),
+                    Body::Probe { slot: byte, has_cookie } => {
+                        probe(slot(byte), if has_cookie { cookie } else { [0; 8] })
+                    }
+                    Body::NewSession(_) => probe(0, cookie),
+                }[..];
                 if !session.as_ref().is_some_and(|session| session.owns(packet)) {
-                    let (attempt, offered) =
-                        (Attempt { packet, path, id: b"id", holder: session.as_ref() }, player.nonces);
+                    let (others, rates) = (&Vec::from_iter(&session)[..], Rates::default());
+                    let attempt = Attempt { packet, path, id: ID, others, rates };
                     let Ok(request) = acceptor.read(now_us, &limits, attempt, || KEY) else { continue };
-                    assert!(request.notice(Finding::Full).len() <= packet.len());
-                    if !request.is_proven || request.query.is_some() {
-                        player.transmit(&path, &request.challenge());
+                    let challenge = request.challenge();
+                    assert!(challenge.len().max(request.notice(Finding::Full).len()) < packet.len());
+                    if !request.is_proven {
+                        let Some(Frame::Challenge(it)) = Packet::<Supply>::peek_frame(&challenge) else {
+                            panic!("the challenge is malformed")
+                        };
+                        (player.name.egress_nonce, player.cookies[usize::from(path)]) = (it.nonce, it.cookie);
                         continue;
                     }
-                    let opened = acceptor.open(now_us, request);
-                    (session, messages, player.delivered, player.session_nonces) =
-                        (Some(opened), HashSet::new(), 0, offered);
+                    if let Some(earlier) = session.replace(acceptor.open(now_us, request)) {
+                        acceptor.forget(ID, &earlier);
+                    }
+                    (player.ledger, player.session_name) = (Ledger::default(), name);
                 }
-                if session.as_mut().unwrap().upstream(now_us, &limits, (path, packet), player).is_ok() {
-                    messages.extend(frames.iter().filter_map(Frame::message));
-                }
-                assert!(player.delivered <= messages.len(), "a message was delivered twice");
+                _ = session.as_mut().unwrap().upstream(now_us, &limits, (path, packet), player);
             }
             (Step::Server { class: byte, len, count }, Some(session)) => {
-                (0..=count % 32).for_each(|_| {
-                    _ = session.downstream(now_us, &limits, (class(byte), len.payload()), player)
-                });
+                let payload = &[0; MAX_PAYLOAD][..len.get()];
+                (0..=count % 32)
+                    .for_each(|_| _ = session.downstream(now_us, &limits, (class(byte), payload), player));
             }
             (Step::Tick { after, allowance }, Some(session)) => {
                 now_us += after.micros();

@@ -1,36 +1,118 @@
 //! What a hostile peer of a native session chooses.
 
+use std::collections::{HashMap, HashSet};
+
 use aes_gcm::{AeadInOut, Aes128Gcm, KeyInit};
 use arbitrary::Arbitrary;
 use relaykit_proto::wire::*;
 
 /// The `SessionKey`.
 pub const KEY: Key = Key([0; 16]);
-/// Every payload is a run of this byte.
-pub const FILL: u8 = 1;
-static PAYLOAD: [u8; MAX_PAYLOAD] = [FILL; MAX_PAYLOAD];
+/// A message of this length or more says which one it is.
+pub const LABEL_LEN: usize = 7;
 
-pub fn seal<D: Direction>(cipher: &Cipher, header: &Header<D>, frames: &[Frame]) -> Vec<u8> {
-    let mut packet = vec![0; 2 * MAX_FRAMES * MAX_PAYLOAD];
-    let len = cipher.seal(header, frames.iter().copied(), &mut packet);
-    packet[..len].into()
+/// An ordinary connection, far from the ids that have a meaning.
+pub fn connection(index: u8) -> ConnectionId {
+    ConnectionId(0x1000 + u32::from(index))
 }
 
-/// Encrypts any bytes as version 2 does, which the protocol's own code would not.
-pub struct Sealer(Aes128Gcm);
+/// Its bytes depend on their place, so a piece that is misplaced, or is another message's, shows.
+pub fn message(stream: u16, id: MessageId, len: usize) -> Vec<u8> {
+    let label = [&id.number.to_le_bytes()[..], &[id.class as u8], &stream.to_le_bytes()].concat();
+    let mut bytes = label.repeat(len.div_ceil(LABEL_LEN));
+    bytes.truncate(len);
+    (0..=u8::MAX).cycle().zip(bytes.iter_mut().step_by(LABEL_LEN)).for_each(|(place, byte)| *byte ^= place);
+    bytes
+}
 
-impl Sealer {
-    pub fn new(nonces: &Nonces, way: &str) -> Self {
-        let key = KEY.mac(b"relaykit v2 ", [way.as_bytes(), &nonces.client, &nonces.egress]);
-        Self(Aes128Gcm::new(&key.into()))
+pub fn seal<D: Direction>(cipher: &Cipher, header: &Header<D>, frames: &[Frame]) -> Vec<u8> {
+    let body_len = |frame: &Frame| match *frame {
+        Frame::Message(_, bytes) | Frame::Copy(_, bytes) | Frame::Piece(_, bytes) => bytes.len(),
+        Frame::SizeProbe(padding) | Frame::Notice(Notice { padding, .. }) => padding,
+        Frame::Query(query) => query.payload.len() + query.padding,
+        _ => 0,
+    };
+    let mut packet = vec![0; DOWN_OVERHEAD + frames.iter().map(|it| PROBE_LEN + body_len(it)).sum::<usize>()];
+    let len = cipher.seal(header, frames.iter().copied(), &mut packet);
+    packet.truncate(len);
+    packet
+}
+
+/// Encrypts any bytes on their way up, which the protocol's own code would not. It follows the specification.
+pub fn encrypt(name: &SessionName, number: u32, bytes: &[u8]) -> Vec<u8> {
+    let Identity { client, connection, channel } = name.identity;
+    let ids = [&client.to_be_bytes()[..], &connection.0.to_be_bytes(), &[channel]].concat();
+    let key = KEY.mac(b"relaykit v3 encrypt up", [&ids[..], &name.client_nonce, &name.egress_nonce]);
+    let (mut nonce, mut secret) = ([0; 12], bytes.to_vec());
+    nonce[7] = VERSION << 4 | channel;
+    nonce[8..].copy_from_slice(&number.to_be_bytes());
+    let cipher = Aes128Gcm::new(&key.into());
+    let tag = cipher.encrypt_inout_detached(&nonce.into(), &[], (&mut secret[..]).into()).unwrap();
+    [&tag[..12], &nonce[7..], &secret].concat()
+}
+
+/// The messages that a hostile peer has sent, to hold deliveries against.
+#[derive(Default)]
+pub struct Ledger {
+    /// It tells one session's messages from another's.
+    pub stream: u16,
+    /// By their bytes, which short ones share.
+    offered: HashMap<Vec<u8>, HashSet<(u16, MessageId)>>,
+    /// By their labels.
+    delivered: HashMap<Vec<u8>, usize>,
+}
+
+impl Ledger {
+    pub fn new(stream: u16) -> Self {
+        Self { stream, ..Self::default() }
     }
 
-    pub fn encrypt(&self, number: u32, bytes: &[u8]) -> Vec<u8> {
-        let (mut nonce, mut secret) = ([0; 12], bytes.to_vec());
-        nonce[7] = 2;
-        nonce[8..].copy_from_slice(&number.to_be_bytes());
-        let tag = self.0.encrypt_inout_detached(&nonce.into(), &[], (&mut secret[..]).into()).unwrap();
-        [&tag[..12], &nonce[7..], &secret].concat()
+    pub fn offer(&mut self, id: MessageId, len: usize) -> Vec<u8> {
+        let bytes = message(self.stream, id, len);
+        self.offered.entry(bytes.clone()).or_default().insert((self.stream, id));
+        bytes
+    }
+
+    /// `honest` is the next message's number.
+    pub fn seal<D: Direction>(
+        &mut self,
+        cipher: &Cipher,
+        header: &Header<D>,
+        cargo: &[Cargo],
+        honest: u32,
+    ) -> Vec<u8> {
+        let cargo = cargo.iter().take(MAX_FRAMES + 1);
+        let offer = |it: &Cargo| it.message(honest).map_or(Vec::new(), |(id, len)| self.offer(id, len));
+        let messages: Vec<_> = cargo.clone().map(offer).collect();
+        seal(cipher, header, &Vec::from_iter(cargo.zip(&messages).map(|(it, bytes)| it.frame(honest, bytes))))
+    }
+
+    pub fn deliver(&mut self, payload: &[u8]) {
+        let ids = self.offered.get(payload).expect("a message was altered, or is another connection's");
+        let count = self.delivered.entry(payload[..payload.len().min(LABEL_LEN)].into()).or_default();
+        *count += 1;
+        assert!(*count <= ids.len(), "a message was delivered twice");
+    }
+}
+
+/// Each packet that an egress has encrypted in one session, by its number. Two relays may carry the same.
+#[derive(Default)]
+pub struct Sealed(HashMap<u32, Vec<u8>>);
+
+impl Sealed {
+    pub fn note(&mut self, number: u32, datagram: &[u8]) {
+        assert_eq!(self.0.entry(number).or_insert_with(|| datagram.into()), datagram, "a nonce came twice");
+    }
+}
+
+/// Whether a frame holds this message, or its part of it.
+pub fn holds(frame: &Frame, message: &[u8]) -> bool {
+    match *frame {
+        Frame::Message(_, bytes) | Frame::Copy(_, bytes) => bytes == message,
+        Frame::Piece(piece, bytes) => {
+            message.len() == usize::from(piece.total) && message[piece.range()] == *bytes
+        }
+        _ => false,
     }
 }
 
@@ -45,23 +127,28 @@ pub enum Cargo {
 }
 
 impl Cargo {
-    /// `honest` is the next message's number.
-    pub fn frame(self, honest: u32) -> Frame<'static> {
-        let id =
-            |class, number: Number| MessageId { class: self::class(class), number: number.given(honest) };
+    /// The message that it holds, whole or in part, and that one's length.
+    fn message(self, honest: u32) -> Option<(MessageId, usize)> {
         match self {
-            Self::Message { class, number, len, is_copy: false } => {
-                Frame::Message(id(class, number), len.payload())
+            Self::Message { class: byte, number, len, .. }
+            | Self::Piece { class: byte, number, total: len, .. } => {
+                Some((MessageId { class: class(byte), number: number.given(honest) }, len.get()))
             }
-            Self::Message { class, number, len, is_copy: true } => {
-                Frame::Copy(id(class, number), len.payload())
+            _ => None,
+        }
+    }
+
+    fn frame(self, honest: u32, message: &[u8]) -> Frame<'_> {
+        let (id, _) = self.message(honest).unwrap_or_default();
+        match self {
+            Self::Message { is_copy: false, .. } => Frame::Message(id, message),
+            Self::Message { is_copy: true, .. } => Frame::Copy(id, message),
+            Self::Piece { index, count, .. } => {
+                let count = 2 + count % 64;
+                let piece = Piece { id, total: message.len() as u16, index: index % count, count };
+                Frame::Piece(piece, message.get(piece.range()).unwrap_or_default())
             }
-            Self::Piece { class, number, total, index, count } => {
-                let (total, count) = (total.payload().len() as u16, 2 + count % 64);
-                let piece = Piece { id: id(class, number), total, index: index % count, count };
-                Frame::Piece(piece, &PAYLOAD[..piece.range().len()])
-            }
-            Self::SizeProbe(len) => Frame::SizeProbe(len.payload().len()),
+            Self::SizeProbe(len) => Frame::SizeProbe(len.get()),
             Self::Goodbye(messages) => Frame::Goodbye(messages.given(honest)),
             Self::Notice { probe, finding } => {
                 let finding = Finding::ALL[usize::from(finding) % Finding::ALL.len()];
@@ -76,8 +163,8 @@ pub fn class(byte: u8) -> Class {
 }
 
 pub fn options(byte: u8) -> Options {
-    let [joins, no_repair, large] = [1, 2, 4].map(|bit| byte & bit != 0);
-    Options { joins, no_repair, large, ack_delay_us: u64::from(byte >> 4) * 4_000 }
+    let [paused, no_repair, large] = [1, 2, 4].map(|bit| byte & bit != 0);
+    Options { paused, no_repair, large, ack_delay_us: u64::from(byte >> 4) * 4_000 }
 }
 
 /// Up to the longest payload, and mostly short.
@@ -85,8 +172,8 @@ pub fn options(byte: u8) -> Options {
 pub struct Len(u8);
 
 impl Len {
-    pub fn payload(self) -> &'static [u8] {
-        &PAYLOAD[..(usize::from(self.0) + 1).pow(2) / 16]
+    pub fn get(self) -> usize {
+        (usize::from(self.0) + 1).pow(2) / 16
     }
 }
 
