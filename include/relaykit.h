@@ -700,7 +700,8 @@ relaykit_status relaykit_router_close(struct relaykit_router *router,
                                       uint64_t now_us);
 
 // Readies the router for the next match, as a new client. It keeps its settings, policy and callbacks, and forgets
-// the details, the canonical address, statistics and events.
+// the details, the canonical address, statistics and events. A managed socket or a forwarder first sends the last
+// packets and the goodbye. If those wait for a handshake or are a burst, the call blocks for up to 250 ms or 2 s.
 relaykit_status relaykit_router_reset(struct relaykit_router *router);
 
 // Call before each send. Chooses a relay, and writes the token and your payload into `datagram`, for which

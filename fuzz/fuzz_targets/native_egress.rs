@@ -60,7 +60,7 @@ enum Body {
     Cargo(Vec<Cargo>),
     OtherVersion { version: u8, has_tag: bool },
     Pong { probe: Number, cookie: u8 },
-    Challenge { verdict: u8, nonce: u8, grace_seconds: u16, rates: (u16, u32) },
+    Challenge { verdict: u8, nonce: u8, grace_seconds: u16, rates: (u16, u32, u16) },
     Notice { probe: Number, finding: u8 },
 }
 
@@ -122,7 +122,11 @@ impl Match {
                     }
                     Body::Challenge { verdict, nonce, grace_seconds, rates } => {
                         let verdict = Verdict::ALL[usize::from(verdict) % Verdict::ALL.len()];
-                        let rates = Rates { packets_per_second: rates.0, bytes_per_second: rates.1 };
+                        let rates = Rates {
+                            packets_per_second: rates.0,
+                            bytes_per_second: rates.1,
+                            saved_packets: rates.2,
+                        };
                         let challenge =
                             Challenge { verdict, nonce: [nonce; 16], cookie: [0; 8], grace_seconds, rates };
                         self.sign(relay, Frame::Challenge(challenge));

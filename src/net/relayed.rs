@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::now_us;
 use super::udp::{BUFFER_LEN, Facing, System, Udp};
 use crate::router::frame::Gathered;
-use crate::router::{Origin, Outlook};
+use crate::router::{Lingers, Origin, Outlook};
 use crate::{Addr, Delivery, Error, ErrorKind, Incoming, Result, Route, Router};
 
 /// No wait lasts longer: another thread may move the router's deadline, and waits stand still during sleep.
@@ -35,11 +35,13 @@ struct Sending {
 }
 
 impl RelayedSocket {
-    pub fn open(system: Arc<dyn System>, router: &Router, local: Option<Addr>) -> Result<Self> {
+    pub fn open(system: Arc<dyn System>, router: &Router, local: Option<Addr>) -> Result<Arc<Self>> {
         let udp = Udp::open(system, router, Facing::Relays, local)?;
         router.count_socket(now_us(), 1)?;
         let sending = Sending { datagram: vec![0; BUFFER_LEN].into(), game: None, next_move_us: 0 };
-        Ok(Self { router: router.clone(), udp, sending: Mutex::new(sending) })
+        let socket = Arc::new(Self { router: router.clone(), udp, sending: Mutex::new(sending) });
+        router.attach(Arc::<Self>::downgrade(&socket))?;
+        Ok(socket)
     }
 
     /// Locks the buffer, and sees to it that the port is fit for the next datagram.
@@ -133,8 +135,9 @@ impl RelayedSocket {
         }
         Ok(None)
     }
+}
 
-    /// Sends a closed router's last datagrams. They wait only for a handshake or a backlog, and for 2 s at most.
+impl Lingers for RelayedSocket {
     fn linger(&self) -> Result<()> {
         let mut buffer = Vec::new();
         while self.router.is_leaving()? {

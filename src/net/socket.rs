@@ -45,7 +45,7 @@ impl Socket {
     }
 
     pub(super) fn on(system: Arc<dyn System>, router: &Router, config: SocketConfig) -> Result<Self> {
-        let relayed = Arc::new(RelayedSocket::open(system, router, config.bind)?);
+        let relayed = RelayedSocket::open(system, router, config.bind)?;
         let start = |relayed: Arc<RelayedSocket>| {
             Worker::start("relaykit-socket", router, move |_, stop| {
                 while relayed.keep_alive().is_ok_and(|wait| !stop.wait(wait)) {}

@@ -31,6 +31,12 @@ impl Clock {
         own_us.saturating_add_signed((self.offset_us as i64).wrapping_neg())
     }
 
+    /// From when our time follows a caller whose clock shows this.
+    pub fn runs_from(&self, caller_us: u64) -> u64 {
+        let proof = self.other_clock.map(|(first_us, _)| first_us..first_us.saturating_add(PROOF_US));
+        proof.filter(|proof| proof.contains(&caller_us)).map_or(caller_us, |proof| proof.end)
+    }
+
     /// Our time after a call at `caller_us`, if it was `own_us` before. With `trust`, no proof is needed.
     pub fn follow(&mut self, own_us: u64, caller_us: u64, trust: bool) -> u64 {
         let time_us = self.to_own(caller_us);

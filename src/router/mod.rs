@@ -41,7 +41,7 @@ use frame::{Frame, Gathered, InPlace};
 use lock::{Guard, Lock};
 pub(crate) use packet::Origin;
 #[cfg(feature = "net")]
-pub(crate) use sockets::Outlook;
+pub(crate) use sockets::{Lingers, Outlook};
 use state::State;
 
 /// The time of a timer that is not running.
@@ -162,7 +162,7 @@ impl Router {
     /// timer runs. Events that are already waiting don't count.
     pub fn next_deadline(&self, now_us: u64) -> Result<Option<u64>> {
         let mut state = self.0.lock()?;
-        let deadline_us = state.next_deadline_us().max(now_us);
+        let deadline_us = state.next_deadline_us().max(state.clock.runs_from(now_us));
         (state.attention.called_us, state.attention.deadline_us) = (now_us, deadline_us);
         Ok(Some(deadline_us).filter(|&deadline_us| deadline_us != NEVER))
     }
@@ -203,7 +203,10 @@ impl Router {
     }
 
     /// Readies the router for the next match, as a new client. It keeps its settings, policy and logger, and forgets the rest.
+    /// A socket or a forwarder of the library's first sends the last packets and the goodbye, and the call waits for that.
     pub fn reset(&self) -> Result<()> {
+        #[cfg(feature = "net")]
+        self.leave_by_socket()?;
         let mut state = self.0.lock()?;
         state.reset();
         // A refresh callback that resets the router itself knows of the next match.

@@ -80,6 +80,13 @@ impl RateWindow {
         }
     }
 
+    /// Takes the savings that the gateway has told, which are a debt if negative.
+    #[cfg(feature = "native")]
+    pub fn cap_savings(&mut self, now_us: u64, packets: i32) {
+        let spent = MOST_SAVED.saturating_add_signed(-i64::from(packets));
+        self.saved_at_us = self.saved_at_us.map(|at_us| at_us.max(now_us + spent * SAVING_INTERVAL_US));
+    }
+
     pub fn limit(&self) -> Option<u32> {
         Some(self.free_at_us.len() as u32).filter(|&limit| limit > 0)
     }

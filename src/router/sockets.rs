@@ -1,6 +1,7 @@
 //! The router's calls for the library's own sockets: the managed socket and the forwarder.
 
 use std::fmt;
+use std::sync::Weak;
 
 use super::chosen::{Chosen, on};
 use super::frame::Frame;
@@ -20,7 +21,29 @@ pub(crate) struct Outlook {
     pub cut_off_us: u64,
 }
 
+/// A socket of the library's, as its router sees it.
+pub(crate) trait Lingers: Send + Sync {
+    /// Sends a closed router's last datagrams. They wait only for a handshake or a backlog, and for 2 s at most.
+    fn linger(&self) -> Result<()>;
+}
+
 impl Router {
+    pub(crate) fn attach(&self, socket: Weak<dyn Lingers>) -> Result<()> {
+        let sockets = &mut self.0.lock()?.sockets;
+        sockets.retain(|other| other.strong_count() > 0);
+        sockets.push(socket);
+        Ok(())
+    }
+
+    /// Leaves the match by a socket of the library's, if there is one. Its thread would come too late for a reset.
+    pub(super) fn leave_by_socket(&self) -> Result<()> {
+        let mut state = self.0.lock()?;
+        let Some(socket) = state.sockets.iter().find_map(Weak::upgrade) else { return Ok(()) };
+        state.close();
+        drop(state);
+        socket.linger()
+    }
+
     /// Counts a socket of the library's in or out.
     pub(crate) fn count_socket(&self, now_us: u64, change: isize) -> Result<()> {
         let mut state = self.0.lock()?;
@@ -101,6 +124,12 @@ impl Router {
         cx.game.stats.packets_given_up += 1;
         let total = cx.game.stats.packets_given_up;
         cx.events.warn(cx.now_us, format_args!("dropped a packet ({total} so far): {cause}"));
+        Ok(())
+    }
+
+    /// It is no fault, since a server goes on sending to a game that has crashed.
+    pub(crate) fn dropped_for_closed_socket(&self) -> Result<()> {
+        self.0.lock()?.cx.game.stats.packets_given_up += 1;
         Ok(())
     }
 

@@ -33,6 +33,8 @@ pub(super) struct State {
     pub resets: u64,
     /// It sent something before a reset.
     has_played: bool,
+    #[cfg(feature = "net")]
+    pub sockets: Vec<std::sync::Weak<dyn super::Lingers>>,
 }
 
 /// Packets.
@@ -152,6 +154,8 @@ impl State {
             next_review_us: 0,
             resets: 0,
             has_played: false,
+            #[cfg(feature = "net")]
+            sockets: Vec::new(),
         }
     }
 
@@ -388,6 +392,12 @@ impl State {
     }
 
     pub fn reset(&mut self) {
+        if on!(&self.transport, owes_packets()) {
+            let line = format_args!(
+                "reset has dropped packets that waited: after close, run the loop until they have gone"
+            );
+            self.cx.events.warn(self.cx.now_us, line);
+        }
         self.resets += 1;
         self.has_played |= self.cx.game.stats.packets_sent > 0;
         self.start_afresh();

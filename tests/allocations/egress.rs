@@ -43,7 +43,7 @@ impl Egress {
         let (packet, limits) = (&datagram[TOKEN_LEN..], &Limits::DEFAULT);
         let host = &mut Echo { replies: &mut self.replies, heard: Vec::new() };
         if !self.session.as_ref().is_some_and(|session| session.owns(packet)) {
-            let (holder, rates) = (self.session.as_ref(), Rates::default());
+            let (holder, rates) = (self.session.as_ref(), Rates { saved_packets: 4_096, ..Rates::default() });
             let attempt = Attempt { packet, path: port, id: b"player", others: holder.as_slice(), rates };
             match self.acceptor.read(now_us, limits, attempt, || KEY) {
                 Ok(request) if request.is_proven => self.session = Some(self.acceptor.open(now_us, request)),

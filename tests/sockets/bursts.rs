@@ -47,3 +47,15 @@ fn a_burst_through_the_forwarder_arrives_whole() {
         wait_until(is_over);
     });
 }
+
+#[test]
+fn a_burst_just_before_a_reset_arrives_whole() {
+    for closes in [false, true] {
+        assert_arrives_whole(|router, _| {
+            let socket = Socket::new(router, SocketConfig::default()).unwrap();
+            (0..COUNT).for_each(|number| socket.send(&packet(number)).unwrap());
+            closes.then(|| router.close(now_us()).unwrap());
+            router.reset().unwrap();
+        });
+    }
+}

@@ -51,7 +51,6 @@ impl Table {
         // A busy machine can make a relay late.
         events.retain(|event| !matches!(event, Event::RelayDown(_) | Event::RelayUp(_)));
         assert_eq!(events, states.map(|state| Event::StateChanged { state, reason: None }));
-        assert_eq!(self.given_up(), 0);
     }
 }
 
@@ -72,6 +71,7 @@ fn two_native_games_and_a_query_are_three_clients() {
     }
     sockets.iter().for_each(assert_gets_nothing);
     table.assert_no_warning();
+    assert_eq!(table.given_up(), 0);
 }
 
 #[test]

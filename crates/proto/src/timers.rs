@@ -108,3 +108,5 @@ pub const NOTICE_LIFETIME_US: u64 = 3_000_000;
 pub const HITCH_US: u64 = 30_000;
 /// The time that the game then gets to read them.
 pub const HITCH_GRACE_US: u64 = 5_000;
+/// Under the default rate limit, a player saves up one packet this often. Spec.
+pub const SAVING_INTERVAL_US: u64 = 2_000;

@@ -4,7 +4,6 @@ mod senders;
 mod sizes;
 
 use std::fmt;
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
@@ -54,7 +53,7 @@ struct Sides {
     game: Udp,
     /// The same port on the other loopback address.
     twin: Option<Udp>,
-    relays: RelayedSocket,
+    relays: Arc<RelayedSocket>,
     system: Arc<dyn System>,
 }
 
@@ -143,7 +142,7 @@ impl Sides {
             let Some(channel) = senders.heard(now_us(), addr, channels, has_closed) else {
                 router.dropped(
                     now_us(),
-                    format_args!("it is from {addr}, and others have all {channels} connections"),
+                    format_args!("it is from {addr}, and this session serves {channels} at a time"),
                 )?;
                 continue;
             };
@@ -166,7 +165,9 @@ impl Sides {
                 let twin = self.twin.as_ref().filter(|twin| twin.is_ipv6 != to.is_ipv4());
                 twin.unwrap_or(&self.game).send(&buffer[delivery.range()], to)
             });
-            if let Err(cause) = sent.unwrap_or(Err(io::ErrorKind::NotConnected.into())) {
+            if sent.is_none() {
+                router.dropped_for_closed_socket()?;
+            } else if let Some(Err(cause)) = sent {
                 router
                     .dropped(now_us(), format_args!("it is from the server, for a local socket: {cause}"))?;
             }

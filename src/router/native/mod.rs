@@ -6,7 +6,7 @@ mod connections;
 use std::iter;
 use std::ops::Range;
 
-use relaykit_proto::client::{self, Arrival, Outgoing, Refused};
+use relaykit_proto::client::{self, Arrival, Outgoing, RateLimit, Refused};
 use relaykit_proto::recovery::NoRoom;
 use relaykit_proto::wire::{
     Finding, Key, LARGE_DATAGRAM, MAX_PAYLOAD, Prefix, UP_OVERHEAD, VERSION, Verdict,
@@ -32,7 +32,7 @@ const OVER_RATE: Error =
     Error::fixed(&(ErrorKind::OverLimit, "the packet is past the gateway's rate limit: see budget"));
 const FULL: Error = Error::fixed(&(
     ErrorKind::OverLimit,
-    "too many packets wait to be sent: drain poll_transmit, and send this one later",
+    "1 MiB or 4,096 packets wait to be sent: send this one when some have gone",
 ));
 const BARRED: Error =
     Error::fixed(&(ErrorKind::Closed, "the player was replaced or kicked: reset the router to play again"));
@@ -204,10 +204,7 @@ impl Transport for Native {
         let channel = connection.channel;
         if arrival == Arrival::Stale {
             // It may have been a challenge.
-            if let Some(rates) = connection.client.rates() {
-                cx.game.told_limit = Some(rates.packets_per_second.into());
-                cx.choose_rate_limit();
-            }
+            connection.client.take_rate_limit().inspect(|&told| heed(cx, told));
         } else if arrival != Arrival::Fresh || connection.client.inbox.next_len().is_some() {
             connection.carried(cx.now_us);
             self.unanswered.0 = 0;
@@ -355,6 +352,10 @@ impl Transport for Native {
         self.connections.all.iter().any(|connection| connection.client.is_leaving())
     }
 
+    fn owes_packets(&self) -> bool {
+        self.connections.all.iter().any(|connection| connection.client.owes_inputs())
+    }
+
     fn all_silent_at_us(&self, timeout_us: u64) -> u64 {
         self.connections.lead().silent_since_us().map_or(NEVER, |since_us| since_us + timeout_us)
     }
@@ -379,6 +380,15 @@ impl Transport for Native {
 
     fn start_afresh(&mut self, now_us: u64) {
         self.connections.clients().for_each(|client| client.network_changed(now_us));
+    }
+}
+
+#[cold]
+fn heed(cx: &mut Context, told: RateLimit) {
+    cx.game.told_limit = Some(if let RateLimit::PerSecond(limit) = told { limit.into() } else { 0 });
+    cx.choose_rate_limit();
+    if let RateLimit::Saved(packets) = told {
+        cx.game.rate.cap_savings(cx.now_us, packets);
     }
 }
 

@@ -16,6 +16,7 @@ use super::session::PlayerSession;
 use super::{Egress, Ending, Outbox, Path, Shard, Upstream, micros};
 use crate::class::{Direction, classify};
 use crate::config::Config;
+use crate::limits::Credit;
 use crate::tally::Reason;
 
 impl<S> Egress<S> {
@@ -138,7 +139,9 @@ impl<S> Egress<S> {
     ) -> Result<Request<Path>, Reason> {
         let others = shard.slots(&claims).iter().filter_map(|&slot| shard.sessions[slot].native.as_deref());
         let others: SmallVec<[_; 2]> = others.collect();
+        let credit = shard.seat_slots.get(&SeatId::of(&claims)).map(|&seat| &shard.seats[seat].credit);
         let rates = Rates {
+            saved_packets: Credit::promised(credit, now),
             packets_per_second: config.player.packets_per_second.map_or(0, |limit| limit.0 as u16),
             // Only an edge has this cap.
             bytes_per_second: path.link.map_or(0, |_| config.player.upstream_bytes_per_second.0),

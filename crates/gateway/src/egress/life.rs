@@ -91,7 +91,6 @@ impl<S> Egress<S> {
         let slot =
             shard.sessions.insert(PlayerSession::new(now, (claims, connection, path), seat, connected));
         shard.seats[seat].slots.push(slot);
-        shard.seats[seat].credit.renew(now, &config.player);
         outbox.tally().opened += 1;
         Ok(slot)
     }

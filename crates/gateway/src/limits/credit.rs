@@ -17,8 +17,6 @@ const PROMISED: u32 = relaykit_proto::wire::INPUT_WINDOW as u32;
 /// The extra second is for packets that were held up, so that a client which keeps the same account never runs out here first.
 const MOST_SAVED: u32 = PROMISED + STEADY_PACKETS_PER_SECOND;
 const STEADY_INTERVAL_US: u64 = 1_000_000 / STEADY_PACKETS_PER_SECOND as u64;
-/// No less than the savings take to fill, so that connecting again and again at most doubles the steady rate.
-const RENEWAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Credit {
@@ -29,7 +27,6 @@ pub struct Credit {
     last_passed: Duration,
     /// When the steady rate would have carried all that has passed, from a second before.
     carried_by: Duration,
-    renewable_at: Duration,
 }
 
 impl Credit {
@@ -38,13 +35,10 @@ impl Credit {
         Self { packets, saved_until_us: now.as_micros() as u64, last_passed: now, ..Self::default() }
     }
 
-    /// A new router counts on full savings, since it can't know what the player's last one has spent.
-    pub fn renew(&mut self, now: Duration, config: &Player) {
-        self.save(now, config);
-        let is_short = config.packets_per_second.is_none() && self.packets < PROMISED;
-        if is_short && now >= self.renewable_at {
-            (self.packets, self.renewable_at) = (MOST_SAVED, now + RENEWAL);
-        }
+    /// What a new client may count on, since it can't know what the player's last one has spent.
+    pub fn promised(credit: Option<&Self>, now: Duration) -> u16 {
+        let saved = credit.map_or(MOST_SAVED, |credit| credit.saved(now).0);
+        saved.saturating_sub(MOST_SAVED - PROMISED) as u16
     }
 
     /// Takes note of a packet from the server. A limit that the operator has set stays the whole limit.
@@ -62,17 +56,18 @@ impl Credit {
         self.packets = self.packets.max((unused * config.steady_rate()).as_secs() as u32);
     }
 
+    /// The savings, and the time up to which they count the steady rate.
     #[inline]
-    fn save(&mut self, now: Duration, config: &Player) {
-        if config.packets_per_second.is_none() {
-            let unused = (now.as_micros() as u64).saturating_sub(self.saved_until_us) / STEADY_INTERVAL_US;
-            self.saved_until_us += unused * STEADY_INTERVAL_US;
-            self.packets = (u64::from(self.packets) + unused).min(MOST_SAVED.into()) as u32;
-        }
+    fn saved(&self, now: Duration) -> (u32, u64) {
+        let unused = (now.as_micros() as u64).saturating_sub(self.saved_until_us) / STEADY_INTERVAL_US;
+        let packets = (u64::from(self.packets) + unused).min(MOST_SAVED.into());
+        (packets as u32, self.saved_until_us + unused * STEADY_INTERVAL_US)
     }
 
     pub fn spend(&mut self, now: Duration, config: &Player) -> bool {
-        self.save(now, config);
+        if config.packets_per_second.is_none() {
+            (self.packets, self.saved_until_us) = self.saved(now);
+        }
         let rate = Rate::new(MOST_PACKETS_PER_SECOND - STEADY_PACKETS_PER_SECOND, MOST_SAVED);
         let can_pay = self.packets > 0 && self.ceiling.has_token(now, rate);
         if can_pay {

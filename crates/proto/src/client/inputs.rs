@@ -1,8 +1,10 @@
 //! The game's latest packets, kept until they have arrived or are too old. The room for them is fixed.
 
+use std::ops::Range;
+
 use super::meter::Meter;
 use crate::recovery::{Entry, Fate, Message, Sender};
-use crate::timers::{BULK_LIFETIME_US, INPUT_LIFETIME_US, RECENT_INPUT_US};
+use crate::timers::{BULK_LIFETIME_US, INPUT_LIFETIME_US, RECENT_INPUT_US, SAVING_INTERVAL_US};
 use crate::wire::{Acks, Class, INPUT_WINDOW, MessageId, UP_OVERHEAD};
 
 /// A burst of 1 MiB, and the packets of the ticks in which it starts to drain.
@@ -30,9 +32,13 @@ pub struct Inputs {
     /// No message has an earlier start or number than these.
     floor: (u64, u32),
     end: u64,
+    /// In bytes a second.
+    limit: u32,
     /// Tells a burst from the game's steady packets.
     offered: Meter,
     sent: Meter,
+    /// The inputs that waited for the handshake and are past the player's savings, and since when those grow.
+    unpaid: (Range<u32>, u64),
     /// When an input was last acknowledged.
     arrived_us: u64,
     /// Inputs that were dropped while they waited to be sent, and those of a burst that are not known to have arrived.
@@ -47,8 +53,10 @@ impl Inputs {
             room: MAX_BYTES,
             floor: (0, 0),
             end: 0,
+            limit: 0,
             offered: Meter::new(0),
             sent: Meter::new(0),
+            unpaid: (0..0, 0),
             arrived_us: 0,
             given_up: 0,
         }
@@ -56,11 +64,23 @@ impl Inputs {
 
     /// A limit of 0 is none.
     pub fn set_limit(&mut self, bytes_per_second: u32) {
+        if std::mem::replace(&mut self.limit, bytes_per_second) == bytes_per_second {
+            return;
+        }
         (self.offered, self.sent) = (Meter::new(bytes_per_second), Meter::new(bytes_per_second));
         self.room = match u64::from(bytes_per_second) {
             0 => MAX_BYTES,
             limit => (limit * LONGEST_QUEUE_SECONDS).clamp(LEAST_ROOM, MAX_BYTES),
         };
+    }
+
+    /// Takes the player's savings at the start of a session, and returns what the waiting inputs leave of them.
+    pub fn set_savings(&mut self, now_us: u64, saved: u16) -> i32 {
+        let waiting = self.sender.messages.waiting();
+        let first = waiting.front().map_or(0, |oldest| oldest.id.number);
+        let [paid, all] = [saved.into(), waiting.len() as u32].map(|count| first.saturating_add(count));
+        self.unpaid = (paid..all, now_us);
+        i32::from(saved) - waiting.len() as i32
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -76,7 +96,11 @@ impl Inputs {
     /// When the next packet of inputs may go.
     #[inline]
     pub fn due_us(&self) -> u64 {
-        self.sender.due_us().max(self.sent.open_at_us())
+        let (unpaid, since_us) = &self.unpaid;
+        let next = self.sender.messages.waiting().front().map(|next| next.id.number);
+        let place = next.filter(|next| unpaid.contains(next)).map(|next| u64::from(next - unpaid.start));
+        let paid_us = place.map_or(0, |place| since_us + place * SAVING_INTERVAL_US);
+        self.sender.due_us().max(self.sent.open_at_us()).max(paid_us)
     }
 
     /// Queues a payload. One that `is_held` waits for the handshake.
@@ -151,6 +175,7 @@ impl Inputs {
 
     /// For a new session, which gets the inputs from this number on.
     pub fn keep_from(&mut self, number: u32) {
+        self.unpaid.0 = 0..0;
         self.given_up += self.sender.keep_from(number) as u64;
         let oldest = self.sender.messages.waiting().front();
         self.floor = oldest.map_or((self.end, 0), |oldest| (oldest.content, oldest.id.number));

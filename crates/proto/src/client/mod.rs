@@ -24,7 +24,7 @@ use std::mem::take;
 
 use crate::recovery::Joiner;
 use crate::timers::NEVER;
-use crate::wire::{Cookie, Finding, Identity, Key, Nonce, Rates, Slot, Verdict};
+use crate::wire::{Cookie, Finding, Identity, Key, Nonce, Slot, Verdict};
 pub use inbox::Inbox;
 use inputs::Inputs;
 use numbers::Numbers;
@@ -59,6 +59,14 @@ pub struct Settings {
     pub no_repair: bool,
 }
 
+/// The egress's limit on the game's packets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RateLimit {
+    PerSecond(u16),
+    /// The default, with the savings that are left after the waiting inputs.
+    Saved(i32),
+}
+
 /// Gives random bytes.
 pub type Random = fn() -> [u8; 16];
 
@@ -88,8 +96,7 @@ pub struct Client<A> {
     random: Random,
     settings: Settings,
     sizes: Sizes,
-    /// As the egress has told them.
-    rates: Option<Rates>,
+    told: Option<RateLimit>,
     phase: Phase,
     numbers: Numbers,
     relays: Relays<A>,
@@ -121,7 +128,7 @@ impl<A: Copy + Eq> Client<A> {
             random,
             settings,
             sizes: Sizes::default(),
-            rates: None,
+            told: None,
             phase: Phase::Handshaking,
             numbers: Numbers::new(
                 &key,
@@ -178,8 +185,9 @@ impl<A: Copy + Eq> Client<A> {
         &self.relays.all
     }
 
-    pub fn rates(&self) -> Option<Rates> {
-        self.rates
+    /// What a challenge has told since the last call.
+    pub fn take_rate_limit(&mut self) -> Option<RateLimit> {
+        self.told.take()
     }
 
     /// The relay in use.

@@ -1,9 +1,9 @@
 //! A session's phases: the handshake, disconnection, resumption and the end. docs/native.md draws them.
 
 use super::numbers::Numbers;
-use super::{Client, Event, next_nonce};
+use super::{Client, Event, RateLimit, next_nonce};
 use crate::timers::{BULK_GOODBYE_US, DISCONNECT_US, GOODBYE_US, NEVER, NOTICE_LIFETIME_US};
-use crate::wire::{Challenge, Class, Finding, MessageId, SessionName, Verdict};
+use crate::wire::{Challenge, Class, Finding, MessageId, Rates, SessionName, Verdict};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
@@ -168,9 +168,12 @@ impl<A: Copy + Eq> Client<A> {
             let name = SessionName { egress_nonce: challenge.nonce, ..self.numbers.name };
             (self.numbers.name, self.numbers.keys) = (name, self.key.traffic_keys(&name));
             self.numbers.grace_us = u64::from(challenge.grace_seconds) * 1_000_000;
-            if self.rates.replace(challenge.rates) != Some(challenge.rates) {
-                self.inputs.set_limit(challenge.rates.bytes_per_second);
-            }
+            let Rates { packets_per_second, bytes_per_second, saved_packets } = challenge.rates;
+            self.inputs.set_limit(bytes_per_second);
+            self.told = Some(match packets_per_second {
+                0 => RateLimit::Saved(self.inputs.set_savings(now_us, saved_packets)),
+                limit => RateLimit::PerSecond(limit),
+            });
             self.relays.all[relay].set_cookie(challenge.cookie);
         } else if self.is_trusted(relay) && challenge.verdict != Verdict::NotYet {
             self.close(now_us, challenge.verdict);

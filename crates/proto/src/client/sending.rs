@@ -178,8 +178,12 @@ impl<A: Copy + Eq> Client<A> {
 
     #[inline]
     fn goodbye_at_us(&self) -> u64 {
-        let is_done = self.is_leaving() && !self.inputs.has_waiting() && !self.inputs.has_bulk();
-        if is_done { 0 } else { self.leave_by_us }
+        if self.is_leaving() && !self.owes_inputs() { 0 } else { self.leave_by_us }
+    }
+
+    /// Whether some of the game's packets have yet to be sent, or some of a burst to arrive.
+    pub fn owes_inputs(&self) -> bool {
+        self.inputs.has_waiting() || self.inputs.has_bulk()
     }
 
     fn say_goodbye(&mut self, now_us: u64, out: &mut [u8]) -> Option<Outgoing> {

@@ -11,7 +11,7 @@ use crate::wire::{
     SessionName, Steering, Verdict, is_same,
 };
 
-const CHALLENGE_LEN: usize = 72;
+const CHALLENGE_LEN: usize = 74;
 const NOTICE_LEN: usize = 44;
 /// A nonce has its time without so many of the lowest bits.
 const TIME_SHIFT: u32 = 8;

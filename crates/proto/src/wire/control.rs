@@ -48,6 +48,8 @@ pub struct Rates {
     pub packets_per_second: u16,
     /// Of what follows the token. 0 is no limit.
     pub bytes_per_second: u32,
+    /// Under the default limit, how many packets the player has saved up.
+    pub saved_packets: u16,
 }
 
 /// Why there is no such session. All but the first stay true for good, so a recording of one misleads nobody.

@@ -138,7 +138,7 @@ impl<'a> Frame<'a> {
             Self::Pong(Pong { probe, cookie }) => fields.u32(probe).put(&cookie),
             Self::Challenge(Challenge { verdict, nonce, cookie, grace_seconds, rates }) => {
                 fields.put(&[verdict as u8]).put(&nonce).put(&cookie).u16(grace_seconds);
-                fields.u16(rates.packets_per_second).u32(rates.bytes_per_second)
+                fields.u16(rates.packets_per_second).u32(rates.bytes_per_second).u16(rates.saved_packets)
             }
             Self::SizeProbe(len) => fields.zeros(len),
             Self::Query(Query { probe, payload, padding }) => {
@@ -174,7 +174,11 @@ impl<'a> Frame<'a> {
                 nonce: fields.take()?,
                 cookie: fields.take()?,
                 grace_seconds: fields.u16()?,
-                rates: Rates { packets_per_second: fields.u16()?, bytes_per_second: fields.u32()? },
+                rates: Rates {
+                    packets_per_second: fields.u16()?,
+                    bytes_per_second: fields.u32()?,
+                    saved_packets: fields.u16()?,
+                },
             }),
             kind::SIZE_PROBE => Self::SizeProbe(fields.rest().len()),
             kind::QUERY => {

@@ -85,7 +85,7 @@ fn every_signed_packet_matches_the_specification_and_survives_no_change() {
         assert!(key.has_signed(&bytes[..len]) && !key.has_signed(&bytes[..len - 1]));
     }
     check_signed(up(8), keys.up.mac, Frame::Query(Query { probe, payload: b"hi", padding: 3 }));
-    let rates = Rates { packets_per_second: 100, bytes_per_second: 1_000_000 };
+    let rates = Rates { packets_per_second: 100, bytes_per_second: 1_000_000, saved_packets: 4_096 };
     let challenge = Challenge {
         verdict: Verdict::Restarted,
         nonce: counting(0x40),

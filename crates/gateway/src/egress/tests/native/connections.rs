@@ -88,20 +88,29 @@ fn a_copied_plain_token_can_not_keep_the_player_from_connecting() {
 }
 
 #[test]
-fn a_restarted_game_may_send_a_burst_though_the_last_has_spent_the_savings() {
-    let mut game = Match::started(1, "", 0);
-    for _ in 0..2 {
-        restart_game(&mut game);
-        let client = game.clients.last_mut().unwrap();
-        (client.inputs.len, client.inputs.burst, client.replies.per_second) = (10, 4_000, 0);
-        game.play(1_500);
+fn a_restarted_game_loses_no_accepted_packet_though_the_last_has_spent_the_savings() {
+    // Before the handshake the whole burst is taken, and after it only what the savings cover.
+    for (lead_ms, least) in [(0, 4_000), (200, 700)] {
+        let mut game = Match::started(1, "", 0);
+        for play_ms in [1_500, 1_500, 1_500, 9_000] {
+            restart_game(&mut game);
+            let client = game.clients.last_mut().unwrap();
+            (client.inputs.len, client.replies.per_second) = (10, 0);
+            game.play(lead_ms);
+            let client = game.clients.last_mut().unwrap();
+            (client.inputs.burst, client.poll_us) = (4_000, 0);
+            game.play(play_ms);
+        }
         game.finish(100);
-        assert_eq!(game.clients.last().unwrap().inputs.lost().len(), 0);
+        let client = game.clients.last().unwrap();
+        assert_eq!(client.inputs.lost(), Vec::from_iter(client.refused.iter().map(|refused| refused.0)));
+        assert!(client.inputs.arrived.len() > least, "after {lead_ms} ms");
+        assert_eq!(game.drops(Reason::PlayerRate), 0, "after {lead_ms} ms");
     }
 }
 
 #[test]
-fn connecting_again_and_again_earns_little_credit_and_takes_few_ports() {
+fn connecting_again_and_again_earns_no_credit_and_takes_few_ports() {
     let mut game = Match::started(1, "", 0);
     let empty = game.world.egress.weight();
     for _ in 0..100 {
@@ -111,6 +120,6 @@ fn connecting_again_and_again_earns_little_credit_and_takes_few_ports() {
         game.play(250);
     }
     let arrived: usize = game.clients.iter().map(|client| client.inputs.arrived.len()).sum();
-    assert!(arrived <= 4_596 + 25 * 1_050, "{arrived}");
+    assert!((4_096..=4_096 + 13_500).contains(&arrived), "{arrived}");
     assert_eq!(game.world.egress.weight() - empty, 63);
 }
