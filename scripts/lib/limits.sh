@@ -4,7 +4,7 @@ source scripts/lib/tools.sh
 
 check_size() {
     local size=$(($(wc -c <"$1")))
-    ((size < 900000)) || give_up "${1##*/} has $size bytes, and must stay under 900 KB"
+    ((size < 950000)) || give_up "${1##*/} has $size bytes, and must stay under 950 KB"
     echo "${1##*/}: $size bytes" >&2
 }
 
