@@ -107,13 +107,13 @@ static inline void udp_send(udp_socket udp, const relaykit_addr *to, const uint8
     struct sockaddr_storage native;
     size_t native_len;
     CHECK_OK(relaykit_addr_to_sockaddr(to, AF_INET, &native, sizeof native, &native_len));
-    CHECK_EQ(sendto(udp, (const char *)data, (int)len, 0, (struct sockaddr *)&native, (socklen_t)native_len), len);
+    CHECK_EQ(sendto(udp, (const char *)data, (uint16_t)len, 0, (struct sockaddr *)&native, (socklen_t)native_len), len);
 }
 
 static inline size_t udp_receive(udp_socket udp, relaykit_addr *from, uint8_t *data, size_t capacity) {
     struct sockaddr_storage native;
     socklen_t native_len = sizeof native;
-    long len = recvfrom(udp, (char *)data, (int)capacity, 0, (struct sockaddr *)&native, &native_len);
+    long len = recvfrom(udp, (char *)data, (uint16_t)capacity, 0, (struct sockaddr *)&native, &native_len);
     CHECK(len >= 0);
     CHECK_OK(relaykit_addr_from_sockaddr(&native, (size_t)native_len, from));
     return (size_t)len;

@@ -71,15 +71,15 @@ impl Listener {
     }
 }
 
-fn token() -> [u8; token::LEN] {
-    Claims::plain("ann", addr("10.0.0.5:7777"), 0, 1).seal(&keys())
+fn token(player: &str) -> [u8; token::LEN] {
+    Claims::plain(player, addr("10.0.0.5:7777"), 0, 1).seal(&keys())
 }
 
 #[test]
 #[ignore = "needs root; scripts/checks/lane runs it"]
 fn a_source_is_a_player_from_entering_to_leaving_and_keeps_its_worker() {
     Listener::each(|listener, client| {
-        let (token, (lane, worker)) = (token(), listener.verdict(client, &token()));
+        let (token, (lane, worker)) = (token("ann"), listener.verdict(client, &token("ann")));
         assert_eq!(lane, Lane::Newcomers);
         listener.tell(Change::Enter, client, &token);
         assert_eq!(listener.verdict(client, &token), (Lane::Players, worker));
@@ -87,7 +87,7 @@ fn a_source_is_a_player_from_entering_to_leaving_and_keeps_its_worker() {
             assert_eq!(listener.verdict(client, junk), (Lane::Junk, worker));
         }
         // Another session's leaving from the same address changes nothing.
-        listener.tell(Change::Leave, client, &self::token());
+        listener.tell(Change::Leave, client, &self::token("ben"));
         assert_eq!(listener.verdict(client, &[&token[..], &[0; 4096]].concat()), (Lane::Players, worker));
         listener.tell(Change::Leave, client, &token);
         assert_eq!(listener.verdict(client, &token), (Lane::Newcomers, worker));
@@ -98,7 +98,7 @@ fn a_source_is_a_player_from_entering_to_leaving_and_keeps_its_worker() {
 #[ignore = "needs root; scripts/checks/lane runs it"]
 fn other_ports_of_a_player_s_machine_are_newcomers_and_spread_over_the_workers() {
     Listener::each(|listener, client| {
-        let token = token();
+        let token = token("ann");
         listener.tell(Change::Enter, client, &token);
         let verdicts = [(); 100].map(|()| listener.verdict(&listener.client(), &token));
         assert!(verdicts.iter().all(|&(lane, _)| lane == Lane::Newcomers));
@@ -111,7 +111,7 @@ fn other_ports_of_a_player_s_machine_are_newcomers_and_spread_over_the_workers()
 fn a_forged_address_takes_little_of_the_lane_and_none_of_the_player_s_share() {
     Listener::each(|listener, _| {
         for at_once in [1, 64] {
-            let (client, own, other) = (listener.client(), token(), token());
+            let (client, own, other) = (listener.client(), token("ann"), token("ben"));
             listener.tell(Change::Enter, &client, &own);
             listener.is_limited(&client, &other, at_once, [128, 50]);
             listener.is_limited(&client, &own, at_once, [2_500, 12_000]);
@@ -132,7 +132,7 @@ fn options_before_the_udp_header_do_not_hide_a_player() {
         #[allow(unsafe_code)]
         // SAFETY: `bytes` has that length.
         let status = unsafe { libc::setsockopt(client.as_raw_fd(), level, name, bytes.as_ptr().cast(), 8) };
-        let token = token();
+        let token = token("ann");
         listener.tell(Change::Enter, client, &token);
         assert_eq!((status, listener.verdict(client, &token).0), (0, Lane::Players));
     });
