@@ -136,8 +136,9 @@ impl Connections {
             let can_lead =
                 |it: &Connection| it.sent_us > lead.sent_us && (is_closed || it.client.is_connected());
             let others = (1..self.all.len()).filter(|&index| can_lead(&self.all[index]));
-            let latest = others.max_by_key(|&index| self.all[index].sent_us);
-            self.all.swap(0, latest.unwrap_or(0));
+            if let Some(latest) = others.max_by_key(|&index| self.all[index].sent_us) {
+                self.all.swap(0, latest);
+            }
         }
         let idle = self.all[1..].iter_mut().filter(|it| it.is_abandoned || now_us >= it.idle_at_us);
         idle.for_each(|connection| connection.client.leave(now_us));

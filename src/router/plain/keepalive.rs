@@ -43,6 +43,7 @@ impl Keepalives {
     }
 
     /// When [`poll`](Self::poll) next has something.
+    #[inline]
     pub fn due_us(&self, cx: &Context, has_begun: bool) -> u64 {
         // Before the game's first packet, and on a direct path, there is no relay's path to keep open.
         if cx.keepalive_payload.is_empty() && (!has_begun || cx.game.token.is_empty()) {
@@ -53,7 +54,8 @@ impl Keepalives {
     }
 
     fn keepalive_at_us(&self, cx: &Context) -> u64 {
-        let [usual_us, rare_us] = [KEEPALIVE_US, RARE_KEEPALIVE_US].map(|us| cx.game.last_sent_us + us);
+        let (usual_us, rare_us) =
+            (cx.game.last_sent_us + KEEPALIVE_US, cx.game.last_sent_us + RARE_KEEPALIVE_US);
         let search_us = (cx.game.last_heard_us + SEARCH_US.0).clamp(usual_us, rare_us);
         let automatic_us = if cx.game.has_own_relays || !cx.keepalive_payload.is_empty() {
             usual_us
