@@ -6,7 +6,8 @@
 use std::hash::BuildHasher;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use foldhash::HashMap;
 use foldhash::quality::RandomState;
@@ -21,6 +22,7 @@ pub struct Addresses {
     /// Each player's latest mark, and under `None` that of the latest newcomer.
     marks: Mutex<HashMap<(SocketAddr, Option<PlayerHash>), Mark>>,
     secret: RandomState,
+    changes: Arc<AtomicU64>,
 }
 
 /// One session's use of one address.
@@ -30,6 +32,8 @@ pub struct Tenancy {
     player: Watched,
     /// A native session heeds no other player.
     newcomers: Option<Watched>,
+    /// Counts the changes of all marks. While it stands still, a packet need not fetch its own from memory.
+    changes: Watched,
 }
 
 struct Watched {
@@ -46,7 +50,8 @@ impl Addresses {
         let player = watch(Some(claims.session.player));
         let newcomers = (claims.session.mode == Mode::Plain).then(|| watch(None));
         newcomers.as_ref().filter(|_| is_newcomer).inspect(|it| it.mark.store(own, Relaxed));
-        let mut tenancy = Tenancy { address, own, player, newcomers };
+        let changes = Watched { mark: self.changes.clone(), seen: self.changes.fetch_add(1, Release) };
+        let mut tenancy = Tenancy { address, own, player, newcomers, changes };
         tenancy.heard();
         tenancy
     }
@@ -62,9 +67,15 @@ impl Tenancy {
     /// Takes note of one of the session's packets from this address.
     #[inline]
     pub fn heard(&mut self) {
+        let changes = self.changes.mark.load(Acquire);
+        if std::mem::replace(&mut self.changes.seen, changes) == changes {
+            return;
+        }
         if let Some(newcomers) = &mut self.newcomers {
             newcomers.seen = newcomers.mark.load(Relaxed);
-            self.player.mark.store(self.own, Relaxed);
+            if self.player.mark.swap(self.own, Relaxed) != self.own {
+                self.changes.mark.fetch_add(1, Release);
+            }
         }
         self.player.seen = self.player.mark.load(Relaxed);
     }
@@ -73,6 +84,7 @@ impl Tenancy {
     #[inline]
     pub fn has_moved_on(&self) -> bool {
         let has_moved = |it: &Watched| ![it.seen, self.own].contains(&it.mark.load(Relaxed));
-        has_moved(&self.player) || self.newcomers.as_ref().is_some_and(has_moved)
+        self.changes.mark.load(Acquire) != self.changes.seen
+            && (has_moved(&self.player) || self.newcomers.as_ref().is_some_and(has_moved))
     }
 }
