@@ -226,3 +226,10 @@ fn the_details_state_a_limit_unless_the_config_does() {
     assert_eq!(limit("8000", |config| config.rate_limit = Some(300)), Some(300));
     assert_eq!(limit("8000", |config| config.rate_limit = None), None);
 }
+
+#[test]
+fn a_loop_does_not_spin_while_a_far_jump_of_its_clock_is_unproven() {
+    let (router, now_us) = (router_with(|_| {}), 31 * 86_400 * SECOND);
+    all_events(&router, now_us);
+    assert_eq!(router.next_deadline(now_us).unwrap(), Some(now_us + 100 * MS));
+}
