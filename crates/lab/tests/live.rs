@@ -127,14 +127,19 @@ fn it_listens_on_ipv6() {
 
 #[test]
 fn retiring_and_dropping_free_the_ports() {
+    // Wine frees a port a moment after its socket has closed.
+    let is_freed = |address| {
+        let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+        (0..500).any(|_| UdpSocket::bind(address).inspect_err(|_| pause()).is_ok())
+    };
     let lab = start(Server::Echo, latest());
     let old = lab.endpoints()[0];
     lab.replace([0]).unwrap();
     let new = lab.endpoints()[0];
     assert!(UdpSocket::bind(old).is_err());
     lab.retire();
-    UdpSocket::bind(old).unwrap();
+    assert!(is_freed(old));
     assert!(UdpSocket::bind(new).is_err());
     drop(lab);
-    UdpSocket::bind(new).unwrap();
+    assert!(is_freed(new));
 }
