@@ -1,6 +1,8 @@
 // Runs `relaykit-cli lab` as a child process, and takes its commands.
 #pragma once
 
+#include <cerrno>
+
 #include "support.hpp"
 
 class Lab {
@@ -13,6 +15,8 @@ public:
             exit(77);
         }
         remove(kDetails);
+        // On Windows the shell can't open a log that the last lab still holds.
+        CHECK(eventually([] { return remove(TEST_NAME ".log") == 0 || errno == ENOENT; }));
         // The duration ends a lab that a failed test leaves behind.
         const std::string line = '"' + std::string(cli) + "\" lab " + options + " --duration 100s --details " +
                                  kDetails + " >" TEST_NAME ".log 2>&1";
