@@ -700,8 +700,8 @@ relaykit_status relaykit_router_close(struct relaykit_router *router,
                                       uint64_t now_us);
 
 // Readies the router for the next match, as a new client. It keeps its settings, policy and callbacks, and forgets
-// the details, the canonical address, statistics and events. A managed socket or a forwarder first sends the last
-// packets and the goodbye. If those wait for a handshake or are a burst, the call blocks for up to 250 ms or 2 s.
+// the details, the canonical address, statistics and events. The last match's waiting packets and its goodbye still
+// come from `relaykit_router_poll_transmit`, ahead of the next match's. The call does not block.
 relaykit_status relaykit_router_reset(struct relaykit_router *router);
 
 // Call before each send. Chooses a relay, and writes the token and your payload into `datagram`, for which
@@ -798,9 +798,11 @@ relaykit_status relaykit_router_next_deadline(struct relaykit_router *router,
                                               uint64_t now_us,
                                               uint64_t *deadline_us);
 
-// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
+// How many more packets, of any size, fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
 // the limit the relays drop a plain session's packets, and a native session refuses them. Errors: NO_DETAILS.
-relaykit_status relaykit_router_budget(struct relaykit_router *router, uint64_t now_us, uint32_t *packets);
+relaykit_status relaykit_router_budget(struct relaykit_router *router,
+                                       uint64_t now_us,
+                                       uint32_t *packets);
 
 // Reports that `sendto` failed for `to`, so that the policy can turn away sooner. A full send buffer is no
 // such failure.

@@ -13,7 +13,9 @@ use arbitrary::Arbitrary;
 use relaykit_common::clock::Now;
 use relaykit_fuzz::native::*;
 use relaykit_gateway::config::Config;
-use relaykit_gateway::egress::{Egress, GOODBYE, Handle, KEEPALIVE, Outbox, Path, RECORD_LEN, Upstream};
+use relaykit_gateway::egress::{
+    Egress, GOODBYE, Handle, KEEPALIVE, Outbox, Path, QUESTION, RECORD_LEN, Upstream,
+};
 use relaykit_gateway::tally::Tally;
 use relaykit_keys::fixtures::at;
 use relaykit_keys::{Claims, Flow, Mode, token};
@@ -73,6 +75,7 @@ enum Step {
 enum Plain {
     Game(Len),
     Keepalive,
+    Question(u8),
     Goodbye,
 }
 
@@ -136,7 +139,7 @@ enum Cause {
     Plain {
         seat: Seat,
         to_server: Option<Vec<u8>>,
-        echo: Option<Path>,
+        echo: Option<(Path, Vec<u8>)>,
     },
     PlainServer(Seat, Option<Vec<u8>>),
 }
@@ -227,7 +230,10 @@ impl Outbox for Network {
 
     fn send_to_player(&mut self, path: &Path, datagram: &[u8]) {
         match (&mut self.cause, Prefix::of(datagram)) {
-            (Cause::Plain { echo, .. }, _) => assert_eq!((echo.take(), datagram), (Some(*path), KEEPALIVE)),
+            (Cause::Plain { echo, .. }, _) => {
+                let (by, sent) = echo.take().unwrap();
+                assert!(by == *path && datagram.starts_with(&sent) && datagram.len() <= sent.len() + 6);
+            }
             (Cause::PlainServer(seat, payload), _) => {
                 assert_eq!(payload.take().as_deref(), Some(datagram));
                 assert!(self.plain_paths.contains(&(*seat, *path)));
@@ -330,8 +336,10 @@ impl World {
                 let (bytes, is_game, echo) = match payload {
                     Plain::Game(len) => (message(u16::MAX, MessageId::default(), len.get()), true, None),
                     Plain::Keepalive => (KEEPALIVE.to_vec(), false, Some(path)),
+                    Plain::Question(number) => ([QUESTION, &[number]].concat(), false, Some(path)),
                     Plain::Goodbye => (GOODBYE.to_vec(), false, None),
                 };
+                let echo = echo.map(|path| (path, bytes.clone()));
                 network.plain_paths.push((seat, path));
                 network.cause = Cause::Plain { seat, to_server: is_game.then(|| bytes.clone()), echo };
                 _ = self.egress.upstream(now, &CONFIG, Upstream { claims, path, payload: &bytes }, network);

@@ -364,7 +364,7 @@ pub unsafe extern "C" fn relaykit_router_next_deadline(
     }
 }
 
-/// How many more packets fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
+/// How many more packets, of any size, fit the rate limit right now; `RELAYKIT_OFF` in direct mode or with no limit. Past
 /// the limit the relays drop a plain session's packets, and a native session refuses them. Errors: NO_DETAILS.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_budget(

@@ -209,8 +209,8 @@ pub unsafe extern "C" fn relaykit_router_close(router: *mut relaykit_router, now
 }
 
 /// Readies the router for the next match, as a new client. It keeps its settings, policy and callbacks, and forgets
-/// the details, the canonical address, statistics and events. A managed socket or a forwarder first sends the last
-/// packets and the goodbye. If those wait for a handshake or are a burst, the call blocks for up to 250 ms or 2 s.
+/// the details, the canonical address, statistics and events. The last match's waiting packets and its goodbye still
+/// come from `relaykit_router_poll_transmit`, ahead of the next match's. The call does not block.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_router_reset(router: *mut relaykit_router) -> relaykit_status {
     // SAFETY: the header's contract for pointers.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::now_us;
 use super::udp::{BUFFER_LEN, Facing, System, Udp};
 use crate::router::frame::Gathered;
-use crate::router::{Lingers, Origin, Outlook};
+use crate::router::{Origin, Outlook};
 use crate::{Addr, Delivery, Error, ErrorKind, Incoming, Result, Route, Router};
 
 /// No wait lasts longer: another thread may move the router's deadline, and waits stand still during sleep.
@@ -39,15 +39,20 @@ impl RelayedSocket {
         let udp = Udp::open(system, router, Facing::Relays, local)?;
         router.count_socket(now_us(), 1)?;
         let sending = Sending { datagram: vec![0; BUFFER_LEN].into(), game: None, next_move_us: 0 };
-        let socket = Arc::new(Self { router: router.clone(), udp, sending: Mutex::new(sending) });
-        router.attach(Arc::<Self>::downgrade(&socket))?;
-        Ok(socket)
+        Ok(Arc::new(Self { router: router.clone(), udp, sending: Mutex::new(sending) }))
     }
 
     /// Locks the buffer, and sees to it that the port is fit for the next datagram.
     fn ready(&self) -> Result<(MutexGuard<'_, Sending>, u64, Outlook)> {
         let mut sending = self.sending.lock().unwrap_or_else(PoisonError::into_inner);
-        let (now_us, outlook) = (now_us(), self.router.outlook()?);
+        let (now_us, mut outlook) = (now_us(), self.router.outlook()?);
+        if outlook.follows_another {
+            self.see_off(now_us, &mut sending.datagram)?;
+            outlook = self.router.outlook()?;
+            if outlook.follows_another {
+                return Ok((sending, now_us, outlook));
+            }
+        }
         let is_next_match =
             outlook.game.is_some_and(|game| sending.game.replace(game).is_some_and(|last| last != game));
         // Without a key, only the port tells the last match's packets from this one's.
@@ -65,6 +70,20 @@ impl RelayedSocket {
         Ok((sending, now_us, outlook))
     }
 
+    /// Serves the earlier matches, on the port that they had. It reads too, since a game between matches may not. Nothing
+    /// that comes is for the game, as its next match has sent nothing.
+    #[cold]
+    fn see_off(&self, now_us: u64, buffer: &mut [u8]) -> Result<()> {
+        for _ in 0..MAX_SKIPPED {
+            let Some((len, from)) = self.udp.recv(buffer) else { break };
+            self.router.incoming(now_us, from, &mut buffer[..len])?;
+        }
+        while let Some(route) = self.router.poll_leaving(now_us, buffer)? {
+            self.transmit(now_us, buffer, route)?;
+        }
+        Ok(())
+    }
+
     pub fn send(&self, payload: &[u8], origin: Option<Origin>) -> Result<Route> {
         let (mut sending, now_us, outlook) = self.ready()?;
         let frame = &mut Gathered { parts: std::iter::once(payload), datagram: &mut sending.datagram };
@@ -78,7 +97,7 @@ impl RelayedSocket {
             return Err(BUSY);
         }
         drop(sending);
-        // A native session's handshake, or the packet's further pieces, should not wait for the thread.
+        // A handshake, a packet that was kept, or its further pieces, should not wait for the thread.
         if route.to().is_empty() || route.length < payload.len() {
             self.flush()?;
         }
@@ -87,8 +106,10 @@ impl RelayedSocket {
 
     /// Sends the library's own datagrams, and returns how long to wait before calling again.
     fn flush(&self) -> Result<Duration> {
-        let (mut sending, now_us, _) = self.ready()?;
-        while let Some(route) = self.router.poll_transmit(now_us, &mut sending.datagram)? {
+        let (mut sending, now_us, outlook) = self.ready()?;
+        while !outlook.follows_another
+            && let Some(route) = self.router.poll_transmit(now_us, &mut sending.datagram)?
+        {
             self.transmit(now_us, &sending.datagram, route)?;
         }
         let wait_us = self.router.next_transmit_us(now_us)?.saturating_sub(now_us);
@@ -135,9 +156,8 @@ impl RelayedSocket {
         }
         Ok(None)
     }
-}
 
-impl Lingers for RelayedSocket {
+    /// Sends a closed router's last datagrams. They wait only for a handshake or a backlog, and for 2 s at most.
     fn linger(&self) -> Result<()> {
         let mut buffer = Vec::new();
         while self.router.is_leaving()? {

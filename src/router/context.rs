@@ -1,11 +1,11 @@
 //! What both transports work on: the settings, the match's details, its counters and the events.
 
-use super::RouterConfig;
 use super::endpoints::Endpoints;
 use super::events::{Event, Events, Throttle};
 use super::rate::{Limit, RateWindow};
 use super::report::Stats;
 use super::status::{LOSS_SHOWN_US, Progress};
+use super::{RouterConfig, edge_cap};
 use crate::Addr;
 use crate::details::Token;
 use crate::error::{Error, Result, error};
@@ -22,6 +22,8 @@ pub(super) struct Context {
     pub events: Events,
     /// Whether the game has ever polled for received packets.
     pub polls_receive: bool,
+    /// Whether it has ever polled for datagrams to send. If not, a plain packet that was kept might never go.
+    pub polls_transmit: bool,
     /// The library's own sockets on this router.
     pub sockets: usize,
     /// The latest time seen, on our own clock. Threads may hand in earlier ones.
@@ -30,19 +32,26 @@ pub(super) struct Context {
 }
 
 impl Context {
-    /// Follows a change of the details, or of what the gateway has told.
-    pub fn choose_rate_limit(&mut self) {
+    /// Follows a change of the details, or of what the gateway has told. Returns whether the count starts anew.
+    pub fn choose_rate_limit(&mut self) -> bool {
         let game = &mut self.game;
         let stated = game.told_limit.or(game.stated_limit).filter(|&limit| limit > 0);
         let configured = self.config.rate_limit.filter(|_| !game.token.is_empty());
-        game.rate.set_limit(Limit::choose(configured, stated, game.has_own_relays), game.has_own_relays);
+        let follows_gateway = configured == Some(0) && game.has_own_relays;
+        game.rate.set_edge_cap(if follows_gateway { game.edge_bytes_per_second } else { 0 });
+        game.rate.set_limit(Limit::choose(configured, stated, game.has_own_relays), game.has_own_relays)
     }
 
-    /// Counts a packet against the rate limit.
+    /// How many more packets fit the rate limit, however long they are.
+    pub fn budget(&self) -> Option<u32> {
+        self.game.rate.remaining(self.now_us, self.game.max_datagram - self.game.overhead)
+    }
+
+    /// Counts a packet of this length against the rate limit.
     #[inline(always)]
-    pub fn charge(&mut self) {
+    pub fn charge(&mut self, len: usize) {
         self.game.last_sent_us = self.now_us;
-        if !self.game.rate.admit(self.now_us) {
+        if !self.game.rate.admit(self.now_us, len) {
             self.count_excess();
         }
     }
@@ -133,9 +142,11 @@ pub(super) struct Match {
     pub max_datagram: usize,
     /// The relays are relaykit's, and not GameLift's.
     pub has_own_relays: bool,
-    /// The packets a second that the details state, and that the gateway has told a native session: 0 for its default.
+    /// The packets a second that the details state, and that the gateway has told: 0 for its default.
     pub stated_limit: Option<u32>,
     pub told_limit: Option<u32>,
+    /// What an edge passes of a plain session on relaykit's relays. 0 where there is none to heed.
+    pub edge_bytes_per_second: u32,
     pub rate: RateWindow,
     pub all_silent: bool,
     /// When that last became true.
@@ -165,6 +176,7 @@ impl Match {
             has_own_relays: false,
             stated_limit: None,
             told_limit: None,
+            edge_bytes_per_second: edge_cap::DEFAULT_BYTES_PER_SECOND,
             rate: RateWindow::new(),
             all_silent: false,
             silent_us: 0,

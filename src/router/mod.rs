@@ -3,13 +3,16 @@
 //! `state` holds a `context` and the `chosen` one of the two kinds of `transport`.
 
 mod attention;
+mod backlog;
 mod chosen;
 mod clock;
 mod config;
 mod context;
+mod edge_cap;
 mod endpoints;
 mod events;
 pub(crate) mod frame;
+mod leaving;
 pub(crate) mod lock;
 #[cfg(feature = "native")]
 mod native;
@@ -41,7 +44,7 @@ use frame::{Frame, Gathered, InPlace};
 use lock::{Guard, Lock};
 pub(crate) use packet::Origin;
 #[cfg(feature = "net")]
-pub(crate) use sockets::{Lingers, Outlook};
+pub(crate) use sockets::Outlook;
 use state::State;
 
 /// The time of a timer that is not running.
@@ -90,7 +93,7 @@ impl Router {
         state.update(now_us, details)
     }
 
-    /// Chooses a relay, and writes the datagram for `payload` into `datagram`. A native session may keep the packet
+    /// Chooses a relay, and writes the datagram for `payload` into `datagram`. The router may keep the packet
     /// for [`poll_transmit`](Self::poll_transmit), and fails if it can neither send nor keep it.
     #[inline(always)]
     pub fn outgoing(&self, now_us: u64, payload: &[u8], datagram: &mut [u8]) -> Result<Route> {
@@ -167,11 +170,11 @@ impl Router {
         Ok(Some(deadline_us).filter(|&deadline_us| deadline_us != NEVER))
     }
 
-    /// How many more packets fit the rate limit right now. `None` means that there is no limit.
+    /// How many more packets, of any size, fit the rate limit right now. `None` means that there is no limit.
     pub fn budget(&self, now_us: u64) -> Result<Option<u32>> {
         let state = self.at(now_us)?;
         state.cx.game.require_details()?;
-        Ok(state.cx.game.rate.remaining(state.cx.now_us))
+        Ok(state.cx.budget())
     }
 
     /// Reports that the system refused to send to `to`.
@@ -203,10 +206,8 @@ impl Router {
     }
 
     /// Readies the router for the next match, as a new client. It keeps its settings, policy and logger, and forgets the rest.
-    /// A socket or a forwarder of the library's first sends the last packets and the goodbye, and the call waits for that.
+    /// The last match's waiting packets and its goodbye still come from [`poll_transmit`](Self::poll_transmit), ahead of the next one's.
     pub fn reset(&self) -> Result<()> {
-        #[cfg(feature = "net")]
-        self.leave_by_socket()?;
         let mut state = self.0.lock()?;
         state.reset();
         // A refresh callback that resets the router itself knows of the next match.

@@ -1,6 +1,7 @@
 //! The token's packet budget, over a sliding second.
 
 use super::config::RATE_LIMIT_RANGE;
+use super::edge_cap::EdgeCap;
 
 const SECOND_US: u64 = 1_000_000;
 /// An excess is thinned to one packet in so much of the limit's interval. The rest is room for jitter on the way.
@@ -48,18 +49,26 @@ pub(super) struct RateWindow {
     /// Packets are paced for a second after each one that was left out.
     paced_until_us: u64,
     next_turn_us: u64,
+    edge: Option<EdgeCap>,
 }
 
 impl RateWindow {
     pub fn new() -> Self {
-        let (saved_at_us, free_at_us) = Default::default();
-        Self { chosen: Limit::None, saved_at_us, free_at_us, oldest: 0, paced_until_us: 0, next_turn_us: 0 }
+        let (saved_at_us, free_at_us, oldest, paced_until_us, next_turn_us, edge) = Default::default();
+        Self { chosen: Limit::None, saved_at_us, free_at_us, oldest, paced_until_us, next_turn_us, edge }
     }
 
-    /// Another limit starts the count anew. After the first, none up to our gateway's allocates, since that tells its
+    /// 0 is none.
+    pub fn set_edge_cap(&mut self, bytes_per_second: u32) {
+        self.edge.get_or_insert_default().bytes_per_second = bytes_per_second;
+        self.edge.take_if(|_| bytes_per_second == 0);
+    }
+
+    /// Another limit starts the count anew, and gives true. After the first, none up to our gateway's allocates, since that tells its
     /// limit in a packet.
-    pub fn set_limit(&mut self, limit: Limit, has_own_relays: bool) {
-        if std::mem::replace(&mut self.chosen, limit) != limit {
+    pub fn set_limit(&mut self, limit: Limit, has_own_relays: bool) -> bool {
+        let is_another = std::mem::replace(&mut self.chosen, limit) != limit;
+        if is_another {
             let (slots, saved_at_us) = match limit {
                 Limit::None => (0, None),
                 Limit::PerSecond(limit) => (limit, None),
@@ -70,11 +79,15 @@ impl RateWindow {
             self.free_at_us.resize(slots as usize, 0);
             (self.saved_at_us, self.oldest, self.paced_until_us) = (saved_at_us, 0, 0);
         }
+        is_another
     }
 
     /// Takes note of a packet from the game server.
     #[inline]
     pub fn earn(&mut self) {
+        if let Some(edge) = &mut self.edge {
+            edge.earn();
+        }
         if let Some(saved_at_us) = &mut self.saved_at_us {
             *saved_at_us = saved_at_us.saturating_sub(SAVED_PER_REPLY * SAVING_INTERVAL_US);
         }
@@ -87,15 +100,25 @@ impl RateWindow {
         self.saved_at_us = self.saved_at_us.map(|at_us| at_us.max(now_us + spent * SAVING_INTERVAL_US));
     }
 
+    /// Counts packets that go at this interval.
+    #[cfg(feature = "native")]
+    pub fn book(&mut self, since_us: u64, packets: u32, interval_us: u64) {
+        let slots = self.free_at_us.len();
+        for place in (0..u64::from(packets)).filter(|_| slots > 0) {
+            self.free_at_us[self.oldest] = since_us + place * interval_us + SECOND_US;
+            self.oldest = (self.oldest + 1) % slots;
+        }
+    }
+
     pub fn limit(&self) -> Option<u32> {
         Some(self.free_at_us.len() as u32).filter(|&limit| limit > 0)
     }
 
     /// Counts a packet, or returns false if it is past the limit.
     #[inline]
-    pub fn admit(&mut self, now_us: u64) -> bool {
+    pub fn admit(&mut self, now_us: u64, len: usize) -> bool {
         let Some(slot) = self.free_at_us.get_mut(self.oldest) else { return true };
-        if *slot > now_us {
+        if *slot > now_us || self.edge.as_mut().is_some_and(|edge| !edge.admit(now_us, len)) {
             return false;
         }
         if let Some(saved_at_us) = &mut self.saved_at_us {
@@ -114,6 +137,7 @@ impl RateWindow {
     pub fn thins(&mut self, now_us: u64) -> bool {
         let Some(&free_at_us) = self.free_at_us.get(self.oldest) else { return false };
         self.saved_at_us.is_some_and(|saved_at_us| savings(saved_at_us, now_us) == 0)
+            || self.edge.as_ref().is_some_and(|edge| edge.is_shut(now_us))
             || ((free_at_us > now_us || now_us < self.paced_until_us) && self.paces(now_us, free_at_us))
     }
 
@@ -133,11 +157,13 @@ impl RateWindow {
         true
     }
 
-    pub fn remaining(&self, now_us: u64) -> Option<u32> {
+    /// How many more packets of this length fit.
+    pub fn remaining(&self, now_us: u64, len: usize) -> Option<u32> {
         let (newer, older) = self.free_at_us.split_at(self.oldest);
         let free = |slots: &[u64]| slots.partition_point(|&free_at_us| free_at_us <= now_us) as u32;
         let saved = self.saved_at_us.map_or(u32::MAX, |saved_at_us| savings(saved_at_us, now_us) as u32);
-        self.limit().map(|_| saved.min(free(older) + free(newer)))
+        let capped = self.edge.as_ref().map_or(u32::MAX, |edge| edge.remaining(now_us, len));
+        self.limit().map(|_| saved.min(capped).min(free(older) + free(newer)))
     }
 
     /// From when the library may add a packet of its own. The last tenth of the budget is the game's.

@@ -1,7 +1,6 @@
 //! The router's calls for the library's own sockets: the managed socket and the forwarder.
 
 use std::fmt;
-use std::sync::Weak;
 
 use super::chosen::{Chosen, on};
 use super::frame::Frame;
@@ -17,33 +16,13 @@ pub(crate) struct Outlook {
     /// Which of the router's matches this is, unless it has no details.
     pub game: Option<u64>,
     pub is_native: bool,
+    /// An earlier match has datagrams left, and this one has sent nothing.
+    pub follows_another: bool,
     /// For how long all has been silent and nothing at all has come, if the relays would follow the client to another port.
     pub cut_off_us: u64,
 }
 
-/// A socket of the library's, as its router sees it.
-pub(crate) trait Lingers: Send + Sync {
-    /// Sends a closed router's last datagrams. They wait only for a handshake or a backlog, and for 2 s at most.
-    fn linger(&self) -> Result<()>;
-}
-
 impl Router {
-    pub(crate) fn attach(&self, socket: Weak<dyn Lingers>) -> Result<()> {
-        let sockets = &mut self.0.lock()?.sockets;
-        sockets.retain(|other| other.strong_count() > 0);
-        sockets.push(socket);
-        Ok(())
-    }
-
-    /// Leaves the match by a socket of the library's, if there is one. Its thread would come too late for a reset.
-    pub(super) fn leave_by_socket(&self) -> Result<()> {
-        let mut state = self.0.lock()?;
-        let Some(socket) = state.sockets.iter().find_map(Weak::upgrade) else { return Ok(()) };
-        state.close();
-        drop(state);
-        socket.linger()
-    }
-
     /// Counts a socket of the library's in or out.
     pub(crate) fn count_socket(&self, now_us: u64, change: isize) -> Result<()> {
         let mut state = self.0.lock()?;
@@ -59,6 +38,7 @@ impl Router {
         Ok(Outlook {
             game: game.has_details().then_some(state.resets),
             is_native: state.transport.is_native(),
+            follows_another: !state.leaving.is_empty(),
             cut_off_us: if is_cut_off { state.cx.now_us - game.last_heard_us.max(game.silent_us) } else { 0 },
         })
     }
@@ -93,7 +73,14 @@ impl Router {
     }
 
     pub(crate) fn is_leaving(&self) -> Result<bool> {
-        Ok(on!(&self.0.lock()?.transport, is_leaving()))
+        let state = self.0.lock()?;
+        Ok(!state.leaving.is_empty() || on!(&state.transport, is_leaving()))
+    }
+
+    /// Like `poll_transmit`, for the earlier matches alone.
+    pub(crate) fn poll_leaving(&self, now_us: u64, datagram: &mut [u8]) -> Result<Option<Route>> {
+        let state = &mut *self.at(now_us)?;
+        state.leaving.poll_transmit(&mut state.cx, datagram)
     }
 
     pub(crate) fn mtu(&self) -> Result<Option<u32>> {
@@ -102,7 +89,11 @@ impl Router {
 
     pub(crate) fn next_transmit_us(&self, now_us: u64) -> Result<u64> {
         let state = self.0.lock()?;
-        let look_us = if state.transport.is_native() { now_us + NATIVE_LOOK_US } else { NEVER };
+        let look_us = if state.transport.is_native() || !state.leaving.is_empty() {
+            now_us + NATIVE_LOOK_US
+        } else {
+            NEVER
+        };
         Ok(state.to_caller(state.transmit_at_us()).min(look_us))
     }
 

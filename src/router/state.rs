@@ -8,7 +8,9 @@ use super::clock::Clock;
 use super::context::{Context, Match};
 use super::events::{Event, Events, LogLevel};
 use super::frame::{self, Frame};
+use super::leaving::Leaving;
 use super::packet::{Delivery, Incoming, Origin, Pick, Route};
+use super::plain::{Last, Plain};
 use super::refresh::RefreshTimer;
 use super::report::{Info, Mode};
 use super::status::{ConnectionState, Status};
@@ -31,10 +33,9 @@ pub(super) struct State {
     pub attention: Attention,
     next_review_us: u64,
     pub resets: u64,
-    /// It sent something before a reset.
-    has_played: bool,
-    #[cfg(feature = "net")]
-    pub sockets: Vec<std::sync::Weak<dyn super::Lingers>>,
+    pub leaving: Leaving,
+    /// The relays by which the last match that sent anything did so.
+    last_relays: Vec<Addr>,
 }
 
 /// Packets.
@@ -60,6 +61,9 @@ impl State {
 
     #[inline(always)]
     pub fn incoming(&mut self, from: &Addr, datagram: &mut [u8]) -> Result<Incoming> {
+        if !self.leaving.is_empty() && self.leaving.takes(self.cx.now_us, from, datagram) {
+            return Ok(Incoming::Consumed);
+        }
         let relay = self.cx.game.endpoints.index_of(from);
         if relay.is_none() && !self.cx.game.endpoints.is_in_grace(self.cx.now_us, from) {
             self.cx.game.stats.foreign_received += 1;
@@ -108,11 +112,20 @@ impl State {
 
     /// When [`poll_transmit`](Self::poll_transmit) next has something.
     pub fn transmit_at_us(&self) -> u64 {
-        if self.cx.game.has_details() { on!(&self.transport, transmit_at_us(&self.cx)) } else { NEVER }
+        match self.leaving.is_empty() && self.cx.game.has_details() {
+            true => on!(&self.transport, transmit_at_us(&self.cx)),
+            false => self.leaving.transmit_at_us(),
+        }
     }
 
     pub fn poll_transmit(&mut self, datagram: &mut [u8]) -> Result<Option<Route>> {
-        match self.cx.game.has_details() {
+        self.cx.polls_transmit = true;
+        if !self.leaving.is_empty()
+            && let Some(route) = self.leaving.poll_transmit(&mut self.cx, datagram)?
+        {
+            return Ok(Some(route));
+        }
+        match self.leaving.is_empty() && self.cx.game.has_details() {
             true => on!(&mut self.transport, poll_transmit(&mut self.cx, datagram)),
             false => Ok(None),
         }
@@ -144,18 +157,18 @@ impl State {
                 keepalive_payload: Vec::new(),
                 events,
                 polls_receive: false,
+                polls_transmit: false,
                 sockets: 0,
                 now_us: 0,
                 game,
             },
-            transport: Chosen::new(false),
+            transport: Chosen::new(),
             attention: Attention::default(),
             clock: Clock::default(),
             next_review_us: 0,
             resets: 0,
-            has_played: false,
-            #[cfg(feature = "net")]
-            sockets: Vec::new(),
+            leaving: Leaving::default(),
+            last_relays: Vec::new(),
         }
     }
 
@@ -300,8 +313,8 @@ impl State {
         // A refresh that falls due right now is answered by this very update.
         self.refresh.on_update(now_us, &token, self.cx.game.all_silent);
         self.review_at(now_us);
-        let game = &mut self.cx.game;
-        if !game.has_details() {
+        let (is_first, game) = (!self.cx.game.has_details(), &mut self.cx.game);
+        if is_first {
             game.server = self.cx.config.server.unwrap_or(endpoints[0]);
             game.last_sent_us = now_us;
         }
@@ -314,8 +327,17 @@ impl State {
         }
         (game.token, game.overhead, game.max_datagram) = (token, overhead, max_datagram);
         game.refresh_wanted = false;
+        if session_key.is_some() {
+            game.edge_bytes_per_second = 0;
+        }
         self.cx.choose_rate_limit();
-        self.transport.update(&self.cx, session_key, &endpoints);
+        if is_first && session_key.is_none() {
+            let last = Last { relays: &self.last_relays, is_leaving: !self.leaving.is_empty() };
+            self.transport = Chosen::Plain(Plain::new(&self.cx, self.resets as u8, last));
+        }
+        if let Some(remains) = self.transport.update(&mut self.cx, session_key, &endpoints) {
+            self.leaving.push(&mut self.cx, remains);
+        }
         self.cx.policy.set_endpoints(now_us, &endpoints);
         self.cx.events.withdraw_refresh();
         let mode = match session_key {
@@ -386,28 +408,30 @@ impl State {
     #[cfg(feature = "net")]
     pub fn count_socket(&mut self, change: isize) {
         self.cx.sockets = self.cx.sockets.saturating_add_signed(change);
+        self.cx.polls_transmit = true;
         if change > 0 {
             on!(&mut self.transport, reopen(self.cx.now_us));
         }
     }
 
     pub fn reset(&mut self) {
-        if on!(&self.transport, owes_packets()) {
-            let line = format_args!(
-                "reset has dropped packets that waited: after close, run the loop until they have gone"
-            );
-            self.cx.events.warn(self.cx.now_us, line);
-        }
+        self.close();
         self.resets += 1;
-        self.has_played |= self.cx.game.stats.packets_sent > 0;
+        let used = self.cx.game.endpoints.current.iter().filter(|relay| relay.packets_sent > 0);
+        if self.cx.game.stats.packets_sent > 0 {
+            self.last_relays = used.map(|relay| relay.addr).collect();
+        }
         self.start_afresh();
         self.refresh.stop();
         self.cx.events.clear();
         if self.cx.game.has_details() {
             self.cx.events.push(Event::StateChanged { state: ConnectionState::NoDetails, reason: None });
         }
+        let remains = std::mem::replace(&mut self.transport, Chosen::new()).into_remains(&mut self.cx);
         self.cx.game = Match::new();
-        self.transport = Chosen::new(self.has_played);
+        if let Some(remains) = remains {
+            self.leaving.push(&mut self.cx, remains);
+        }
     }
 
     pub fn status(&self) -> Status {

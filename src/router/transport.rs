@@ -85,11 +85,6 @@ pub(super) trait Transport {
     #[cfg(feature = "net")]
     fn is_leaving(&self) -> bool;
 
-    /// Whether packets that it has taken have yet to go.
-    fn owes_packets(&self) -> bool {
-        false
-    }
-
     /// When all relays count as silent, if nothing comes before then.
     fn all_silent_at_us(&self, timeout_us: u64) -> u64;
 

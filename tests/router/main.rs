@@ -36,9 +36,12 @@ fn our_details() -> Details {
     Details::from_json(json.as_bytes(), None).unwrap()
 }
 
+/// It has been told that no edge is on the way.
 fn on_our_gateway() -> Router {
     let router = router_with(|_| {});
+    router.reset().unwrap();
     router.update(0, our_details()).unwrap();
+    router.incoming(0, relay(0), &mut b"\x0d\0\0\0relayask\x01\0\0\0\0\0\0".to_vec()).unwrap();
     router
 }
 

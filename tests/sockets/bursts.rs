@@ -51,11 +51,13 @@ fn a_burst_through_the_forwarder_arrives_whole() {
 #[test]
 fn a_burst_just_before_a_reset_arrives_whole() {
     for closes in [false, true] {
-        assert_arrives_whole(|router, _| {
+        assert_arrives_whole(|router, is_over| {
             let socket = Socket::new(router, SocketConfig::default()).unwrap();
             (0..COUNT).for_each(|number| socket.send(&packet(number)).unwrap());
             closes.then(|| router.close(now_us()).unwrap());
             router.reset().unwrap();
+            // The game reads nothing more.
+            wait_until(is_over);
         });
     }
 }

@@ -4,6 +4,7 @@ use super::*;
 
 const TOKEN: &[u8] = b"token";
 const KEEPALIVE: &[u8] = b"token\x0d\0\0\0relaykit";
+const QUESTION: &[u8] = b"token\x0d\0\0\0relayask";
 /// The silence timeout, the 3 s after it, and time to spare.
 const LASTING: Duration = Duration::from_secs(5);
 
@@ -49,7 +50,7 @@ impl Player {
         Self { client, router, relay, json }
     }
 
-    /// Gives the address that the relay sees. With `echoes`, that sends keepalives back as our gateway does.
+    /// Gives the address that the relay sees. It answers questions as our gateway does, and with `echoes` keepalives too.
     fn send(&self, echoes: bool) -> SocketAddr {
         match &self.client {
             Client::Socket(socket) => socket.send(b"input").unwrap(),
@@ -60,6 +61,9 @@ impl Player {
                 (datagram, from) if datagram.ends_with(b"input") => return from,
                 (datagram, from) if datagram == KEEPALIVE && echoes => {
                     self.relay.send_to(&datagram[TOKEN.len()..], from).unwrap();
+                }
+                (datagram, from) if datagram.starts_with(QUESTION) => {
+                    self.relay.send_to(&[&datagram[TOKEN.len()..], &[0; 6]].concat(), from).unwrap();
                 }
                 _ => {}
             }

@@ -2,6 +2,7 @@
 //! client knows as the router's events and statistics. Nothing here allocates, but for an update or a new connection.
 
 mod connections;
+mod leaving;
 
 use std::iter;
 use std::ops::Range;
@@ -22,6 +23,7 @@ use crate::error::{Error, ErrorKind, Result, error};
 use crate::policy::micros;
 use crate::{Addr, CloseReason, Event, MAX_NATIVE_PAYLOAD, MAX_OVERHEAD, Quality, Reason, Route};
 use connections::Connections;
+pub(super) use leaving::Leaving;
 
 const _: () = assert!(MAX_NATIVE_PAYLOAD == MAX_PAYLOAD);
 
@@ -37,7 +39,7 @@ const FULL: Error = Error::fixed(&(
 const BARRED: Error =
     Error::fixed(&(ErrorKind::Closed, "the player was replaced or kicked: reset the router to play again"));
 
-pub(super) struct Native {
+pub struct Native {
     connections: Connections,
     /// The token, and room for a packet.
     datagram: Vec<u8>,
@@ -172,7 +174,7 @@ impl Transport for Native {
         });
         self.report(cx, index);
         let route = routed.map_err(|refused| if refused == Refused::Full { FULL } else { BARRED })?;
-        cx.charge();
+        cx.charge(len);
         if index == 0 {
             let (count, since_us) = self.unanswered;
             self.unanswered = (count.saturating_add(1), if count == 0 { cx.now_us } else { since_us });
@@ -255,7 +257,7 @@ impl Transport for Native {
         }
         self.connections.notice_fork(cx.now_us);
         // The last tenth is for the game's new packets.
-        let budget = cx.game.rate.remaining(cx.now_us).map_or(usize::MAX, |left| left as usize * 9 / 10);
+        let budget = cx.budget().map_or(usize::MAX, |left| left as usize * 9 / 10);
         for index in 0..self.connections.all.len() {
             let out = packet_room(&mut self.datagram, cx, datagram.len());
             let own = self.connections.all[index].client.poll_transmit(cx.now_us, budget, out);
@@ -352,10 +354,6 @@ impl Transport for Native {
         self.connections.all.iter().any(|connection| connection.client.is_leaving())
     }
 
-    fn owes_packets(&self) -> bool {
-        self.connections.all.iter().any(|connection| connection.client.owes_inputs())
-    }
-
     fn all_silent_at_us(&self, timeout_us: u64) -> u64 {
         self.connections.lead().silent_since_us().map_or(NEVER, |since_us| since_us + timeout_us)
     }
@@ -385,10 +383,15 @@ impl Transport for Native {
 
 #[cold]
 fn heed(cx: &mut Context, told: RateLimit) {
-    cx.game.told_limit = Some(if let RateLimit::PerSecond(limit) = told { limit.into() } else { 0 });
-    cx.choose_rate_limit();
-    if let RateLimit::Saved(packets) = told {
-        cx.game.rate.cap_savings(cx.now_us, packets);
+    let limit = if let RateLimit::PerSecond { limit, .. } = told { limit.into() } else { 0 };
+    cx.game.told_limit = Some(limit);
+    let is_news = cx.choose_rate_limit();
+    match told {
+        RateLimit::Saved(packets) => cx.game.rate.cap_savings(cx.now_us, packets),
+        RateLimit::PerSecond { waiting, since_us, interval_us, .. } if is_news => {
+            cx.game.rate.book(since_us, waiting, interval_us);
+        }
+        RateLimit::PerSecond { .. } => {}
     }
 }
 

@@ -13,8 +13,8 @@ use crate::router::packet::Route;
 /// Relaykit's gateway keeps this from the game server. GameLift passes it on, so it is what common network libraries
 /// ignore without a word: docs/integration.md lists them.
 pub const KEEPALIVE: &[u8] = b"\x0d\0\0\0relaykit";
-/// Only relaykit's gateway gets this.
-const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
+/// Only relaykit's gateway gets this. It follows the game's last packet, and stops the server's packets there.
+pub const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
 
 /// Between two keepalives that reach a server which did not ask for them. GameLift closes a path after 30 s, so one may
 /// be lost.
@@ -108,14 +108,7 @@ impl Keepalives {
     }
 }
 
-/// It follows the game's last packet, and stops the server's packets at the gateway.
-pub fn goodbye(cx: &mut Context, in_use: Option<usize>, datagram: &mut [u8]) -> Result<Route> {
-    let length = write(cx, GOODBYE, datagram)?;
-    let index = in_use.unwrap_or_else(|| choose(cx));
-    Ok(route(cx, index, length))
-}
-
-fn write(cx: &Context, payload: &[u8], datagram: &mut [u8]) -> Result<usize> {
+pub fn write(cx: &Context, payload: &[u8], datagram: &mut [u8]) -> Result<usize> {
     frame::write(&mut Gathered { parts: std::iter::once(payload), datagram }, &cx.game.token, usize::MAX)
 }
 

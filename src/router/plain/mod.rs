@@ -3,21 +3,24 @@
 
 mod health;
 mod keepalive;
+mod question;
 mod routing;
 
 use std::ops::Range;
 
 use super::NEVER;
+use super::backlog::Backlog;
 use super::context::Context;
 use super::frame::{self, Frame};
 use super::packet::{Origin, Pick, Route};
 use super::status::Condition;
 use super::transport::Transport;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::policy::EndpointSet;
 use crate::{Addr, Reason};
 use health::Health;
-use keepalive::{KEEPALIVE, Keepalives};
+use keepalive::{GOODBYE, KEEPALIVE, Keepalives};
+use question::Question;
 use routing::{choose, route};
 
 /// GameLift closes a path on which nothing has passed for this long.
@@ -25,12 +28,27 @@ const PATH_IDLE_US: u64 = 30_000_000;
 /// Its replies, and our gateway's, stop when the client has sent nothing for this long.
 const CLIENT_IDLE_US: u64 = 60_000_000;
 
+const FULL: Error = Error::fixed(&(
+    ErrorKind::OverLimit,
+    "128 KiB or 512 packets wait for the last match to end: send this one after poll_transmit",
+));
+
+/// What a new match must know of the router's last one.
+pub(super) struct Last<'a> {
+    /// It sent by these.
+    pub relays: &'a [Addr],
+    pub is_leaving: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Plain {
     health: Health,
     /// The relay of the game's latest packet.
     in_use: Option<usize>,
     keepalives: Keepalives,
+    question: Question,
+    /// The game's packets wait here while the last match's datagrams or the first questions have yet to go.
+    backlog: Option<Backlog>,
     /// The game has sent a packet in this match.
     pub has_begun: bool,
     /// The router has played another match, so until this one has begun, whatever comes is left from that.
@@ -41,14 +59,37 @@ pub(super) struct Plain {
 }
 
 impl Plain {
-    pub fn new(has_played: bool) -> Self {
-        Self { has_played, ..Self::default() }
+    /// `number` tells this match from the router's last few.
+    pub fn new(cx: &Context, number: u8, last: Last) -> Self {
+        let is_shared = |relay: &Addr| cx.polls_transmit && cx.game.endpoints.index_of(relay).is_some();
+        let stale = last.relays.iter().copied().filter(is_shared).collect();
+        let question =
+            if cx.game.has_own_relays { Question::new(number, stale) } else { Question::default() };
+        let backlog = (last.is_leaving || question.due_us(false) == 0).then(Backlog::with_room);
+        Self { question, backlog, has_played: !last.relays.is_empty(), ..Self::default() }
+    }
+
+    /// What it has yet to send, once it is closed.
+    pub fn into_backlog(self, cx: &mut Context) -> Option<Backlog> {
+        let mut backlog = self.backlog.unwrap_or_default();
+        if self.owes_goodbye && cx.polls_transmit {
+            let index = self.in_use.unwrap_or(0);
+            let route = route(cx, index, cx.game.token.len() + GOODBYE.len());
+            backlog.push(route, &cx.game.token, [GOODBYE].into_iter());
+        }
+        (backlog.len() > 0).then_some(backlog)
+    }
+
+    #[cfg(feature = "native")]
+    pub fn cancel_goodbye(&mut self) {
+        self.owes_goodbye = false;
     }
 
     pub fn update(&mut self, endpoints: &[Addr]) {
         self.in_use =
             self.in_use.and_then(|index| endpoints.iter().position(|&addr| addr == self.health.addr(index)));
         self.health.set_endpoints(endpoints);
+        self.question.keep_relays(endpoints);
     }
 
     /// Takes note of a packet of the game's.
@@ -70,6 +111,33 @@ impl Plain {
         }
         route
     }
+
+    /// Frames a packet of the game's, has `route` say where it goes, and keeps it if it may not go yet.
+    #[inline(always)]
+    fn send(
+        &mut self,
+        cx: &mut Context,
+        (frame, token, max_datagram): (&mut impl Frame, Option<&[u8]>, usize),
+        route: impl FnOnce(&mut Self, &mut Context, usize) -> Route,
+    ) -> Result<Route> {
+        let length = frame::write(frame, token.unwrap_or(&cx.game.token), max_datagram)?;
+        if self.backlog.as_ref().is_some_and(|backlog| !backlog.has_room(length)) {
+            return Err(FULL);
+        } else if cx.thins() {
+            return Ok(Route::nowhere(length));
+        }
+        let route = route(self, cx, length);
+        let Some(backlog) = &mut self.backlog else { return Ok(route) };
+        backlog.push(route, token.unwrap_or(&cx.game.token), frame.parts());
+        Ok(Route::nowhere(length))
+    }
+
+    /// Routes one of the library's own packets, by the relay in use unless it must take another.
+    fn send_own(&self, cx: &mut Context, relay: Option<Addr>, length: usize) -> Route {
+        let index = relay.and_then(|relay| cx.game.endpoints.index_of(&relay)).or(self.in_use);
+        let index = index.unwrap_or_else(|| choose(cx));
+        route(cx, index, length)
+    }
 }
 
 impl Transport for Plain {
@@ -83,12 +151,10 @@ impl Transport for Plain {
         // A forwarder's game can't be told to send less, so IP fragments what is past the MTU.
         let max_datagram =
             if origin.is_none() { cx.game.max_datagram } else { frame::max_datagram(None, true) };
-        let length = frame::write(frame, &cx.game.token, max_datagram)?;
-        if cx.thins() {
-            return Ok(Route::nowhere(length));
-        }
-        let index = choose(cx);
-        Ok(self.route_game_packet(cx, index, length))
+        self.send(cx, (frame, None, max_datagram), |plain, cx, length| {
+            let index = choose(cx);
+            plain.route_game_packet(cx, index, length)
+        })
     }
 
     fn pick(&mut self, cx: &mut Context) -> usize {
@@ -96,19 +162,18 @@ impl Transport for Plain {
     }
 
     fn frame(&mut self, cx: &mut Context, pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
-        let length = frame::write(frame, &pick.token[..pick.token_len], cx.game.max_datagram)?;
-        if cx.thins() {
-            return Ok(Route::nowhere(length));
-        }
-        if let Some(index) = cx.game.endpoints.index_of(&pick.to) {
-            return Ok(self.route_game_packet(cx, index, length));
-        }
-        // An update has removed its relay since.
-        self.plays();
-        cx.game.stats.packets_sent += 1;
-        cx.game.stats.bytes_sent += length as u64;
-        cx.charge();
-        Ok(Route { length, count: 1, to: [pick.to, Addr::default()] })
+        let token = Some(&pick.token[..pick.token_len]);
+        self.send(cx, (frame, token, cx.game.max_datagram), |plain, cx, length| {
+            if let Some(index) = cx.game.endpoints.index_of(&pick.to) {
+                return plain.route_game_packet(cx, index, length);
+            }
+            // An update has removed its relay since.
+            plain.plays();
+            cx.game.stats.packets_sent += 1;
+            cx.game.stats.bytes_sent += length as u64;
+            cx.charge(length - pick.token_len);
+            Route { length, count: 1, to: [pick.to, Addr::default()] }
+        })
     }
 
     #[inline(always)]
@@ -122,13 +187,20 @@ impl Transport for Plain {
         if datagram == KEEPALIVE {
             return None;
         }
-        if !self.has_heard {
-            if self.has_played && cx.game.stats.packets_sent == 0 {
-                cx.game.stats.packets_refused += 1;
-                return None;
-            }
-            self.has_heard = true;
+        let addr = || relay.map_or_else(Addr::default, |index| cx.game.endpoints.current[index].addr);
+        if Question::is_answer(datagram) {
+            let limits = self.question.read_answer(addr(), datagram)?;
+            cx.game.told_limit = Some(limits.packets_per_second);
+            cx.game.edge_bytes_per_second = limits.edge_bytes_per_second;
+            cx.choose_rate_limit();
+            return None;
         }
+        let is_too_early = self.has_played && !self.has_heard && cx.game.stats.packets_sent == 0;
+        if self.question.refuses(cx.now_us, addr) || is_too_early {
+            cx.game.stats.packets_refused += 1;
+            return None;
+        }
+        self.has_heard = true;
         if let Some(index) = relay {
             cx.heard_from(index);
             cx.policy.on_reply(cx.now_us, index);
@@ -145,17 +217,32 @@ impl Transport for Plain {
 
     fn transmit_at_us(&self, cx: &Context) -> u64 {
         match self {
-            Self { owes_goodbye: true, .. } => 0,
+            Self { owes_goodbye: true, .. } | Self { backlog: Some(_), .. } => 0,
             Self { is_closed: true, .. } => NEVER,
-            _ => self.keepalives.due_us(cx, self.has_begun),
+            _ => self.keepalives.due_us(cx, self.has_begun).min(self.question.due_us(self.has_begun)),
         }
     }
 
     fn poll_transmit(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Result<Option<Route>> {
-        if self.owes_goodbye {
-            let route = keepalive::goodbye(cx, self.in_use, datagram)?;
-            self.owes_goodbye = false;
+        if !self.is_closed && cx.now_us >= self.question.due_us(self.has_begun) {
+            let length = keepalive::write(cx, self.question.bytes(), datagram)?;
+            let (relay, last_sent_us) = (self.question.ask(cx.now_us), cx.game.last_sent_us);
+            let route = self.send_own(cx, relay, length);
+            // The server does not get it, so it puts off no keepalive.
+            cx.game.last_sent_us = last_sent_us;
+            cx.game.stats.probes_sent += 1;
             return Ok(Some(route));
+        }
+        if let Some(backlog) = &mut self.backlog {
+            match backlog.pop(datagram)? {
+                Some(route) => return Ok(Some(route)),
+                None => self.backlog = None,
+            }
+        }
+        if self.owes_goodbye {
+            let length = keepalive::write(cx, GOODBYE, datagram)?;
+            self.owes_goodbye = false;
+            return Ok(Some(self.send_own(cx, None, length)));
         }
         if self.is_closed { Ok(None) } else { self.keepalives.poll(cx, self.has_begun, datagram) }
     }
@@ -194,7 +281,7 @@ impl Transport for Plain {
 
     #[cfg(feature = "net")]
     fn is_leaving(&self) -> bool {
-        self.owes_goodbye
+        self.owes_goodbye || self.backlog.is_some()
     }
 
     fn pause(&mut self, since_us: u64) {

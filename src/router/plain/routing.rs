@@ -20,6 +20,6 @@ fn wrap_bad_pick(cx: &mut Context, index: usize) -> usize {
 
 #[inline(always)]
 pub fn route(cx: &mut Context, index: usize, length: usize) -> Route {
-    cx.charge();
+    cx.charge(length.saturating_sub(cx.game.token.len()));
     Route { length, count: 1, to: [cx.count_sent(index, length), Addr::default()] }
 }

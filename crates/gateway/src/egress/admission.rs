@@ -72,7 +72,7 @@ impl Admission {
         self.check(now, config, applicant)?;
         let (rates, player) = (&config.admission, applicant.claims.session.player);
         if applicant.is_returning {
-            self.readmit(now, applicant.claims.session)?;
+            self.returns.take(applicant.claims.session, now, return_rate());
         } else {
             self.per_ip.take(bucket::source(applicant.ip), now, rates.per_ip);
             self.per_player.take(player, now, rates.per_player);
@@ -82,7 +82,7 @@ impl Admission {
         Ok(())
     }
 
-    /// Charges a returning player for a connection, or for a new session on one that it has.
+    /// Charges a returning player for a new session on a connection that it has.
     pub fn readmit(&mut self, now: Duration, id: SessionId) -> Result<(), Reason> {
         if !self.returns.has_token(&id, now, return_rate()) {
             return Err(Reason::AdmissionPlayer);

@@ -38,7 +38,7 @@ use crate::tenancy::Addresses;
 use admission::Admission;
 pub use life::Restored;
 pub use outbox::{Handle, Outbox, Path};
-pub use plain::{GOODBYE, KEEPALIVE};
+pub use plain::{GOODBYE, KEEPALIVE, QUESTION};
 pub use record::RECORD_LEN;
 use registry::Registry;
 pub use registry::{LONGEST_BAN, MAX_BANS, MAX_RECORDS, RETURN_TIME, Store};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use relaykit_common::bucket::Bucket;
 use relaykit_common::config::Rate;
 use relaykit_keys::MOST_PACKETS_PER_SECOND;
+use relaykit_proto::timers::SAVING_INTERVAL_US;
 
 use crate::config::{Player, STEADY_PACKETS_PER_SECOND};
 
@@ -16,7 +17,7 @@ const PER_REPLY: u32 = 2;
 const PROMISED: u32 = relaykit_proto::wire::INPUT_WINDOW as u32;
 /// The extra second is for packets that were held up, so that a client which keeps the same account never runs out here first.
 const MOST_SAVED: u32 = PROMISED + STEADY_PACKETS_PER_SECOND;
-const STEADY_INTERVAL_US: u64 = 1_000_000 / STEADY_PACKETS_PER_SECOND as u64;
+const _: () = assert!(SAVING_INTERVAL_US * STEADY_PACKETS_PER_SECOND as u64 == 1_000_000);
 
 #[derive(Default)]
 pub struct Credit {
@@ -59,9 +60,9 @@ impl Credit {
     /// The savings, and the time up to which they count the steady rate.
     #[inline]
     fn saved(&self, now: Duration) -> (u32, u64) {
-        let unused = (now.as_micros() as u64).saturating_sub(self.saved_until_us) / STEADY_INTERVAL_US;
+        let unused = (now.as_micros() as u64).saturating_sub(self.saved_until_us) / SAVING_INTERVAL_US;
         let packets = (u64::from(self.packets) + unused).min(MOST_SAVED.into());
-        (packets as u32, self.saved_until_us + unused * STEADY_INTERVAL_US)
+        (packets as u32, self.saved_until_us + unused * SAVING_INTERVAL_US)
     }
 
     pub fn spend(&mut self, now: Duration, config: &Player) -> bool {
@@ -79,7 +80,7 @@ impl Credit {
 
     /// Takes note of a packet that has passed on the steady rate, which is then not saved.
     pub fn use_steady_rate(&mut self, config: &Player) {
-        self.saved_until_us += if config.packets_per_second.is_none() { STEADY_INTERVAL_US } else { 0 };
+        self.saved_until_us += if config.packets_per_second.is_none() { SAVING_INTERVAL_US } else { 0 };
     }
 
     /// Takes note of a packet that has passed, on credit or not.

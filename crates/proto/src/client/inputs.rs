@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::RateLimit;
 use super::meter::Meter;
 use crate::recovery::{Entry, Fate, Message, Sender};
 use crate::timers::{BULK_LIFETIME_US, INPUT_LIFETIME_US, RECENT_INPUT_US, SAVING_INTERVAL_US};
@@ -17,6 +18,8 @@ const LEAST_ROOM: u64 = 64 << 10;
 const LEAST_OFFERED: usize = 500;
 /// An edge passes 500 datagrams at once.
 const LEAST_SENT: usize = 128;
+/// A fixed limit's packets are spread over this time. What is over a second is for a game that polls once a frame.
+const PACED_SECOND_US: u64 = 1_100_000;
 
 /// There is no room for another input.
 #[derive(Debug)]
@@ -37,8 +40,8 @@ pub struct Inputs {
     /// Tells a burst from the game's steady packets.
     offered: Meter,
     sent: Meter,
-    /// The inputs that waited for the handshake and are past the player's savings, and since when those grow.
-    unpaid: (Range<u32>, u64),
+    /// The inputs that waited for the handshake and are past the rate limit, when the first may go, and their interval.
+    unpaid: (Range<u32>, u64, u64),
     /// When an input was last acknowledged.
     arrived_us: u64,
     /// Inputs that were dropped while they waited to be sent, and those of a burst that are not known to have arrived.
@@ -56,7 +59,7 @@ impl Inputs {
             limit: 0,
             offered: Meter::new(0),
             sent: Meter::new(0),
-            unpaid: (0..0, 0),
+            unpaid: (0..0, 0, 0),
             arrived_us: 0,
             given_up: 0,
         }
@@ -74,13 +77,26 @@ impl Inputs {
         };
     }
 
-    /// Takes the player's savings at the start of a session, and returns what the waiting inputs leave of them.
-    pub fn set_savings(&mut self, now_us: u64, saved: u16) -> i32 {
+    /// Takes the limit at the start of a session: a fixed one, or 0 and the player's savings. It paces the waiting inputs
+    /// that are past it, as a burst.
+    pub fn set_rate(&mut self, now_us: u64, limit: u16, saved: u16) -> RateLimit {
         let waiting = self.sender.messages.waiting();
-        let first = waiting.front().map_or(0, |oldest| oldest.id.number);
-        let [paid, all] = [saved.into(), waiting.len() as u32].map(|count| first.saturating_add(count));
-        self.unpaid = (paid..all, now_us);
-        i32::from(saved) - waiting.len() as i32
+        let (first, queued_us) = waiting.front().map_or((0, now_us), |it| (it.id.number, it.queued_us));
+        let waiting = waiting.len() as u32;
+        let (free, interval_us) = match limit {
+            0 => (saved.into(), SAVING_INTERVAL_US),
+            _ if waiting <= limit.into() => (waiting, 0),
+            _ => (0, PACED_SECOND_US / u64::from(limit)),
+        };
+        self.unpaid = (first.saturating_add(free)..first.saturating_add(waiting), now_us, interval_us);
+        let since_us = if waiting > free { now_us } else { queued_us };
+        if waiting > free {
+            self.sender.messages.join_burst(0);
+        }
+        match limit {
+            0 => RateLimit::Saved(i32::from(saved) - waiting as i32),
+            _ => RateLimit::PerSecond { limit, waiting, since_us, interval_us },
+        }
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -96,10 +112,10 @@ impl Inputs {
     /// When the next packet of inputs may go.
     #[inline]
     pub fn due_us(&self) -> u64 {
-        let (unpaid, since_us) = &self.unpaid;
+        let (unpaid, since_us, interval_us) = &self.unpaid;
         let next = self.sender.messages.waiting().front().map(|next| next.id.number);
         let place = next.filter(|next| unpaid.contains(next)).map(|next| u64::from(next - unpaid.start));
-        let paid_us = place.map_or(0, |place| since_us + place * SAVING_INTERVAL_US);
+        let paid_us = place.map_or(0, |place| since_us + place * interval_us);
         self.sender.due_us().max(self.sent.open_at_us()).max(paid_us)
     }
 

@@ -62,7 +62,8 @@ pub struct Settings {
 /// The egress's limit on the game's packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RateLimit {
-    PerSecond(u16),
+    /// So many inputs have waited for the handshake, and count from `since_us` on, at this interval.
+    PerSecond { limit: u16, waiting: u32, since_us: u64, interval_us: u64 },
     /// The default, with the savings that are left after the waiting inputs.
     Saved(i32),
 }

@@ -1,7 +1,7 @@
 //! A session's phases: the handshake, disconnection, resumption and the end. docs/native.md draws them.
 
 use super::numbers::Numbers;
-use super::{Client, Event, RateLimit, next_nonce};
+use super::{Client, Event, next_nonce};
 use crate::timers::{BULK_GOODBYE_US, DISCONNECT_US, GOODBYE_US, NEVER, NOTICE_LIFETIME_US};
 use crate::wire::{Challenge, Class, Finding, MessageId, Rates, SessionName, Verdict};
 
@@ -170,10 +170,7 @@ impl<A: Copy + Eq> Client<A> {
             self.numbers.grace_us = u64::from(challenge.grace_seconds) * 1_000_000;
             let Rates { packets_per_second, bytes_per_second, saved_packets } = challenge.rates;
             self.inputs.set_limit(bytes_per_second);
-            self.told = Some(match packets_per_second {
-                0 => RateLimit::Saved(self.inputs.set_savings(now_us, saved_packets)),
-                limit => RateLimit::PerSecond(limit),
-            });
+            self.told = Some(self.inputs.set_rate(now_us, packets_per_second, saved_packets));
             self.relays.all[relay].set_cookie(challenge.cookie);
         } else if self.is_trusted(relay) && challenge.verdict != Verdict::NotYet {
             self.close(now_us, challenge.verdict);

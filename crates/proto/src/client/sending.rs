@@ -182,8 +182,13 @@ impl<A: Copy + Eq> Client<A> {
     }
 
     /// Whether some of the game's packets have yet to be sent, or some of a burst to arrive.
-    pub fn owes_inputs(&self) -> bool {
+    fn owes_inputs(&self) -> bool {
         self.inputs.has_waiting() || self.inputs.has_bulk()
+    }
+
+    /// Whether leaving takes a datagram.
+    pub fn has_last_words(&self) -> bool {
+        self.phase.is_established() || self.owes_inputs()
     }
 
     fn say_goodbye(&mut self, now_us: u64, out: &mut [u8]) -> Option<Outgoing> {

@@ -37,7 +37,7 @@ pub struct Args {
     /// The egress that serves this game server. A gateway is egress 0
     #[arg(long, value_name = "ID", default_value_t = 0)]
     egress: EgressId,
-    /// The limit that clients are told of. Give the gateway's player.packets_per_second, if its config sets one
+    /// The limit that clients count on until the gateway has told them its own
     #[arg(long, value_name = "N", default_value_t = MOST_PACKETS_PER_SECOND,
         value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_PACKETS_PER_SECOND)))]
     packets_per_second: u32,

@@ -120,16 +120,64 @@ fn the_budget_and_the_rate_event_are_true_whatever_the_server_sends() {
 }
 
 #[test]
+fn a_burst_before_the_handshake_keeps_to_a_limit_that_the_details_do_not_state() {
+    for count in [90, 100, 101, 400] {
+        let mut game = quiet(1, "player.packets_per_second = 100", true);
+        burst(&mut game, 20, count);
+        game.play(8_000);
+        game.finish(100);
+        let client = &game.clients[0];
+        assert_eq!(client.inputs.lost(), Vec::from_iter(client.refused.iter().map(|refused| refused.0)));
+        assert!(client.refused.iter().all(|refused| refused.0 >= count), "{count}");
+        assert_eq!(game.drops(Reason::PlayerRate), 0, "{count}");
+    }
+}
+
+fn plain(settings: &str, has_edge: bool) -> Match {
+    let mut game = quiet(1, settings, has_edge);
+    game.clients[0].router.reset().unwrap();
+    game.clients[0].claims = Claims::plain("0", addr("10.0.0.5:7777"), 0, u32::MAX);
+    game.refresh(0, 0..1);
+    game.play(200);
+    game.finish(2_000);
+    game
+}
+
+#[test]
+fn a_plain_burst_within_the_budget_arrives_and_what_is_lost_past_it_is_counted() {
+    for (settings, has_edge, len, count) in [
+        ("", true, 1_024, 1_024),
+        ("", true, 20, 1_000),
+        ("", false, 1_024, 1_024),
+        ("player.upstream_bytes_per_second = 100000", true, 1_400, 100),
+        ("player.upstream_bytes_per_second = 0", true, 1_400, 600),
+        ("player.packets_per_second = 100", false, 20, 200),
+    ] {
+        let (mut game, case) = (plain(settings, has_edge), format!("{settings} {has_edge} {len}"));
+        let budget = game.clients[0].router.budget(game.net.now_us).unwrap().unwrap() as usize;
+        game.clients[0].inputs = Stream::default();
+        burst(&mut game, len, count);
+        game.play(100);
+        let client = &game.clients[0];
+        let (lost, counted) = (client.inputs.lost(), client.router.stats().unwrap().over_rate_limit);
+        // The edge gives two more for the answer to the router's question.
+        assert!((lost.len()..=lost.len() + 2).contains(&(counted as usize)), "{case}: {counted}");
+        assert!(lost.first().is_none_or(|&first| (budget..budget * 10).contains(&first)), "{case}: {budget}");
+        let has_event = client.events.iter().any(|(event, _)| *event == Event::OverRateLimit);
+        assert_eq!((has_event, lost.is_empty()), (budget < count, budget >= count), "{case}");
+    }
+}
+
+#[test]
 fn a_plain_router_s_budget_runs_out_just_before_the_gateway_s_limit() {
-    let json = r#"{"Endpoints": ["127.0.0.1:7000"], "PlayerGatewayToken": "dA==", "PacketsPerSecond": 8000, "Relays": "relaykit"}"#;
-    let (mut world, router) = (World::new(""), Router::new(RouterConfig::default()).unwrap());
-    router.update(0, Details::from_json(json.as_bytes(), None).unwrap()).unwrap();
+    let mut game = plain("", false);
+    game.clients[0].inputs.per_second = 1_000;
     let mut spent_at = None;
-    let dropped_at = (0..30_000).find(|&number| {
-        world.wait(1);
-        spent_at = spent_at.or((router.budget(micros(world.now)).unwrap() == Some(0)).then_some(number));
-        router.outgoing(micros(world.now), b"move", &mut [0; 99]).unwrap();
-        world.send(player(1), b"move").is_err()
+    let dropped_at = (0..30_000).find(|&millis| {
+        game.play(1);
+        let budget = game.clients[0].router.budget(game.net.now_us).unwrap();
+        spent_at = spent_at.or((budget == Some(0)).then_some(millis));
+        game.drops(Reason::PlayerRate) > 0
     });
-    assert!((0..=2_000).contains(&(dropped_at.unwrap() - spent_at.unwrap())), "{spent_at:?} {dropped_at:?}");
+    assert!((0..=2_100).contains(&(dropped_at.unwrap() - spent_at.unwrap())), "{spent_at:?} {dropped_at:?}");
 }

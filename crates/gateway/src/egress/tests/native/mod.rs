@@ -9,6 +9,7 @@ mod connections;
 mod failover;
 mod leaving;
 mod loading;
+mod next_match;
 mod reasons;
 mod resume;
 
@@ -306,8 +307,14 @@ impl Match {
         let earlier = if client.claims.expiry == u32::MAX { self.net.random.u32(..1 << 20) } else { 0 };
         let token = Claims { expiry: client.claims.expiry - earlier, ..client.claims }.seal(&self.keys);
         let key = BASE64_STANDARD.encode(token::session_key(&self.keys, &token).unwrap());
-        let details = Details::new(relays.into_iter().map(relay_address), &token).unwrap();
-        client.router.update(self.net.now_us, details.with_session_key(&key).unwrap()).unwrap();
+        let details = serde_json::json!({
+            "Endpoints": Vec::from_iter(relays.into_iter().map(relay_address)),
+            "PlayerGatewayToken": BASE64_STANDARD.encode(token),
+            "SessionKey": (client.claims.session.mode == Mode::Native).then_some(key),
+            "Relays": "relaykit",
+        });
+        let details = Details::from_json(details.to_string().as_bytes(), None).unwrap();
+        client.router.update(self.net.now_us, details).unwrap();
         client.poll_us = 0;
     }
 
@@ -465,6 +472,7 @@ impl Match {
         let outbox = &mut Recorder(host, &mut self.net);
         let packet = Upstream { claims, path, payload };
         let outcome = match claims.expired_for(at(now.as_millis() as u64)) {
+            None if claims.session.mode == Mode::Plain => egress.upstream(now, config, packet, outbox),
             None => egress.native_upstream(now, config, packet, key, outbox),
             Some(_) => egress.refuse_expired(now, config, packet, key, outbox),
         };

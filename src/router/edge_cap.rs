@@ -1,0 +1,61 @@
+//! The account that an edge of relaykit's keeps of a session. A native session paces itself, so only a plain one needs it.
+
+/// Until the gateway has told its own.
+pub(super) const DEFAULT_BYTES_PER_SECOND: u32 = 1_000_000;
+/// Bytes may run so far ahead of their rate.
+const BYTES_BURST_US: u64 = 75_000;
+const PACKET_INTERVAL_US: u64 = 500;
+const PACKETS_BURST: u64 = 500;
+const EARNED_PER_REPLY: u64 = 2;
+const MOST_EARNED: u64 = 2_000;
+
+#[derive(Default)]
+pub(super) struct EdgeCap {
+    pub bytes_per_second: u32,
+    bytes_paid_us: u64,
+    packets_paid_us: u64,
+    earned: u64,
+}
+
+impl EdgeCap {
+    #[inline]
+    pub fn earn(&mut self) {
+        self.earned = (self.earned + EARNED_PER_REPLY).min(MOST_EARNED);
+    }
+
+    #[inline]
+    pub fn is_shut(&self, now_us: u64) -> bool {
+        self.bytes_paid_us > now_us + BYTES_BURST_US || self.steady(now_us) + self.earned == 0
+    }
+
+    /// Counts a packet, or returns false if it is past the cap.
+    #[inline]
+    pub fn admit(&mut self, now_us: u64, len: usize) -> bool {
+        if self.is_shut(now_us) {
+            return false;
+        } else if self.steady(now_us) > 0 {
+            self.packets_paid_us = self.packets_paid_us.max(now_us) + PACKET_INTERVAL_US;
+        } else {
+            self.earned -= 1;
+        }
+        self.bytes_paid_us = self.bytes_paid_us.max(now_us) + self.cost_us(len);
+        true
+    }
+
+    /// How many packets of this length it passes right now.
+    pub fn remaining(&self, now_us: u64, len: usize) -> u32 {
+        let room_us = (now_us + BYTES_BURST_US).checked_sub(self.bytes_paid_us.max(now_us));
+        let by_bytes = room_us.map_or(0, |room_us| room_us / self.cost_us(len).max(1) + 1);
+        by_bytes.min(self.steady(now_us) + self.earned) as u32
+    }
+
+    #[inline]
+    fn cost_us(&self, len: usize) -> u64 {
+        (len as u64 * 1_000_000).div_ceil(self.bytes_per_second.into())
+    }
+
+    #[inline]
+    fn steady(&self, now_us: u64) -> u64 {
+        PACKETS_BURST.saturating_sub(self.packets_paid_us.saturating_sub(now_us).div_ceil(PACKET_INTERVAL_US))
+    }
+}

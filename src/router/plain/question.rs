@@ -1,0 +1,103 @@
+//! The question that a plain match asks relaykit's gateway at its start. The answer states the limits. It also follows
+//! the last match's packets on its relay, and so tells them from this match's.
+
+use crate::Addr;
+use crate::router::NEVER;
+
+/// The match's number follows. The answer is the same bytes, and then the limits.
+const QUESTION: [u8; 12] = *b"\x0d\0\0\0relayask";
+/// Questions are repeated so often and no more, since a relay that passes packets and no answer will never give one.
+const ROUNDS: u8 = 8;
+/// Between two rounds: while a relay's packets are being dropped, and while only the limits are wanted.
+const INTERVAL_US: (u64, u64) = (125_000, 1_000_000);
+
+pub struct Limits {
+    /// 0 is the default.
+    pub packets_per_second: u32,
+    /// 0 where there is no edge.
+    pub edge_bytes_per_second: u32,
+}
+
+#[derive(Default)]
+pub struct Question {
+    bytes: [u8; QUESTION.len() + 1],
+    /// The last match's relays that have yet to answer.
+    stale: Vec<Addr>,
+    /// How many of them this round has yet to ask.
+    unasked: usize,
+    rounds_left: u8,
+    asked_us: Option<u64>,
+    has_answer: bool,
+}
+
+impl Question {
+    pub fn new(number: u8, stale: Vec<Addr>) -> Self {
+        let mut bytes = [number; QUESTION.len() + 1];
+        bytes[..QUESTION.len()].copy_from_slice(&QUESTION);
+        Self { bytes, unasked: stale.len(), stale, rounds_left: ROUNDS, asked_us: None, has_answer: false }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn keep_relays(&mut self, endpoints: &[Addr]) {
+        self.stale.retain(|relay| endpoints.contains(relay));
+        self.unasked = self.unasked.min(self.stale.len());
+    }
+
+    #[inline]
+    pub fn due_us(&self, has_begun: bool) -> u64 {
+        match self {
+            Self { unasked: 1.., .. } => 0,
+            Self { has_answer: false, rounds_left: 1.., .. } if has_begun => {
+                self.asked_us.map_or(0, |asked_us| asked_us + INTERVAL_US.1)
+            }
+            _ => NEVER,
+        }
+    }
+
+    /// Takes note that the question goes out, and says by which relay, if that matters.
+    pub fn ask(&mut self, now_us: u64) -> Option<Addr> {
+        let relay = self.unasked.checked_sub(1).map(|index| self.stale[index]);
+        self.unasked = self.unasked.saturating_sub(1);
+        self.rounds_left = self.rounds_left.saturating_sub(u8::from(self.unasked == 0));
+        self.asked_us = Some(now_us);
+        relay
+    }
+
+    /// An earlier match's answer is one too.
+    #[inline(always)]
+    pub fn is_answer(datagram: &[u8]) -> bool {
+        datagram.len() == QUESTION.len() + 7 && datagram.starts_with(&QUESTION)
+    }
+
+    #[cold]
+    pub fn read_answer(&mut self, relay: Addr, datagram: &[u8]) -> Option<Limits> {
+        let [a, b, bytes @ ..]: [u8; 6] = datagram.strip_prefix(&self.bytes)?.try_into().ok()?;
+        if let Some(index) = self.stale.iter().position(|&stale| stale == relay) {
+            self.stale.remove(index);
+            self.unasked -= usize::from(index < self.unasked);
+        }
+        self.has_answer = true;
+        let packets_per_second = u16::from_be_bytes([a, b]).into();
+        Some(Limits { packets_per_second, edge_bytes_per_second: u32::from_be_bytes(bytes) })
+    }
+
+    /// Whether a packet from this relay is the last match's. The answer may also be lost, so the relay is asked again.
+    #[inline(always)]
+    pub fn refuses(&mut self, now_us: u64, relay: impl FnOnce() -> Addr) -> bool {
+        !self.stale.is_empty() && self.stale.contains(&relay()) && self.ask_again(now_us)
+    }
+
+    #[cold]
+    fn ask_again(&mut self, now_us: u64) -> bool {
+        if self.unasked == 0 && self.asked_us.is_some_and(|asked_us| now_us >= asked_us + INTERVAL_US.0) {
+            if self.rounds_left == 0 {
+                self.stale.clear();
+            }
+            self.unasked = self.stale.len();
+        }
+        !self.stale.is_empty()
+    }
+}
