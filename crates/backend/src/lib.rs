@@ -9,6 +9,7 @@ pub mod provider;
 pub mod queue;
 
 mod auth;
+mod bans;
 mod config;
 mod health;
 mod history;
@@ -43,6 +44,7 @@ struct Backend {
     health: Arc<health::Health>,
     pacer: Arc<provider::Pacer>,
     history: history::History,
+    bans: bans::Bans,
     limits: http::Limits,
     metrics: metrics::Metrics,
     /// When each kind of failure may be logged again, so that no rush can fill the log.

@@ -73,6 +73,8 @@ impl Settings {
             cpu_ceiling_permille: u64::from(queue.cpu_ceiling_percent.0) * 10,
             patience_ms: u64::from(queue.patience_seconds.0) * 1000,
             seat_ms: u64::from(queue.seat_seconds.0) * 1000,
+            // A token's expiry is rounded up, and it is made a moment after the step.
+            token_ms: (u64::from(config.tokens.seconds.0) + 2) * 1000,
             max_waiting: queue.max_waiting.0.into(),
             skip_silent: queue.skip_silent_servers,
             native: config.tokens.native.unwrap_or(true),
@@ -101,6 +103,7 @@ fn warn_of_risks(config: &Config) {
         (&config.key_file, "the key file"),
         (&config.auth.secret_file, "auth.secret_file"),
         (&config.auth.report_secret_file, "auth.report_secret_file"),
+        (&config.auth.ban_secret_file, "auth.ban_secret_file"),
     ] {
         file.as_deref().inspect(|file| warn_if_open_to_all(file, what));
     }

@@ -127,6 +127,7 @@ async fn start(
         health,
         pacer,
         history: Default::default(),
+        bans: Default::default(),
         limits: http::Limits::default(),
         metrics: Metrics::new(),
         next_logs: Default::default(),

@@ -28,6 +28,7 @@ pub struct LoginKey {
 pub struct Secrets {
     pub login: Vec<String>,
     pub report: Vec<String>,
+    pub ban: Vec<String>,
 }
 
 impl Secrets {
@@ -53,7 +54,20 @@ impl Secrets {
             "auth.secret_file and auth.report_secret_file share a secret, so any game server could sign logins; \
              make another for reports with {MAKE_SECRET}"
         );
-        Ok(Self { login, report })
+        let own = |path, key: &str| {
+            load(path, |text| {
+                let is_shared = |secret: &String| login.contains(secret) || report.contains(secret);
+                let own = secrets(text)?;
+                ensure!(
+                    !holds_gateway_key(text, gateway) && !own.iter().any(is_shared),
+                    "{key} holds a gateway key, a login secret or a report secret, which other machines have; \
+                     make another secret with {MAKE_SECRET}"
+                );
+                Ok(own)
+            })
+        };
+        let ban = own(&config.ban_secret_file, "auth.ban_secret_file")?;
+        Ok(Self { login, report, ban })
     }
 }
 

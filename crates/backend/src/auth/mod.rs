@@ -1,4 +1,4 @@
-//! Who is asking: a player with a JWT from the studio's login service, or a game server with a shared secret.
+//! Who is asking: a player with a JWT from the studio's login service, or a service with a shared secret.
 
 mod jwks_url;
 mod key_files;
@@ -20,7 +20,7 @@ use super::config;
 use jwks_url::JwksUrl;
 use key_files::{LoginKey, Secrets};
 
-const MAX_PLAYER_ID: usize = 256;
+pub const MAX_PLAYER_ID: usize = 256;
 /// For the login service's clock.
 const LEEWAY_SECONDS: f64 = 30.0;
 /// In seconds it is the year 5138, and in milliseconds 1973.
@@ -28,7 +28,7 @@ const LEAST_MILLISECONDS: f64 = 1e11;
 const NO_KEY: &str = "no key has the JWT's `alg` and `kid`";
 
 pub enum Auth {
-    /// The bearer string is the player's id, and anyone may report.
+    /// The bearer string is the player's id, and anyone has every role.
     Dev,
     Login(Box<Login>),
 }
@@ -38,7 +38,14 @@ pub struct Login {
     fetched: Option<Arc<JwksUrl>>,
     validations: [(Algorithm, Validation); 3],
     client_id: Option<String>,
-    report_secrets: Vec<Digest>,
+    secrets: Vec<(Role, Digest)>,
+}
+
+/// Each has a file of secrets.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    GameServer,
+    Operator,
 }
 
 pub enum Denied {
@@ -96,13 +103,16 @@ impl Auth {
             "nobody could log in; set auth.jwks_url, auth.jwks_file, auth.public_key_file or auth.secret_file, \
              or pass --dev"
         );
+        let hashed = [(Role::GameServer, secrets.report), (Role::Operator, secrets.ban)]
+            .into_iter()
+            .flat_map(|(role, all)| all.into_iter().map(move |it| (role, digest(&SHA256, it.as_bytes()))));
         Ok(Self::Login(Box::new(Login {
             keys,
             fetched: fetched.transpose()?,
             validations: [Algorithm::RS256, Algorithm::ES256, Algorithm::HS256]
                 .map(|it| (it, validation(config, it))),
             client_id: config.client_id.clone(),
-            report_secrets: secrets.report.iter().map(|secret| digest(&SHA256, secret.as_bytes())).collect(),
+            secrets: hashed.collect(),
         })))
     }
 
@@ -127,11 +137,11 @@ impl Auth {
         id.ok_or(Denied::Token("a player's id must have 1 to 256 bytes"))
     }
 
-    pub fn is_game_server(&self, bearer: &str) -> bool {
+    pub fn has_role(&self, bearer: &str, role: Role) -> bool {
         let Self::Login(login) = self else { return true };
         // The time that comparing hashes takes says nothing about the secret.
         let given = digest(&SHA256, bearer.as_bytes());
-        login.report_secrets.iter().any(|secret| secret.as_ref() == given.as_ref())
+        login.secrets.iter().any(|(owner, secret)| *owner == role && secret.as_ref() == given.as_ref())
     }
 
     /// Fetches the login service's keys, if that is due.

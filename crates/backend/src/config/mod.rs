@@ -57,6 +57,7 @@ table!(Auth {
     audience: Option<String> = None,
     client_id: Option<String> = None,
     report_secret_file: Option<PathBuf> = None,
+    ban_secret_file: Option<PathBuf> = None,
 });
 
 table!(Http {
@@ -155,8 +156,15 @@ impl Config {
     /// The paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
         let mut config = config::load(path, Self::parse)?;
-        let Auth { secret_file, public_key_file, jwks_file, report_secret_file, .. } = &mut config.auth;
-        let files = [&mut config.key_file, secret_file, public_key_file, jwks_file, report_secret_file];
+        let auth = &mut config.auth;
+        let files = [
+            &mut config.key_file,
+            &mut auth.secret_file,
+            &mut auth.public_key_file,
+            &mut auth.jwks_file,
+            &mut auth.report_secret_file,
+            &mut auth.ban_secret_file,
+        ];
         let fleets = config.locations.iter_mut().filter_map(|location| location.get_mut().agones.as_mut());
         let tls = fleets.flat_map(|fleet| [&mut fleet.ca_file, &mut fleet.cert_file, &mut fleet.key_file]);
         for file in files.into_iter().flatten().chain(tls) {

@@ -10,6 +10,9 @@ pub enum Refusal {
     BadRequest(&'static str),
     Unauthorized(&'static str),
     BadTicket,
+    Banned,
+    NotBanned,
+    TooManyBans,
     NoRoute,
     UnknownServer,
     WrongMethod,
@@ -32,7 +35,16 @@ impl IntoResponse for Refusal {
             Self::BadTicket => {
                 (403, "bad_ticket", "the ticket is damaged or not this player's; ask to play again")
             }
-            Self::NoRoute => (404, "not_found", "try /v1/locations, /v1/play, /v1/connection or /v1/report"),
+            Self::Banned => (403, "banned", "this player is banned"),
+            Self::NotBanned => (404, "not_banned", "no ban of this player is in force"),
+            Self::TooManyBans => (
+                409,
+                "too_many_bans",
+                "65,536 bans are in force, or 262,144 with the lifted ones; lift some, or wait",
+            ),
+            Self::NoRoute => {
+                (404, "not_found", "try /v1/locations, /v1/play, /v1/connection, /v1/report or /v1/bans")
+            }
             Self::UnknownServer => (404, "unknown_server", "no server in the backend's config has this name"),
             Self::WrongMethod => (405, "wrong_method", "use a method from the Allow header"),
             Self::TooSlow => (408, "too_slow", "the body did not arrive in time"),

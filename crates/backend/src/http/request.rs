@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::limits::client_ip;
 use super::refusal::Refusal;
 use crate::Backend;
-use crate::auth::Denied;
+use crate::auth::{Denied, MAX_PLAYER_ID, Role};
 use crate::config::{Http, Name};
 use crate::queue;
 
@@ -48,20 +48,49 @@ impl FromRequestParts<Arc<Backend>> for Player {
     }
 }
 
-pub struct GameServer;
+/// A player whom a service names.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct PlayerId(pub String);
 
-impl FromRequestParts<Arc<Backend>> for GameServer {
-    type Rejection = Refusal;
+impl TryFrom<String> for PlayerId {
+    type Error = &'static str;
 
-    /// Only a failure is charged, since a whole fleet may share one address.
-    async fn from_request_parts(parts: &mut Parts, backend: &Arc<Backend>) -> Result<Self, Refusal> {
-        let settings = backend.settings.load();
-        if bearer(parts).is_ok_and(|bearer| settings.auth.is_game_server(bearer)) {
-            return Ok(Self);
-        }
-        charge_ip(backend, &settings.config.http, parts)?;
-        Err(Refusal::Unauthorized("send a line of auth.report_secret_file as the bearer token"))
+    fn try_from(id: String) -> Result<Self, &'static str> {
+        (1..=MAX_PLAYER_ID)
+            .contains(&id.len())
+            .then_some(Self(id))
+            .ok_or("a player's id must have 1 to 256 bytes")
     }
+}
+
+/// Declares the proof that a request has a secret of this role.
+macro_rules! service {
+    ($role:ident, $key:literal) => {
+        pub struct $role;
+
+        impl FromRequestParts<Arc<Backend>> for $role {
+            type Rejection = Refusal;
+
+            async fn from_request_parts(parts: &mut Parts, backend: &Arc<Backend>) -> Result<Self, Refusal> {
+                let remedy = concat!("send a line of ", $key, " as the bearer token");
+                require(backend, parts, Role::$role, remedy).map(|()| Self)
+            }
+        }
+    };
+}
+
+service!(GameServer, "auth.report_secret_file");
+service!(Operator, "auth.ban_secret_file");
+
+/// Only a failure is charged, since a whole fleet may share one address.
+fn require(backend: &Backend, parts: &Parts, role: Role, remedy: &'static str) -> Result<(), Refusal> {
+    let settings = backend.settings.load();
+    if bearer(parts).is_ok_and(|bearer| settings.auth.has_role(bearer, role)) {
+        return Ok(());
+    }
+    charge_ip(backend, &settings.config.http, parts)?;
+    Err(Refusal::Unauthorized(remedy))
 }
 
 fn charge_ip(backend: &Backend, config: &Http, parts: &Parts) -> Result<(), Refusal> {
@@ -133,7 +162,7 @@ impl FromRequest<Arc<Backend>> for Report {
 }
 
 /// Whatever its Content-Type. No body counts as an empty object.
-async fn object<T: DeserializeOwned>(
+pub async fn object<T: DeserializeOwned>(
     request: Request,
     backend: &Backend,
     expected: &'static str,

@@ -13,10 +13,11 @@ use relaykit_keys::ticket::{self, Fault};
 use serde::Serialize;
 use tracing::info;
 
+use super::bans;
 use super::refusal::Refusal;
 use super::request::{GameServer, Latencies, MAX_BODY, Player, Report};
 use crate::provider::{self, Failure};
-use crate::queue::{Reported, Seat, Standing};
+use crate::queue::{Kept, Reported, Seat, Standing};
 use crate::{Backend, Settings};
 
 pub fn router(backend: Arc<Backend>) -> Router {
@@ -25,13 +26,14 @@ pub fn router(backend: Arc<Backend>) -> Router {
         .route("/v1/play", post(play).delete(leave))
         .route("/v1/connection", get(connection))
         .route("/v1/report", post(report))
+        .route("/v1/bans", get(bans::list).post(bans::ban).delete(bans::lift))
         .fallback(async || Refusal::NoRoute)
         .method_not_allowed_fallback(async || Refusal::WrongMethod)
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(backend)
 }
 
-type Shared = State<Arc<Backend>>;
+pub type Shared = State<Arc<Backend>>;
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
@@ -73,6 +75,7 @@ async fn play(
     let standing = backend.queue.poll(backend.now(), &settings.rules, &player, &latencies).await;
     let answer = match reached(&backend, standing)? {
         Standing::Full => Err(Refusal::QueueFull),
+        Standing::Banned => Err(Refusal::Banned),
         Standing::Waiting { position, retry_after_ms } => Ok(Answer::Waiting { position, retry_after_ms }),
         Standing::Placing { retry_after_ms } => Ok(Answer::Placing { retry_after_ms }),
         Standing::Failed(reason) => Ok(Answer::Failed { reason }),
@@ -109,13 +112,13 @@ async fn connection(
         Fault::Expired => Refusal::SeatGone,
     })?;
     let issued = expiry.saturating_sub(settings.config.queue.seat_seconds.seconds());
-    // While the queue is down, the ticket is proof enough.
-    if let Ok(false) =
-        reached(&backend, backend.queue.keep(now, &settings.rules, &player, &seat, issued).await)
-    {
-        return Err(Refusal::SeatGone);
+    match reached(&backend, backend.queue.keep(now, &settings.rules, &player, &seat, issued).await) {
+        Ok(Kept::Gone) => Err(Refusal::SeatGone),
+        Ok(Kept::Banned) => Err(Refusal::Banned),
+        Err(_) if backend.bans.holds(now, &player) => Err(Refusal::Banned),
+        // While the queue is down, the ticket is proof enough.
+        Ok(Kept::Held) | Err(_) => ready(&backend, &settings, &player, seat).await.map(Json),
     }
-    ready(&backend, &settings, &player, seat).await.map(Json)
 }
 
 async fn report(
@@ -190,6 +193,6 @@ async fn give_up_seat(backend: &Backend, settings: &Settings, player: &str) -> R
     Refusal::SeatGone
 }
 
-fn reached<T>(backend: &Backend, step: anyhow::Result<T>) -> Result<T, Refusal> {
+pub fn reached<T>(backend: &Backend, step: anyhow::Result<T>) -> Result<T, Refusal> {
     step.inspect_err(|cause| backend.queue_failed(cause)).map_err(|_| Refusal::QueueDown)
 }

@@ -6,6 +6,7 @@
 
 mod connection;
 mod memory;
+mod orders;
 mod redis;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use relaykit_keys::random;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use self::orders::{Ban, Cursor, Order, Page, SeatEnded};
 pub use self::redis::Redis;
 use super::provider::{Failure, Placement, Server};
 pub use crate::config::RedisUrl;
@@ -25,7 +27,7 @@ use memory::Memory;
 /// Declares numbers that the scripts know by the same names.
 macro_rules! constants {
     ($($(#[$doc:meta])* $name:ident = $value:expr;)*) => {
-        $($(#[$doc])* const $name: u64 = $value;)*
+        $($(#[$doc])* pub const $name: u64 = $value;)*
         const CONSTANTS: &[(&str, u64)] = &[$((stringify!($name), $name),)*];
     };
 }
@@ -52,6 +54,14 @@ constants! {
     FRESH_PLACEMENT_MS = 20_000;
     MAX_ABANDONED = 100_000;
     MAX_LOADS = 100_000;
+    /// Bans in force, which is as many as an egress holds; and those together with the lifted ones.
+    MAX_BANS = 65_536;
+    MAX_KEPT_BANS = 262_144;
+    /// Past it, the oldest is forgotten.
+    MAX_ENDED_SEATS = 1_000_000;
+    ORDERS_PER_PAGE = 256;
+    /// An order's number is at least its time, multiplied by this.
+    NUMBERS_PER_MS = 1000;
     /// The most players that one step admits, passes over or forgets.
     POLL_WORK = 2;
     TICK_WORK = 64;
@@ -63,6 +73,8 @@ pub struct Rules {
     pub cpu_ceiling_permille: u64,
     pub patience_ms: u64,
     pub seat_ms: u64,
+    /// The longest that a token is valid for, from the step that allowed it.
+    pub token_ms: u64,
     pub max_waiting: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub skip_silent: bool,
@@ -84,6 +96,7 @@ pub struct OnDemand {
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
     Full,
+    Banned,
     Waiting {
         position: u64,
         retry_after_ms: u64,
@@ -117,6 +130,16 @@ impl Seat {
     pub fn is_native(&self, rules: &Rules) -> bool {
         self.native.unwrap_or(rules.native_if_unrecorded)
     }
+}
+
+/// What a refresh found.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Kept {
+    Held,
+    /// The player has left the seat, or its match has ended.
+    Gone,
+    Banned,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -268,8 +291,8 @@ impl Queue {
         }
     }
 
-    /// Holds the seat of a valid ticket for longer, and restores it if the queue has lost its data. False if the
-    /// player has left it or its match has ended. `issued` is when the ticket was made.
+    /// Holds the seat of a valid ticket for longer, and restores it if the queue has lost its data. `issued` is when
+    /// the ticket was made.
     pub async fn keep(
         &self,
         now: Duration,
@@ -277,7 +300,7 @@ impl Queue {
         player: &str,
         seat: &Seat,
         issued: Duration,
-    ) -> Result<bool> {
+    ) -> Result<Kept> {
         let issued = issued.as_millis() as u64;
         match &self.store {
             Store::Memory(memory) => Ok(memory.lock().at(now, rules).keep(rules, player, seat, issued)),
@@ -294,6 +317,62 @@ impl Queue {
             Store::Memory(memory) => Ok(memory.lock().at(now, rules).rejoin(player, seat)),
             Store::Redis(redis) => {
                 redis.run(&redis::REJOIN, now, rules, json!({ "player": player, "seat": seat })).await
+            }
+        }
+    }
+
+    /// Takes the player's place or seat too. Returns the ban that stands, which may be an earlier and longer one, or
+    /// None if there are too many.
+    pub async fn ban(
+        &self,
+        now: Duration,
+        rules: &Rules,
+        player: &str,
+        length: Duration,
+    ) -> Result<Option<Ban>> {
+        let length_ms = length.as_millis() as u64;
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).ban(rules, player, length_ms)),
+            Store::Redis(redis) => {
+                redis.run(&redis::BAN, now, rules, json!({ "player": player, "length_ms": length_ms })).await
+            }
+        }
+    }
+
+    /// Whether the player was banned.
+    pub async fn lift(&self, now: Duration, rules: &Rules, player: &str) -> Result<bool> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).lift(rules, player)),
+            Store::Redis(redis) => redis.run(&redis::LIFT, now, rules, json!({ "player": player })).await,
+        }
+    }
+
+    /// Takes in those of up to [`ORDERS_PER_PAGE`] bans that were decided later than what the queue has.
+    pub async fn restore_bans(&self, now: Duration, rules: &Rules, bans: &[Ban]) -> Result<()> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).restore_bans(rules, bans)),
+            Store::Redis(redis) => redis.run(&redis::RESTORE_BANS, now, rules, json!({ "bans": bans })).await,
+        }
+    }
+
+    /// Up to [`ORDERS_PER_PAGE`] of the orders after `cursor` that are still in force, whichever backend made them.
+    /// With the default cursor, or after a loss of the queue, it starts at the first.
+    pub async fn orders(&self, now: Duration, rules: &Rules, cursor: Cursor) -> Result<Page> {
+        self.page(now, rules, cursor, false).await
+    }
+
+    /// As [`orders`](Self::orders), without the ended seats.
+    pub async fn bans(&self, now: Duration, rules: &Rules, cursor: Cursor) -> Result<Page> {
+        self.page(now, rules, cursor, true).await
+    }
+
+    async fn page(&self, now: Duration, rules: &Rules, cursor: Cursor, only_bans: bool) -> Result<Page> {
+        match &self.store {
+            Store::Memory(memory) => Ok(memory.lock().at(now, rules).orders(cursor, only_bans)),
+            Store::Redis(redis) => {
+                let (born_ms, number) = (cursor.born_ms, cursor.number.to_string());
+                let step = json!({ "born_ms": born_ms, "number": number, "only_bans": only_bans });
+                redis.run(&redis::ORDERS, now, rules, step).await
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::config::RedisUrl;
 const VERSION: u32 = 1;
 /// In the order in which common.lua names them.
 const KEYS: &str = "state players line deadlines revoked matches members open placements loads load_deadlines \
-     spare abandoned backends verdicts";
+     spare abandoned backends verdicts ended bans";
 
 pub struct Script {
     source: String,
@@ -24,25 +24,42 @@ pub struct Script {
 }
 
 impl Script {
-    fn new(step: &str) -> Self {
+    fn new(shared: &str, step: &str) -> Self {
         let constants: String =
             CONSTANTS.iter().map(|(name, value)| format!("local {name} = {value} ")).collect();
-        let source =
-            format!("{constants}{}return finish(function()\n{step}end)", include_str!("lua/common.lua"));
+        let source = format!(
+            "{constants}{}{shared}return finish(function()\n{step}end)",
+            include_str!("lua/common.lua")
+        );
         Self { hash: redis::Script::new(&source).get_hash().to_owned(), source }
     }
 }
 
-pub static CLOSE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/close.lua")));
-pub static KEEP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/keep.lua")));
-pub static LEAVE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/leave.lua")));
-pub static LIST: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/list.lua")));
-pub static POLL: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/poll.lua")));
-pub static RECOVER: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/recover.lua")));
-pub static REJOIN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/rejoin.lua")));
-pub static REPORT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/report.lua")));
-pub static SETTLE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/settle.lua")));
-static TICK: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/tick.lua")));
+/// Each script is made of common.lua, the files in brackets, and its step.
+macro_rules! scripts {
+    ($($name:ident = $([$shared:literal])* $step:literal;)*) => {
+        $(pub static $name: LazyLock<Script> = LazyLock::new(|| {
+            Script::new(concat!($(include_str!(concat!("lua/", $shared))),*), include_str!(concat!("lua/", $step)))
+        });)*
+    };
+}
+
+scripts! {
+    BAN = ["bans.lua"] "ban.lua";
+    CLOSE = "close.lua";
+    KEEP = "keep.lua";
+    LEAVE = "leave.lua";
+    LIFT = ["bans.lua"] "lift.lua";
+    LIST = "list.lua";
+    ORDERS = "orders.lua";
+    POLL = "poll.lua";
+    RECOVER = "recover.lua";
+    REJOIN = "rejoin.lua";
+    REPORT = "report.lua";
+    RESTORE_BANS = ["bans.lua"] "restore_bans.lua";
+    SETTLE = "settle.lua";
+    TICK = ["bans.lua"] "tick.lua";
+}
 
 pub struct Redis {
     pub(super) link: Link,

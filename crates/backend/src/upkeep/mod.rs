@@ -65,6 +65,7 @@ impl Ticker {
             warn!(server, "a server has not reported for 30 s; newcomers go to others");
         }
         self.recover(&settings, &tick).await?;
+        while backend.bans.follow(backend.now(), &settings.rules, &backend.queue).await? {}
         // Only new settings are listed, so that two backends in the middle of a rollout don't take turns.
         if !tick.listed || !settings.is_listed.load(Relaxed) {
             tick.seats = backend.queue.list(backend.now(), &settings.rules, &settings.servers).await?;

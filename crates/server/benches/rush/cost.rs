@@ -41,6 +41,7 @@ impl Crowd {
             cpu_ceiling_permille: 650,
             patience_ms: 3_600_000,
             seat_ms: 1,
+            token_ms: 1,
             max_waiting: u32::MAX.into(),
             skip_silent: false,
             native: true,

@@ -15,7 +15,7 @@ use crate::client::{Backend, configure, location, openssl};
 use crate::site::{Site, wait_until};
 use crate::web_server::{FAULTS, Fault, WebServer, make_certificates};
 
-const SECRET: &str = "a secret of the login service, long enough";
+pub const SECRET: &str = "a secret of the login service, long enough";
 
 fn encode(bytes: impl AsRef<[u8]>) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(bytes)
@@ -33,6 +33,11 @@ fn hs256(secret: impl AsRef<[u8]>, claims: &Value) -> String {
 
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs()
+}
+
+/// A JWT for a config that has only `SECRET`.
+pub fn login(player: &str) -> String {
+    hs256(SECRET, &json!({"sub": player, "exp": now() + 600}))
 }
 
 /// Good claims, but for these. Null takes one out.

@@ -1,12 +1,14 @@
 //! The backend: its queue on every store in virtual time, and the program over real sockets.
 
 mod agones;
+mod bans;
 mod client;
 mod fleet;
 #[cfg(feature = "gamelift")]
 mod gamelift;
 mod login;
 mod operation;
+mod orders;
 mod outages;
 mod play;
 mod queue;

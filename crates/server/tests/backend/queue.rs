@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use relaykit_backend::provider::{Failure, Server};
 use relaykit_backend::queue::{
-    Closed, Ending, Lease, OnDemand, Outcome, Past, Queue, Report, Rules, Seat, Standing, Tick,
+    Closed, Ending, Kept, Lease, OnDemand, Outcome, Past, Queue, Report, Rules, Seat, Standing, Tick,
 };
+
+use crate::orders;
 
 pub fn rules() -> Rules {
     Rules {
@@ -14,6 +16,7 @@ pub fn rules() -> Rules {
         cpu_ceiling_permille: 650,
         patience_ms: 5000,
         seat_ms: 10_000,
+        token_ms: 15_000,
         max_waiting: 10_000,
         skip_silent: false,
         native: true,
@@ -28,8 +31,8 @@ pub fn server(name: &str, location: &str, seats: u32) -> Server {
 
 /// Backends that share a queue, and take the steps in turn.
 pub struct Lobby {
-    backends: Vec<Queue>,
-    rules: Rules,
+    pub backends: Vec<Queue>,
+    pub rules: Rules,
     pub now: Duration,
     leases: Vec<Lease>,
     abandoned: Vec<String>,
@@ -49,7 +52,7 @@ impl Lobby {
         self.poll_near(player, &[]).await
     }
 
-    async fn poll_near(&mut self, player: &str, locations: &[&str]) -> Standing {
+    pub async fn poll_near(&mut self, player: &str, locations: &[&str]) -> Standing {
         let latencies = Vec::from_iter(locations.iter().map(|&name| name.to_owned()).zip(10..));
         self.backends.rotate_left(1);
         self.backends[0].poll(self.now, &self.rules, player, &latencies).await.unwrap()
@@ -62,27 +65,27 @@ impl Lobby {
         }
     }
 
-    async fn position(&mut self, player: &str) -> u64 {
+    pub async fn position(&mut self, player: &str) -> u64 {
         match self.poll(player).await {
             Standing::Waiting { position, .. } => position,
             other => panic!("{player} is {other:?}"),
         }
     }
 
-    async fn leave(&self, player: &str) -> bool {
+    pub async fn leave(&self, player: &str) -> bool {
         self.backends[0].leave(self.now, &self.rules, player).await.unwrap()
     }
 
-    async fn keep(&self, player: &str, seat: &Seat) -> bool {
-        self.backends[0].keep(self.now, &self.rules, player, seat, self.now).await.unwrap()
+    pub async fn keep(&self, player: &str, seat: &Seat) -> bool {
+        self.backends[0].keep(self.now, &self.rules, player, seat, self.now).await.unwrap() == Kept::Held
     }
 
-    async fn report(&self, server: &str, cpu_permille: Option<u64>, ended: Option<&str>) -> bool {
+    pub async fn report(&self, server: &str, cpu_permille: Option<u64>, ended: Option<&str>) -> bool {
         let report = Report { server: server.into(), cpu_permille, ended_match: ended.map(String::from) };
         self.backends[0].report(self.now, &self.rules, &report).await.unwrap().is_some()
     }
 
-    async fn close(&self, closed: &[(&str, Closed)]) {
+    pub async fn close(&self, closed: &[(&str, Closed)]) {
         self.backends[0].close(self.now, &self.rules, Some(&closed.iter().copied().collect())).await.unwrap();
     }
 
@@ -90,7 +93,7 @@ impl Lobby {
         self.backends[0].settle(self.now, &self.rules, id, outcome).await.unwrap()
     }
 
-    async fn pass(&mut self, millis: u64) -> Tick {
+    pub async fn pass(&mut self, millis: u64) -> Tick {
         let end = self.now + Duration::from_millis(millis);
         loop {
             self.now = end.min(self.now + Duration::from_millis(100));
@@ -161,6 +164,9 @@ pub async fn stories(mut backends: impl FnMut() -> Vec<Queue>) {
     a_placement_that_nobody_waits_for_is_stopped(open(on_demand.clone(), &[]).await).await;
     a_full_fleet_keeps_the_line(open(on_demand.clone(), &[]).await).await;
     a_failed_placement_is_told_once(open(on_demand, &[]).await).await;
+    orders::every_lost_seat_is_an_order(open(rules(), &pair).await).await;
+    orders::a_ban_holds_and_the_longer_stands(open(rules(), &single).await).await;
+    orders::orders_come_in_pages(open(at_rate(10_000), &roomy).await).await;
 }
 
 async fn a_seat_keeps_its_mode(mut lobby: Lobby, mut emptied: Lobby) {
@@ -442,7 +448,10 @@ async fn lost_seats_are_held_for_their_players(mut before: Lobby, mut after: Lob
     // This match ends before its player is back.
     let (seat, issued) = (before.seat("slow", &["y"]).await, after.now - Duration::from_secs(1));
     after.report("b", None, Some("1")).await;
-    assert!(!after.backends[0].keep(after.now, &after.rules, "slow", &seat, issued).await.unwrap());
+    assert_eq!(
+        after.backends[0].keep(after.now, &after.rules, "slow", &seat, issued).await.unwrap(),
+        Kept::Gone
+    );
 }
 
 async fn a_placement_that_nobody_waits_for_is_stopped(mut lobby: Lobby) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use relaykit_backend::provider::Failure;
 use relaykit_backend::queue::{
-    Closed, Ending, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules, Standing,
+    Ban, Closed, Cursor, Ending, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules, Standing,
 };
 
 use crate::queue::{Lobby, rules, server, stories};
@@ -30,12 +30,13 @@ async fn tell_on(server: &RedisServer) {
     .await;
 }
 
-fn assert_every_key_expires(server: &RedisServer) {
+fn assert_all_but_bans_expire(server: &RedisServer) {
     let keys: Vec<String> = server.ask("KEYS *");
     assert!(!keys.is_empty());
     for key in keys {
         assert!(key.starts_with("relaykit:v1:{story"), "{key}");
-        assert!((1..=3600).contains(&server.ask::<i64>(&format!("TTL {key}"))), "{key}");
+        let life = if key.ends_with(":bans") { -1..=-1 } else { 1..=3600 };
+        assert!(life.contains(&server.ask::<i64>(&format!("TTL {key}"))), "{key}");
     }
 }
 
@@ -48,7 +49,7 @@ async fn in_memory() {
 async fn on_redis() {
     let server = RedisServer::start(&[]);
     tell_on(&server).await;
-    assert_every_key_expires(&server);
+    assert_all_but_bans_expire(&server);
 }
 
 #[tokio::test]
@@ -63,7 +64,7 @@ async fn on_a_redis_cluster() {
     wait_until("the cluster forms", || nodes.iter().all(is_whole));
     tell_on(&nodes[0]).await;
     // The namespaces fall on every node, though the backends were told of one.
-    nodes.iter().for_each(assert_every_key_expires);
+    nodes.iter().for_each(assert_all_but_bans_expire);
 }
 
 #[tokio::test]
@@ -168,14 +169,32 @@ async fn memory_and_redis_answer_random_steps_alike() {
         rules.on_demand = (seed % 2 == 1).then_some(OnDemand { players: 3, gather_ms: 700 });
         rules.skip_silent = seed == 4;
         both!(tick(0, 0));
-        for _ in 0..1500 {
+        let (mut cursor, mut orders) = (Cursor::default(), 0);
+        for _ in 0..2000 {
             let jump = if random.u8(..100) == 0 { 6000 } else { 100 };
             now = now + Duration::from_millis(random.u64(..jump))
                 - Duration::from_millis(random.u64(..jump / 2));
             rules.native = random.bool();
             let player = format!("{} é\0\"", random.u8(..30));
             let place = |random: &mut fastrand::Rng| ["x", "x-1", "y"][random.usize(..3)].to_owned();
-            match random.u8(..100) {
+            rules.token_ms = random.u64(1000..9000);
+            match random.u8(..108) {
+                100..102 => {
+                    let length = Duration::from_millis(random.u64(1..5000));
+                    both!(ban(&player, length));
+                }
+                102 => _ = both!(lift(&player)),
+                103 => {
+                    let decided_ms = now.as_millis() as u64 - random.u64(..2000);
+                    let (until_ms, kept_ms) = (random.u64(..2) * (decided_ms + 3000), decided_ms + 3000);
+                    let bans = [Ban { player, until_ms, decided_ms, kept_ms }];
+                    both!(restore_bans(&bans));
+                }
+                104 => _ = both!(bans(Cursor::default())),
+                105.. => {
+                    let page = both!(orders(cursor));
+                    (cursor, orders) = (page.cursor, orders + page.orders.len());
+                }
                 0..55 => {
                     let latencies =
                         Vec::from_iter((0..random.u32(..3)).map(|ms| (place(&mut random), ms + 1)));
@@ -242,5 +261,6 @@ async fn memory_and_redis_answer_random_steps_alike() {
             }
         }
         assert!(seats.len() > 30, "seed {seed} seated only {}", seats.len());
+        assert!(orders > 30, "seed {seed} made only {orders} orders");
     }
 }

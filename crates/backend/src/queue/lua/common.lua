@@ -5,6 +5,9 @@
 local STATE, PLAYERS, LINE, DEADLINES, REVOKED, MATCHES, MEMBERS, OPEN, PLACEMENTS, LOADS, LOAD_DEADLINES = unpack(KEYS)
 -- `state.keys` counts only those 11. The queue still makes sense without any of the others.
 local COUNTED, SPARE, ABANDONED, BACKENDS, VERDICTS = 11, unpack(KEYS, 12)
+-- The last two outlive a loss of the others. BANS never expires, and holds all about bans, so it can't be lost in part.
+-- It is sorted by text, and the first word of an entry says which index that is.
+local ENDED, BANS = unpack(KEYS, #KEYS - 1)
 local rules, step = cjson.decode(ARGV[1]), cjson.decode(ARGV[2])
 for name, value in pairs(step) do
   if value == cjson.null then step[name] = nil end
@@ -21,7 +24,7 @@ local now = tonumber(ARGV[3]) or redis_now
 local state = decode(redis.call('GET', STATE))
 -- Once Redis has evicted a key, the rest make no sense.
 if not state or state.keys ~= redis.call('EXISTS', unpack(KEYS, 2, COUNTED)) then
-  redis.call('UNLINK', unpack(KEYS))
+  redis.call('UNLINK', unpack(KEYS, 1, #KEYS - 2))
   state = { seen = now, clock = 0, credit = math.huge, owed = 0, counter = 0, waiting = 0, loads = 0, load_sum = 0 }
 end
 -- As text, and with the fields that are 0 left out: every poll pays for each number in the state.
@@ -49,6 +52,28 @@ local function after(key, word, limit)
 end
 
 local function members(id) return after(MEMBERS, id, -1) end
+
+-- cjson would round a number of more than 14 digits.
+local function digits(number) return string.format('%016d', number) end
+
+local function get_ban(id) return decode(after(BANS, 'player ' .. cjson.encode(id), 1)[1]) end
+local function count_bans(word) return redis.call('ZLEXCOUNT', BANS, '[' .. word .. ' ', '(' .. word .. '!') end
+local function is_banned(id) return (get_ban(id) or { until_ms = 0 }).until_ms > state.seen end
+
+local function next_number()
+  local last = tonumber(state.ordered)
+  if not last then
+    local ban = redis.call('ZREVRANGEBYLEX', BANS, '(number!', '[number ', 'LIMIT', 0, 1)[1]
+    last = math.max(ban and ban:match('%d+') or 0, redis.call('ZRANGE', ENDED, -1, -1, 'WITHSCORES')[2] or 0)
+  end
+  state.ordered = digits(math.max(last + 1, state.seen * NUMBERS_PER_MS))
+  return state.ordered
+end
+
+local function tokens_until()
+  state.tokens_until = digits(math.max(state.tokens_until or 0, state.seen + rules.token_ms))
+  return tonumber(state.tokens_until)
+end
 
 local function opening(id, game)
   if game.seats and game.taken < game.seats then
@@ -97,6 +122,14 @@ end
 
 local function leave(id, player)
   if player.seat then redis.call('ZADD', REVOKED, clock + rules.seat_ms, player.seat .. ' ' .. id) end
+  -- A stored seat may lack its session.
+  local session = player.session or player.stage == 'playing' and get(MATCHES, player.match_id).session
+  if session then
+    local ended = { player = id, seat = player.seat, session = session, ended_ms = state.seen, number = next_number() }
+    ended.until_ms = tokens_until()
+    redis.call('ZREMRANGEBYRANK', ENDED, 0, -MAX_ENDED_SEATS)
+    redis.call('ZADD', ENDED, ended.number, cjson.encode(ended))
+  end
   forget(id, player)
 end
 
@@ -166,7 +199,7 @@ local function finish(take_step)
   redis.call('SET', STATE, cjson.encode(state), 'KEEPTTL')
   if not has_same_keys then
     local expiry = string.format('%d', redis_now + 3600 * 1000)
-    for _, key in ipairs(KEYS) do redis.call('PEXPIREAT', key, expiry) end
+    for index = 1, #KEYS - 1 do redis.call('PEXPIREAT', KEYS[index], expiry) end
   end
   return cjson.encode(answer)
 end

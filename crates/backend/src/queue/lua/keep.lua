@@ -1,9 +1,10 @@
 local id, seat = step.player, step.seat
-if redis.call('ZSCORE', REVOKED, seat.id .. ' ' .. id) then return false end
+if is_banned(id) then return 'banned' end
+if redis.call('ZSCORE', REVOKED, seat.id .. ' ' .. id) then return 'gone' end
 local player = get(PLAYERS, id)
-if player and player.seat ~= seat.id then return false end
+if player and player.seat ~= seat.id then return 'gone' end
 if not player then
-  if step.issued < ((get(MATCHES, seat.match_id) or {}).ended_at or 0) then return false end
+  if step.issued < ((get(MATCHES, seat.match_id) or {}).ended_at or 0) then return 'gone' end
   player = { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, stage = 'playing' }
   player.issued = step.issued
   change(seat.match_id, function(game)
@@ -11,9 +12,10 @@ if not player then
     join(game, seat.match_id, id)
   end)
 end
-if player.native == nil then
-  player.native = step.native
+if player.native == nil or player.session ~= seat.session then
+  if player.native == nil then player.native = step.native end
+  player.session = seat.session
   put(PLAYERS, id, player)
 end
 redis.call('ZADD', DEADLINES, clock + rules.seat_ms, id)
-return true
+return 'held'

@@ -9,6 +9,7 @@ if is_stranded then
   state.waiting, game = state.waiting + 1, nil
   player = { number = player.number or state.counter, latencies = player.latencies }
 elseif not player then
+  if is_banned(id) then return 'banned' end
   if state.waiting >= rules.max_waiting then return 'full' end
   state.waiting, state.counter = state.waiting + 1, state.counter + 1
   player = { number = state.counter }
@@ -48,6 +49,7 @@ if player.stage ~= 'playing' then
 elseif player.native == nil then
   player.native = rules.native_if_unrecorded
 end
+player.session = game.session
 put(PLAYERS, id, player)
 if not game.session then
   redis.call('ZADD', DEADLINES, clock + MIN_RETRY_MS + rules.patience_ms, id)

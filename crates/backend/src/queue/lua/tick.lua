@@ -1,4 +1,6 @@
+tokens_until()
 redis.call('ZREMRANGEBYSCORE', REVOKED, '-inf', clock)
+local more_orders = expire_orders()
 redis.call('ZADD', BACKENDS, clock + BACKEND_LIFE_MS, step.prefix)
 redis.call('ZREMRANGEBYSCORE', BACKENDS, '-inf', clock)
 local fell_silent = {}
@@ -20,11 +22,13 @@ for _, id in ipairs(overdue) do
     put(PLAYERS, id, player)
     redis.call('ZADD', DEADLINES, player.due + rules.patience_ms, id)
     state.owed = math.min(state.owed, rate * GRACE_MS) + ADMISSION
+  elseif player.stage == 'playing' then
+    leave(id, player)
   else
     forget(id, player)
   end
 end
-local more = admit(TICK_WORK) or #overdue == TICK_WORK
+local more = admit(TICK_WORK) or #overdue == TICK_WORK or more_orders
 
 -- cjson writes an empty list as an object, so those are left out.
 local leases = {}

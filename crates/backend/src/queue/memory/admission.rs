@@ -16,7 +16,7 @@ impl Memory {
                 continue;
             }
             self.deadlines.set(&id, late);
-            let seat = format!("{}-{number}", self.seen.unwrap_or(0));
+            let seat = format!("{}-{number}", self.now());
             let match_id = match rules.on_demand {
                 Some(on_demand) => self.gather(on_demand, format!("{prefix}-{seat}")),
                 None => self.nearest(&self.players[&id].latencies),

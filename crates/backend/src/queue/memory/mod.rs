@@ -1,6 +1,7 @@
 //! The queue of one backend. lua/common.lua and the steps beside it mirror this folder.
 
 mod admission;
+mod orders;
 mod placements;
 mod schedule;
 mod servers;
@@ -9,6 +10,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use self::orders::Orders;
 use self::schedule::Schedule;
 use super::*;
 use crate::provider;
@@ -31,6 +33,8 @@ pub struct Memory {
     seats: Option<u64>,
     /// The placement that admitted players join.
     gathering: Option<String>,
+    /// Since 1970. No token so far is valid after this, though a reload may have made tokens shorter.
+    tokens_until: u64,
 
     players: HashMap<String, Player>,
     /// Those who wait, by number, less those who were passed over.
@@ -38,6 +42,7 @@ pub struct Memory {
     deadlines: Schedule,
     /// Seats that were given up, until their tickets have expired.
     revoked: Schedule,
+    orders: Orders,
 
     matches: HashMap<String, Match>,
     /// Servers with room, by location and then the fullest first.
@@ -68,6 +73,8 @@ struct Player {
     stage: Stage,
     /// The seat's mode, once the player is playing.
     native: bool,
+    /// The server that the player was last given details for.
+    session: Option<String>,
     /// When the ticket was made that restored this seat.
     issued: Option<u64>,
 }
@@ -143,6 +150,9 @@ impl Memory {
     pub fn poll(&mut self, rules: &Rules, prefix: &str, id: &str, latencies: &[(String, u32)]) -> Standing {
         self.unseat_if_stranded(rules, id);
         if !self.players.contains_key(id) {
+            if self.orders.is_banned(self.now(), id) {
+                return Standing::Banned;
+            }
             if self.waiting >= rules.max_waiting {
                 return Standing::Full;
             }
@@ -188,6 +198,7 @@ impl Memory {
         if player.stage != Stage::Playing {
             (player.stage, player.native) = (Stage::Playing, rules.native);
         }
+        player.session = Some(session.clone());
         self.deadlines.set(id, self.clock + rules.seat_ms);
         let (location, player_session) = (game.location.clone(), player.player_session.clone());
         standing(Seat { id: seat, match_id, session, location, player_session, native: Some(player.native) })
@@ -197,27 +208,43 @@ impl Memory {
         let Some(player) = self.players.get(id) else { return false };
         if let Some((seat, _)) = &player.seat {
             self.revoked.set(&format!("{seat} {id}"), self.clock + rules.seat_ms);
+            if let Some(session) = player.session.clone() {
+                let (player, seat, ended_ms) = (id.to_owned(), seat.clone(), self.now());
+                self.tokens_until = self.tokens_until.max(ended_ms + rules.token_ms);
+                self.orders.end_seat(SeatEnded {
+                    player,
+                    seat,
+                    session,
+                    ended_ms,
+                    until_ms: self.tokens_until,
+                });
+            }
         }
         self.forget(id);
         true
     }
 
-    pub fn keep(&mut self, rules: &Rules, id: &str, seat: &Seat, issued: u64) -> bool {
-        if self.revoked.contains(&format!("{} {id}", seat.id)) {
-            return false;
+    pub fn keep(&mut self, rules: &Rules, id: &str, seat: &Seat, issued: u64) -> Kept {
+        if self.orders.is_banned(self.now(), id) {
+            return Kept::Banned;
         }
-        if let Some(player) = self.players.get(id) {
+        if self.revoked.contains(&format!("{} {id}", seat.id)) {
+            return Kept::Gone;
+        }
+        if let Some(player) = self.players.get_mut(id) {
             if player.seat.as_ref().is_none_or(|(held, _)| *held != seat.id) {
-                return false;
+                return Kept::Gone;
             }
+            player.session = Some(seat.session.clone());
         } else if self.matches.get(&seat.match_id).is_some_and(|game| issued < game.ended_at) {
-            return false;
+            return Kept::Gone;
         } else {
             let player = Player {
                 seat: Some((seat.id.clone(), seat.match_id.clone())),
                 player_session: seat.player_session.clone(),
                 stage: Stage::Playing,
                 native: seat.is_native(rules),
+                session: Some(seat.session.clone()),
                 issued: Some(issued),
                 ..Player::default()
             };
@@ -230,7 +257,7 @@ impl Memory {
             });
         }
         self.deadlines.set(id, self.clock + rules.seat_ms);
-        true
+        Kept::Held
     }
 
     pub fn rejoin(&mut self, id: &str, seat: &Seat) -> bool {
@@ -240,15 +267,17 @@ impl Memory {
     }
 
     pub fn tick(&mut self, rules: &Rules, prefix: &str, leases: usize, stops: usize) -> Tick {
+        self.tokens_until = self.tokens_until.max(self.now() + rules.token_ms);
         self.revoked.take_due(self.clock, usize::MAX);
+        let more_orders = self.orders.expire(self.now());
         let mut fell_silent = self.load_deadlines.take_due(self.clock, TICK_WORK as usize);
         fell_silent.retain(|server| self.expire_load(server));
         let overdue = self.deadlines.take_due(self.clock, TICK_WORK as usize);
         overdue.iter().for_each(|id| self.expire(rules, id));
-        let more = self.admit(rules, prefix, TICK_WORK) || overdue.len() as u64 == TICK_WORK;
+        let more = self.admit(rules, prefix, TICK_WORK) || overdue.len() as u64 == TICK_WORK || more_orders;
         let due = self.placements.take_due(self.clock, leases);
         Tick {
-            now_ms: self.seen.unwrap_or(0),
+            now_ms: self.now(),
             born_ms: self.born,
             backends: 1,
             more,
@@ -262,6 +291,11 @@ impl Memory {
             silent: self.silent,
             fell_silent,
         }
+    }
+
+    /// Since 1970.
+    fn now(&self) -> u64 {
+        self.seen.unwrap_or(0)
     }
 
     /// Keeps `open` and `spare` in step with a change, and drops a match that has neither seats nor players.
@@ -296,6 +330,7 @@ impl Memory {
                 self.deadlines.set(id, player.due + rules.patience_ms);
                 self.owed = self.owed.min((self.rate * GRACE_MS) as i64) + ADMISSION as i64;
             }
+            Some(player) if player.stage == Stage::Playing => _ = self.leave(rules, id),
             _ => self.forget(id),
         }
     }

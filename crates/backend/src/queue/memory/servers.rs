@@ -18,7 +18,7 @@ impl Memory {
     }
 
     pub fn report(&mut self, rules: &Rules, report: &Report) -> Option<Reported> {
-        let (server, clock, now) = (&report.server, self.clock, self.seen.unwrap_or(0));
+        let (server, clock, now) = (&report.server, self.clock, self.now());
         if rules.on_demand.is_none() && !self.matches.contains_key(server) {
             return None;
         }

@@ -1,0 +1,65 @@
+//! What the queue has decided that the egresses must enforce: seats that have ended, and bans.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    SeatEnded(SeatEnded),
+    Ban(Ban),
+}
+
+/// A seat that its player was told of is lost. Times are since 1970.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct SeatEnded {
+    pub player: String,
+    /// The seat's id.
+    pub seat: String,
+    /// The server, as in [`Seat::session`](super::Seat::session).
+    pub session: String,
+    pub ended_ms: u64,
+    /// No token of the seat is valid after this.
+    pub until_ms: u64,
+}
+
+/// The last decision about a player. Times are since 1970.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Ban {
+    pub player: String,
+    /// 0 if the ban was lifted.
+    pub until_ms: u64,
+    /// It grows with each decision about this player, and the latest wins.
+    pub decided_ms: u64,
+    /// The latest end of this ban and those that it replaces. An egress may hold one of them until then.
+    pub kept_ms: u64,
+}
+
+/// How far a reader has come. The default is the start.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq)]
+pub struct Cursor {
+    /// The queue's birth. In a queue that was born at another time, the reader starts again.
+    pub(crate) born_ms: u64,
+    /// The last order's number. Numbers follow the time, so none is used again after Redis has lost its last writes.
+    #[serde(deserialize_with = "from_text")]
+    pub(crate) number: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub struct Page {
+    /// In the order in which they were made. A ban that was replaced is left out.
+    #[serde(default)]
+    pub orders: Vec<Order>,
+    /// For the next call.
+    pub cursor: Cursor,
+    /// It stopped at its limit, so call again at once. That can be so with no order on this page.
+    pub more: bool,
+    /// The queue's time since 1970.
+    pub now_ms: u64,
+    /// How many bans the queue holds in all, with the lifted ones.
+    pub bans: u64,
+}
+
+/// Redis writes only 14 digits of a number.
+fn from_text<'de, D: serde::Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+}
