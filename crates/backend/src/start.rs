@@ -9,16 +9,16 @@ use anyhow::{Context, Result, bail, ensure};
 use arc_swap::ArcSwap;
 use relaykit_common::clock::Clock;
 use relaykit_common::names::Names;
-use relaykit_common::ops::Reloaded;
+use relaykit_common::ops::{Reloaded, state_folder};
 use tokio::net::TcpSocket;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
-use tracing::warn;
+use tracing::{info, warn};
 
-use super::config::Location;
+use super::config::{Config, Location};
 use super::health::Health;
 use super::metrics::Metrics;
-use super::queue::{Queue, Redis};
+use super::queue::{Local, Queue, Redis, Store};
 use super::upkeep::{self, Ticker};
 use super::{Backend, Options, Settings, http};
 
@@ -113,15 +113,15 @@ async fn start(
     let listen = config.listen.context("pass --listen, or set `listen` in the config")?;
     ensure!(!options.dev || listen.ip().is_loopback(), "--dev trusts anyone, so it listens on loopback only");
     let listener = bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
+    let store = store(options, config, listen)?;
     let listen = listener.local_addr()?;
     if descriptors < config.http.max_connections.count() {
         warn!("the descriptor limit is below http.max_connections; raise `ulimit -Hn`");
     }
 
     health.names.watch(settings.hosts());
-    let (urls, sentinels) = (config.queue.redis.0.clone(), config.queue.sentinels.0.clone());
     let backend = Arc::new(Backend {
-        queue: Queue::new((!urls.is_empty()).then(|| Redis::new(urls, sentinels, &config.queue.namespace.0))),
+        queue: Queue::new(store),
         settings: ArcSwap::from_pointee(settings),
         clock: Clock::start(),
         health,
@@ -139,6 +139,24 @@ async fn start(
     upkeep::watch::spawn(&backend);
     tokio::spawn(http::serve(Arc::clone(&backend), listener, stopped));
     Ok((backend, listen))
+}
+
+/// The file is named for the listening address, so that the same command finds it again. With port 0 that command
+/// listens elsewhere each time, and no player could follow it.
+fn store(options: &Options, config: &Config, listen: SocketAddr) -> Result<Store> {
+    let (urls, sentinels) = (config.queue.redis.0.clone(), config.queue.sentinels.0.clone());
+    if !urls.is_empty() {
+        return Ok(Store::Redis(Redis::new(urls, sentinels, &config.queue.namespace.0).into()));
+    }
+    if listen.port() == 0 {
+        return Ok(Store::Local(Local::default()));
+    }
+    // A trial with another `--server` must not send its players to the last one.
+    let names =
+        [Some(listen), options.server].into_iter().flatten().map(|it| format!("{}-{}", it.ip(), it.port()));
+    let path = state_folder().join(Vec::from_iter(names).join("-") + ".queue");
+    info!(file = %path.display(), "the queue is kept in a file");
+    Local::open(&path).map(Store::Local)
 }
 
 fn bind(address: SocketAddr) -> io::Result<tokio::net::TcpListener> {

@@ -5,6 +5,8 @@
 //! own clock, which stands still while nobody can reach it: an outage costs nobody a place or a seat.
 
 mod connection;
+mod journal;
+mod local;
 mod memory;
 mod orders;
 mod redis;
@@ -13,16 +15,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use relaykit_keys::random;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use self::local::Local;
 pub use self::orders::{Ban, Cursor, Order, Page, SeatEnded};
 pub use self::redis::Redis;
 use super::provider::{Failure, Placement, Server};
 pub use crate::config::RedisUrl;
-use memory::Memory;
 
 /// Declares numbers that the scripts know by the same names.
 macro_rules! constants {
@@ -157,7 +158,7 @@ pub struct Reported {
 }
 
 /// Why health checks keep newcomers from a server.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Closed {
     /// Its match goes on.
@@ -248,21 +249,23 @@ pub struct Queue {
     prefix: String,
 }
 
-enum Store {
-    Memory(Box<Mutex<Memory>>),
+pub enum Store {
+    Local(Local),
     Redis(Box<Redis>),
 }
 
 impl Queue {
-    pub fn new(redis: Option<Redis>) -> Self {
-        Self::with_prefix(redis, format!("{:08x}", u32::from_be_bytes(random())))
+    pub fn new(store: Store) -> Self {
+        Self::with_prefix(store, format!("{:08x}", u32::from_be_bytes(random())))
     }
 
-    pub fn with_prefix(redis: Option<Redis>, prefix: String) -> Self {
-        Self {
-            store: redis.map_or_else(|| Store::Memory(Box::default()), |redis| Store::Redis(redis.into())),
-            prefix,
-        }
+    pub fn with_prefix(store: Store, prefix: String) -> Self {
+        Self { store, prefix }
+    }
+
+    /// Whether the queue has a file that can't be written now.
+    pub fn is_unsaved(&self) -> bool {
+        matches!(&self.store, Store::Local(local) if local.is_failing())
     }
 
     /// Joins the queue, or asks again. `latencies` is best first.
@@ -275,7 +278,12 @@ impl Queue {
     ) -> Result<Standing> {
         let prefix = &self.prefix;
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).poll(rules, prefix, player, latencies)),
+            Store::Local(local) => {
+                let is_waiting = |standing: &_| matches!(standing, Standing::Waiting { .. });
+                local
+                    .step_unless(now, rules, |it| it.poll(rules, prefix, player, latencies), is_waiting)
+                    .await
+            }
             Store::Redis(redis) => {
                 let step = json!({ "prefix": prefix, "player": player, "latencies": latencies });
                 redis.run(&redis::POLL, now, rules, step).await
@@ -286,7 +294,7 @@ impl Queue {
     /// Whether the player had a place or a seat.
     pub async fn leave(&self, now: Duration, rules: &Rules, player: &str) -> Result<bool> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).leave(rules, player)),
+            Store::Local(local) => local.step(now, rules, |it| it.leave(rules, player)).await,
             Store::Redis(redis) => redis.run(&redis::LEAVE, now, rules, json!({ "player": player })).await,
         }
     }
@@ -303,7 +311,7 @@ impl Queue {
     ) -> Result<Kept> {
         let issued = issued.as_millis() as u64;
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).keep(rules, player, seat, issued)),
+            Store::Local(local) => local.step(now, rules, |it| it.keep(rules, player, seat, issued)).await,
             Store::Redis(redis) => {
                 let step = json!({ "player": player, "seat": seat, "issued": issued, "native": seat.is_native(rules) });
                 redis.run(&redis::KEEP, now, rules, step).await
@@ -314,7 +322,7 @@ impl Queue {
     /// Stores the seat's new player session. False if the player no longer has the seat.
     pub async fn rejoin(&self, now: Duration, rules: &Rules, player: &str, seat: &Seat) -> Result<bool> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).rejoin(player, seat)),
+            Store::Local(local) => local.step(now, rules, |it| it.rejoin(player, seat)).await,
             Store::Redis(redis) => {
                 redis.run(&redis::REJOIN, now, rules, json!({ "player": player, "seat": seat })).await
             }
@@ -332,7 +340,7 @@ impl Queue {
     ) -> Result<Option<Ban>> {
         let length_ms = length.as_millis() as u64;
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).ban(rules, player, length_ms)),
+            Store::Local(local) => local.step(now, rules, |it| it.ban(rules, player, length_ms)).await,
             Store::Redis(redis) => {
                 redis.run(&redis::BAN, now, rules, json!({ "player": player, "length_ms": length_ms })).await
             }
@@ -342,7 +350,7 @@ impl Queue {
     /// Whether the player was banned.
     pub async fn lift(&self, now: Duration, rules: &Rules, player: &str) -> Result<bool> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).lift(rules, player)),
+            Store::Local(local) => local.step(now, rules, |it| it.lift(rules, player)).await,
             Store::Redis(redis) => redis.run(&redis::LIFT, now, rules, json!({ "player": player })).await,
         }
     }
@@ -350,7 +358,7 @@ impl Queue {
     /// Takes in those of up to [`ORDERS_PER_PAGE`] bans that were decided later than what the queue has.
     pub async fn restore_bans(&self, now: Duration, rules: &Rules, bans: &[Ban]) -> Result<()> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).restore_bans(rules, bans)),
+            Store::Local(local) => local.step(now, rules, |it| it.restore_bans(rules, bans)).await,
             Store::Redis(redis) => redis.run(&redis::RESTORE_BANS, now, rules, json!({ "bans": bans })).await,
         }
     }
@@ -368,7 +376,7 @@ impl Queue {
 
     async fn page(&self, now: Duration, rules: &Rules, cursor: Cursor, only_bans: bool) -> Result<Page> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).orders(cursor, only_bans)),
+            Store::Local(local) => local.step(now, rules, |it| it.orders(cursor, only_bans)).await,
             Store::Redis(redis) => {
                 let (born_ms, number) = (cursor.born_ms, cursor.number.to_string());
                 let step = json!({ "born_ms": born_ms, "number": number, "only_bans": only_bans });
@@ -380,7 +388,7 @@ impl Queue {
     /// None if the servers are listed and this is not one.
     pub async fn report(&self, now: Duration, rules: &Rules, report: &Report) -> Result<Option<Reported>> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).report(rules, report)),
+            Store::Local(local) => local.step(now, rules, |it| it.report(rules, report)).await,
             Store::Redis(redis) => redis.run(&redis::REPORT, now, rules, json!(report)).await,
         }
     }
@@ -394,7 +402,7 @@ impl Queue {
         closed: Option<&BTreeMap<&str, Closed>>,
     ) -> Result<()> {
         match &self.store {
-            Store::Memory(memory) => memory.lock().at(now, rules).close(closed),
+            Store::Local(local) => local.step(now, rules, |it| it.close(closed)).await?,
             Store::Redis(redis) => {
                 redis
                     .run(&redis::CLOSE, now, rules, json!({ "prefix": self.prefix, "closed": closed }))
@@ -414,7 +422,7 @@ impl Queue {
         servers: &BTreeMap<String, Past>,
     ) -> Result<()> {
         match &self.store {
-            Store::Memory(memory) => memory.lock().at(now, rules).recover(rules, pause_ms, servers),
+            Store::Local(local) => local.step(now, rules, |it| it.recover(rules, pause_ms, servers)).await?,
             Store::Redis(redis) => {
                 let step = json!({ "pause_ms": pause_ms, "servers": servers });
                 redis.run(&redis::RECOVER, now, rules, step).await?
@@ -433,7 +441,7 @@ impl Queue {
     /// Replaces the servers that take players. Those who have a seat keep it. Returns the number of seats.
     pub async fn list(&self, now: Duration, rules: &Rules, servers: &[Server]) -> Result<u64> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).list(servers)),
+            Store::Local(local) => local.step(now, rules, |it| it.list(servers)).await,
             Store::Redis(redis) => redis.run(&redis::LIST, now, rules, json!({ "servers": servers })).await,
         }
     }
@@ -443,7 +451,7 @@ impl Queue {
     pub async fn tick(&self, now: Duration, rules: &Rules, leases: usize, stops: usize) -> Result<Tick> {
         let prefix = &self.prefix;
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).tick(rules, prefix, leases, stops)),
+            Store::Local(local) => local.step(now, rules, |it| it.tick(rules, prefix, leases, stops)).await,
             Store::Redis(redis) => {
                 redis.tick(now, rules, json!({ "prefix": prefix, "leases": leases, "stops": stops })).await
             }
@@ -453,7 +461,7 @@ impl Queue {
     /// False if the placement was settled before, or its players have left.
     pub async fn settle(&self, now: Duration, rules: &Rules, id: &str, outcome: Outcome) -> Result<bool> {
         match &self.store {
-            Store::Memory(memory) => Ok(memory.lock().at(now, rules).settle(id, outcome)),
+            Store::Local(local) => local.step(now, rules, |it| it.settle(id, outcome)).await,
             Store::Redis(redis) => {
                 let mut step = json!(outcome);
                 step["id"] = id.into();

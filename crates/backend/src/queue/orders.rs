@@ -2,11 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Order {
     SeatEnded(SeatEnded),
     Ban(Ban),
+}
+
+impl Order {
+    /// Since 1970. The order is in force until then.
+    pub fn kept_ms(&self) -> u64 {
+        match self {
+            Self::SeatEnded(ended) => ended.until_ms,
+            Self::Ban(ban) => ban.kept_ms,
+        }
+    }
 }
 
 /// A seat that its player was told of is lost. Times are since 1970.

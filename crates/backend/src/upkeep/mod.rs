@@ -75,6 +75,7 @@ impl Ticker {
             info!(waiting = tick.waiting, seated = tick.seated, "the queue is up");
         }
         backend.metrics.ticked(&tick);
+        backend.metrics.queue_unsaved.set(backend.queue.is_unsaved().into());
         Ok(if tick.more { Duration::ZERO } else { TICK })
     }
 

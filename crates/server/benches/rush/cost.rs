@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use relaykit_backend::queue::{Queue, Redis, RedisUrl, Rules};
+use relaykit_backend::queue::{Queue, Redis, RedisUrl, Rules, Store};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
@@ -35,7 +35,7 @@ impl Crowd {
     /// Past the backends, which is quicker.
     async fn join(&self, players: std::ops::Range<u32>) {
         let url = RedisUrl::parse(&self.rig.redis.url()).unwrap();
-        let queue = Arc::new(Queue::new(Some(Redis::new(vec![url], Vec::new(), "default"))));
+        let queue = Arc::new(Queue::new(Store::Redis(Redis::new(vec![url], Vec::new(), "default").into())));
         let rules = Rules {
             admit_per_second: 100_000,
             cpu_ceiling_permille: 650,

@@ -13,6 +13,7 @@ mod outages;
 mod play;
 mod queue;
 mod redis_server;
+mod restarts;
 #[allow(dead_code, reason = "the relays' tests use the rest")]
 #[path = "../processes/site.rs"]
 mod site;

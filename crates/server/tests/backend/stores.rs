@@ -1,11 +1,14 @@
 //! Runs the queue's stories in memory, on Redis and on a Redis Cluster.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use relaykit_backend::provider::Failure;
 use relaykit_backend::queue::{
-    Ban, Closed, Cursor, Ending, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules, Standing,
+    Ban, Closed, Cursor, Ending, Local, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules,
+    Standing, Store,
 };
 
 use crate::queue::{Lobby, rules, server, stories};
@@ -17,7 +20,12 @@ fn redis(server: &RedisServer, namespace: &str) -> Redis {
 }
 
 fn in_virtual_time(redis: Option<Redis>) -> Queue {
-    Queue::with_prefix(redis.map(Redis::on_callers_time), "test".into())
+    let store = redis.map(|redis| Store::Redis(redis.on_callers_time().into()));
+    Queue::with_prefix(store.unwrap_or(Store::Local(Local::default())), "test".into())
+}
+
+fn in_file(path: &Path) -> Queue {
+    Queue::with_prefix(Store::Local(Local::open(path).unwrap()), "test".into())
 }
 
 /// Each story has two backends, and a namespace of its own.
@@ -70,8 +78,9 @@ async fn on_a_redis_cluster() {
 #[tokio::test]
 async fn a_server_is_closed_as_far_as_the_backends_agree() {
     let redis_server = RedisServer::start(&[]);
-    let backend =
-        |name: &str| Queue::with_prefix(Some(redis(&redis_server, "shared").on_callers_time()), name.into());
+    let backend = |name: &str| {
+        Queue::with_prefix(Store::Redis(redis(&redis_server, "shared").on_callers_time().into()), name.into())
+    };
     let (one, other, servers) =
         (backend("one"), backend("other"), [server("a", "x", 9), server("b", "y", 9)]);
     let mut lobby = Lobby::open(vec![backend("one")], rules(), &servers).await;
@@ -106,7 +115,8 @@ async fn redis_goes_by_its_own_clock() {
     let servers = [server("a", "x", 999)];
     let server = RedisServer::start(&[]);
     let rules = Rules { admit_per_second: 1, ..rules() };
-    let mut lobby = Lobby::open(vec![Queue::new(Some(redis(&server, "clock")))], rules, &servers).await;
+    let mut lobby =
+        Lobby::open(vec![Queue::new(Store::Redis(redis(&server, "clock").into()))], rules, &servers).await;
     let start = std::time::Instant::now();
     let mut admitted = 0;
     for player in 0..100 {
@@ -154,7 +164,9 @@ async fn memory_and_redis_answer_random_steps_alike() {
     let redis_server = RedisServer::start(&[]);
     for seed in 0..6 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let queues = [None, Some(redis(&redis_server, &seed.to_string()))].map(in_virtual_time);
+        let folder = tempfile::TempDir::new().unwrap();
+        let (file, mut restarts) = (folder.path().join("queue"), 0);
+        let mut queues = [in_file(&file), in_virtual_time(Some(redis(&redis_server, &seed.to_string())))];
         let mut rules =
             Rules { admit_per_second: 3, max_waiting: 20, patience_ms: 4000, seat_ms: 9000, ..rules() };
         let (mut now, mut seats, mut placements) =
@@ -190,7 +202,23 @@ async fn memory_and_redis_answer_random_steps_alike() {
                     let bans = [Ban { player, until_ms, decided_ms, kept_ms }];
                     both!(restore_bans(&bans));
                 }
-                104 => _ = both!(bans(Cursor::default())),
+                104 if random.u8(..2) == 0 => _ = both!(bans(Cursor::default())),
+                // A restart, with the file as `kill -9` would leave it. It gives those who wait more time, so they leave.
+                104 => {
+                    for player in (0..30).map(|n| format!("{n} é\0\"")) {
+                        if let Standing::Waiting { .. } = both!(poll(&player, &[])) {
+                            both!(leave(&player));
+                        }
+                    }
+                    both!(tick(0, 0));
+                    // The clock is saved together with a change.
+                    both!(ban(&format!("at restart {restarts}"), Duration::from_millis(1)));
+                    let copy = |number: u32| file.with_extension(number.to_string());
+                    fs::copy(if restarts == 0 { file.clone() } else { copy(restarts) }, copy(restarts + 1))
+                        .unwrap();
+                    restarts += 1;
+                    queues[0] = in_file(&copy(restarts));
+                }
                 105.. => {
                     let page = both!(orders(cursor));
                     (cursor, orders) = (page.cursor, orders + page.orders.len());
@@ -261,6 +289,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
             }
         }
         assert!(seats.len() > 30, "seed {seed} seated only {}", seats.len());
+        assert!(restarts > 2, "seed {seed} restarted only {restarts} times");
         assert!(orders > 30, "seed {seed} made only {orders} orders");
     }
 }

@@ -7,12 +7,12 @@ impl Memory {
     pub(super) fn admit(&mut self, rules: &Rules, prefix: &str, limit: u64) -> bool {
         for _ in 0..limit {
             let has_room = self.has_live_room(rules) || !(rules.skip_silent || self.spare.is_empty());
-            if self.credit < ADMISSION || self.clock < self.paused_until || !has_room {
+            if self.state.credit < ADMISSION || self.state.clock < self.state.paused_until || !has_room {
                 return false;
             }
             let Some((number, id)) = self.line.pop_first() else { return false };
             let late = self.players[&id].due + GRACE_MS;
-            if late < self.clock {
+            if late < self.state.clock {
                 continue;
             }
             self.deadlines.set(&id, late);
@@ -25,7 +25,7 @@ impl Memory {
             let player = self.players.get_mut(&id).expect("it was just seen");
             (player.seat, player.stage) = (Some((seat, match_id)), Stage::Called);
             self.waiting -= 1;
-            self.credit -= ADMISSION;
+            self.state.credit -= ADMISSION;
         }
         true
     }
@@ -49,11 +49,11 @@ impl Memory {
         self.leave(rules, id);
         // A seat that was restored has no number.
         if number == 0 {
-            self.counter += 1;
-            number = self.counter;
+            self.state.counter += 1;
+            number = self.state.counter;
         }
         self.waiting += 1;
-        self.players.insert(id.to_owned(), Player { number, latencies, ..Player::default() });
+        self.players.insert(id, Player { number, latencies, ..Player::default() });
     }
 
     fn nearest(&self, latencies: &[(String, u32)]) -> String {

@@ -3,8 +3,10 @@
 mod admission;
 mod orders;
 mod placements;
+mod saving;
 mod schedule;
 mod servers;
+mod table;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -12,31 +14,40 @@ use std::time::Duration;
 
 use self::orders::Orders;
 use self::schedule::Schedule;
+use self::table::Table;
 use super::*;
 use crate::provider;
 
-#[derive(Default)]
-pub struct Memory {
+#[derive(Default, Deserialize, Serialize)]
+struct State {
     /// The caller's time at the last step.
     seen: Option<u64>,
     born: u64,
     clock: u64,
     /// Nobody is admitted before this.
     paused_until: u64,
-    rate: u64,
     credit: u64,
     /// Credit that went to players who have not come for their seats. It is paid back at up to half the rate.
     owed: i64,
     counter: u64,
-    waiting: u64,
     /// The number of seats, once the servers are listed.
     seats: Option<u64>,
     /// The placement that admitted players join.
     gathering: Option<String>,
     /// Since 1970. No token so far is valid after this, though a reload may have made tokens shorter.
     tokens_until: u64,
+    /// Of the last step's rules, for a restart.
+    patience_ms: u64,
+}
 
-    players: HashMap<String, Player>,
+#[derive(Default)]
+pub struct Memory {
+    state: State,
+    saved_clock: u64,
+    rate: u64,
+    waiting: u64,
+
+    players: Table<Player>,
     /// Those who wait, by number, less those who were passed over.
     line: indexset::BTreeMap<u64, String>,
     deadlines: Schedule,
@@ -44,7 +55,7 @@ pub struct Memory {
     revoked: Schedule,
     orders: Orders,
 
-    matches: HashMap<String, Match>,
+    matches: Table<Match>,
     /// Servers with room, by location and then the fullest first.
     open: BTreeSet<Opening>,
     /// The same for silent servers, which come last.
@@ -54,14 +65,14 @@ pub struct Memory {
     /// Placements that were begun and have lost their players, each due once its last call is over.
     abandoned: Schedule,
 
-    loads: HashMap<String, u64>,
+    loads: Table<u64>,
     load_sum: u64,
     load_deadlines: Schedule,
 }
 
 type Opening = (String, Reverse<usize>, String);
 
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 struct Player {
     number: u64,
     /// When the next poll is expected.
@@ -79,7 +90,8 @@ struct Player {
     issued: Option<u64>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 enum Stage {
     #[default]
     Waiting,
@@ -91,8 +103,9 @@ enum Stage {
     Playing,
 }
 
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 struct Match {
+    #[serde(skip)]
     members: BTreeSet<String>,
     /// Only a listed server has them.
     seats: Option<u32>,
@@ -128,12 +141,13 @@ impl Memory {
     /// Starts a step: moves the clock, and earns credit at the rate that the load allows.
     pub fn at(&mut self, now: Duration, rules: &Rules) -> &mut Self {
         let now = now.as_millis() as u64;
-        self.born = self.seen.map_or(now, |_| self.born);
-        let (seen, credit) = self.seen.map_or((now, u64::MAX), |seen| (seen, self.credit));
+        self.state.born = self.state.seen.map_or(now, |_| self.state.born);
+        let (seen, credit) = self.state.seen.map_or((now, u64::MAX), |seen| (seen, self.state.credit));
         let elapsed = now.saturating_sub(seen).min(MAX_GAP_MS);
         // A time that is slightly out of order must not be counted twice.
-        self.seen = Some(if now + MAX_GAP_MS < seen { now } else { now.max(seen) });
-        self.clock += elapsed;
+        self.state.seen = Some(if now + MAX_GAP_MS < seen { now } else { now.max(seen) });
+        self.state.clock += elapsed;
+        self.state.patience_ms = rules.patience_ms;
 
         let load = self.load_sum / (self.loads.len() as u64).max(1);
         let slope = rules.cpu_ceiling_permille / 4;
@@ -141,9 +155,9 @@ impl Memory {
         self.rate = rules.admit_per_second * 1000 * headroom / slope;
         let most = if self.rate == 0 { 0 } else { ADMISSION + self.rate * BURST_MS };
         let earned = (elapsed * self.rate) as i64;
-        let repaid = self.owed.clamp(-earned / 2, earned / 2);
-        self.owed -= repaid;
-        self.credit = credit.saturating_add_signed(earned + repaid).min(most);
+        let repaid = self.state.owed.clamp(-earned / 2, earned / 2);
+        self.state.owed -= repaid;
+        self.state.credit = credit.saturating_add_signed(earned + repaid).min(most);
         self
     }
 
@@ -157,30 +171,31 @@ impl Memory {
                 return Standing::Full;
             }
             self.waiting += 1;
-            self.counter += 1;
-            self.players.insert(id.to_owned(), Player { number: self.counter, ..Player::default() });
+            self.state.counter += 1;
+            self.players.insert(id, Player { number: self.state.counter, ..Player::default() });
         }
-        let player = self.players.get_mut(id).expect("it was just seen");
-        if player.seat.is_none() {
-            if !latencies.is_empty() {
-                player.latencies = latencies.to_vec();
+        if self.players[id].seat.is_none() {
+            if !latencies.is_empty() && latencies != self.players[id].latencies {
+                self.players.get_mut(id).expect("it was just seen").latencies = latencies.to_vec();
             }
-            player.due = self.clock;
+            let player = self.players.unsaved().get_mut(id).expect("it was just seen");
+            player.due = self.state.clock;
             self.line.insert(player.number, id.to_owned());
             self.admit(rules, prefix, POLL_WORK);
         }
 
-        let player = self.players.get_mut(id).expect("admission forgets nobody");
+        let player = self.players.unsaved().get_mut(id).expect("admission forgets nobody");
         let Some((seat, match_id)) = player.seat.clone() else {
             let ahead = self.line.rank(&player.number) as u64;
             // Half the shortest possible wait.
             let retry_after_ms = (ahead * 500 / rules.admit_per_second).clamp(MIN_RETRY_MS, MAX_RETRY_MS);
-            player.due = self.clock + retry_after_ms;
-            self.deadlines.set(id, player.due + rules.patience_ms);
+            player.due = self.state.clock + retry_after_ms;
+            self.deadlines.set_unsaved(id, player.due + rules.patience_ms);
             return Standing::Waiting { position: ahead + 1, retry_after_ms };
         };
+        let player = self.players.get_mut(id).expect("it was just seen");
         if player.stage == Stage::Absent {
-            self.owed -= ADMISSION as i64;
+            self.state.owed -= ADMISSION as i64;
         }
         let game = &self.matches[&match_id];
         if let Some(failure) = game.failure {
@@ -189,17 +204,17 @@ impl Memory {
         }
         let Some(session) = game.session.clone() else {
             player.stage = Stage::Placing;
-            self.deadlines.set(id, self.clock + MIN_RETRY_MS + rules.patience_ms);
+            self.deadlines.set(id, self.state.clock + MIN_RETRY_MS + rules.patience_ms);
             return Standing::Placing { retry_after_ms: MIN_RETRY_MS };
         };
-        let is_old = player.stage == Stage::Playing || self.clock >= game.placed + FRESH_PLACEMENT_MS;
+        let is_old = player.stage == Stage::Playing || self.state.clock >= game.placed + FRESH_PLACEMENT_MS;
         let standing =
             if is_old && player.player_session.is_some() { Standing::Returned } else { Standing::Ready };
         if player.stage != Stage::Playing {
             (player.stage, player.native) = (Stage::Playing, rules.native);
         }
         player.session = Some(session.clone());
-        self.deadlines.set(id, self.clock + rules.seat_ms);
+        self.deadlines.set(id, self.state.clock + rules.seat_ms);
         let (location, player_session) = (game.location.clone(), player.player_session.clone());
         standing(Seat { id: seat, match_id, session, location, player_session, native: Some(player.native) })
     }
@@ -207,16 +222,16 @@ impl Memory {
     pub fn leave(&mut self, rules: &Rules, id: &str) -> bool {
         let Some(player) = self.players.get(id) else { return false };
         if let Some((seat, _)) = &player.seat {
-            self.revoked.set(&format!("{seat} {id}"), self.clock + rules.seat_ms);
+            self.revoked.set(&format!("{seat} {id}"), self.state.clock + rules.seat_ms);
             if let Some(session) = player.session.clone() {
                 let (player, seat, ended_ms) = (id.to_owned(), seat.clone(), self.now());
-                self.tokens_until = self.tokens_until.max(ended_ms + rules.token_ms);
+                self.state.tokens_until = self.state.tokens_until.max(ended_ms + rules.token_ms);
                 self.orders.end_seat(SeatEnded {
                     player,
                     seat,
                     session,
                     ended_ms,
-                    until_ms: self.tokens_until,
+                    until_ms: self.state.tokens_until,
                 });
             }
         }
@@ -248,7 +263,7 @@ impl Memory {
                 issued: Some(issued),
                 ..Player::default()
             };
-            self.players.insert(id.to_owned(), player);
+            self.players.insert(id, player);
             self.change(&seat.match_id, |game| {
                 if game.session.is_none() {
                     (game.session, game.location) = (Some(seat.session.clone()), seat.location.clone());
@@ -256,7 +271,7 @@ impl Memory {
                 game.members.insert(id.to_owned());
             });
         }
-        self.deadlines.set(id, self.clock + rules.seat_ms);
+        self.deadlines.set(id, self.state.clock + rules.seat_ms);
         Kept::Held
     }
 
@@ -267,27 +282,27 @@ impl Memory {
     }
 
     pub fn tick(&mut self, rules: &Rules, prefix: &str, leases: usize, stops: usize) -> Tick {
-        self.tokens_until = self.tokens_until.max(self.now() + rules.token_ms);
-        self.revoked.take_due(self.clock, usize::MAX);
+        self.state.tokens_until = self.state.tokens_until.max(self.now() + rules.token_ms);
+        self.revoked.take_due(self.state.clock, usize::MAX);
         let more_orders = self.orders.expire(self.now());
-        let mut fell_silent = self.load_deadlines.take_due(self.clock, TICK_WORK as usize);
+        let mut fell_silent = self.load_deadlines.take_due(self.state.clock, TICK_WORK as usize);
         fell_silent.retain(|server| self.expire_load(server));
-        let overdue = self.deadlines.take_due(self.clock, TICK_WORK as usize);
+        let overdue = self.deadlines.take_due(self.state.clock, TICK_WORK as usize);
         overdue.iter().for_each(|id| self.expire(rules, id));
         let more = self.admit(rules, prefix, TICK_WORK) || overdue.len() as u64 == TICK_WORK || more_orders;
-        let due = self.placements.take_due(self.clock, leases);
+        let due = self.placements.take_due(self.state.clock, leases);
         Tick {
             now_ms: self.now(),
-            born_ms: self.born,
+            born_ms: self.state.born,
             backends: 1,
             more,
-            listed: self.seats.is_some(),
+            listed: self.state.seats.is_some(),
             waiting: self.waiting,
             seated: self.players.len() as u64 - self.waiting,
-            seats: self.seats.unwrap_or(0),
+            seats: self.state.seats.unwrap_or(0),
             rate: self.rate,
             leases: due.into_iter().map(|id| self.lease(id)).collect(),
-            abandoned: self.abandoned.take_due(self.clock, stops),
+            abandoned: self.abandoned.take_due(self.state.clock, stops),
             silent: self.silent,
             fell_silent,
         }
@@ -295,12 +310,12 @@ impl Memory {
 
     /// Since 1970.
     fn now(&self) -> u64 {
-        self.seen.unwrap_or(0)
+        self.state.seen.unwrap_or(0)
     }
 
     /// Keeps `open` and `spare` in step with a change, and drops a match that has neither seats nor players.
     fn change(&mut self, id: &str, change: impl FnOnce(&mut Match)) {
-        let game = self.matches.entry(id.to_owned()).or_default();
+        let game = self.matches.get_or_insert_with(id, Match::default);
         if let Some(opening) = game.opening(id) {
             self.open.remove(&opening);
             self.spare.remove(&opening);
@@ -319,7 +334,7 @@ impl Memory {
             }
             self.matches.remove(id);
             self.placements.remove(id);
-            self.gathering.take_if(|gathering| gathering == id);
+            self.state.gathering.take_if(|gathering| gathering == id);
         }
     }
 
@@ -328,7 +343,7 @@ impl Memory {
             Some(player) if player.stage == Stage::Called => {
                 player.stage = Stage::Absent;
                 self.deadlines.set(id, player.due + rules.patience_ms);
-                self.owed = self.owed.min((self.rate * GRACE_MS) as i64) + ADMISSION as i64;
+                self.state.owed = self.state.owed.min((self.rate * GRACE_MS) as i64) + ADMISSION as i64;
             }
             Some(player) if player.stage == Stage::Playing => _ = self.leave(rules, id),
             _ => self.forget(id),

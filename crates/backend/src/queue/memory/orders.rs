@@ -2,11 +2,16 @@
 
 use std::ops::Bound::{Excluded, Unbounded};
 
+use serde_json::Value;
+
+use super::table::{Saved, write_line};
 use super::*;
 
 #[derive(Default)]
 pub struct Orders {
     last_number: u64,
+    /// The last number that was saved, while any are.
+    saved: Option<u64>,
     /// The first one is also the first to expire.
     ended: BTreeMap<u64, SeatEnded>,
     /// By player, each with its number.
@@ -40,6 +45,16 @@ impl Orders {
         ended.len().max(bans.len()) as u64 == TICK_WORK
     }
 
+    fn bans_after(&self, number: u64) -> impl Iterator<Item = (u64, Order)> {
+        let later = self.ban_numbers.range((Excluded(number), Unbounded));
+        later.map(|(number, player)| (*number, Order::Ban(self.bans[player].1.clone())))
+    }
+
+    fn ended_after(&self, number: u64) -> impl Iterator<Item = (u64, Order)> {
+        let later = self.ended.range((Excluded(number), Unbounded));
+        later.map(|(number, ended)| (*number, Order::SeatEnded(ended.clone())))
+    }
+
     fn next_number(&mut self, now: u64) -> u64 {
         self.last_number = (self.last_number + 1).max(now * NUMBERS_PER_MS);
         self.last_number
@@ -63,6 +78,34 @@ impl Orders {
             self.ban_ends.remove(&(ban.kept_ms, ban.player));
             self.lifted -= u64::from(ban.until_ms == 0);
         }
+    }
+}
+
+/// An order never changes, and says when it expires, so only new ones are saved.
+impl Saved for Orders {
+    fn changes(&self) -> u64 {
+        self.saved.map_or(0, |saved| self.last_number - saved)
+    }
+
+    fn save(&mut self, name: &str, all: bool, lines: &mut Vec<u8>) {
+        let saved = self.saved.replace(self.last_number).filter(|_| !all).unwrap_or(0);
+        for (number, order) in self.bans_after(saved).chain(self.ended_after(saved)) {
+            write_line(lines, name, &number.to_string(), &order);
+        }
+    }
+
+    fn stop_saving(&mut self) {
+        self.saved = None;
+    }
+
+    fn load(&mut self, key: &str, row: Value) -> serde_json::Result<()> {
+        let number = serde_json::from_str(key)?;
+        match serde_json::from_value(row)? {
+            Order::Ban(ban) => self.insert(number, ban),
+            Order::SeatEnded(ended) => drop(self.ended.insert(number, ended)),
+        }
+        self.last_number = self.last_number.max(number);
+        Ok(())
     }
 }
 
@@ -99,21 +142,18 @@ impl Memory {
 
     pub fn orders(&self, cursor: Cursor, only_bans: bool) -> Page {
         let (now, orders, limit) = (self.now(), &self.orders, ORDERS_PER_PAGE as usize);
-        let after = if cursor.born_ms == self.born { cursor.number } else { 0 };
-        let later = (Excluded(after), Unbounded);
-        let bans = orders.ban_numbers.range(later).take(limit).map(|(number, player)| {
-            let (_, ban) = &orders.bans[player];
-            (*number, ban.kept_ms, Order::Ban(ban.clone()))
-        });
-        let ended = orders.ended.range(later).take(if only_bans { 0 } else { limit });
-        let ended = ended.map(|(number, order)| (*number, order.until_ms, Order::SeatEnded(order.clone())));
-        let mut found = Vec::from_iter(bans.chain(ended));
+        let after = if cursor.born_ms == self.state.born { cursor.number } else { 0 };
+        let ended = orders.ended_after(after).take(if only_bans { 0 } else { limit });
+        let mut found = Vec::from_iter(orders.bans_after(after).take(limit).chain(ended));
         found.sort_by_key(|(number, ..)| *number);
         found.truncate(limit);
         Page {
-            cursor: Cursor { born_ms: self.born, number: found.last().map_or(after, |(number, ..)| *number) },
+            cursor: Cursor {
+                born_ms: self.state.born,
+                number: found.last().map_or(after, |(number, ..)| *number),
+            },
             more: found.len() == limit,
-            orders: found.into_iter().filter(|(_, end, _)| *end > now).map(|(.., order)| order).collect(),
+            orders: found.into_iter().map(|(_, order)| order).filter(|order| order.kept_ms() > now).collect(),
             now_ms: now,
             bans: orders.bans.len() as u64,
         }

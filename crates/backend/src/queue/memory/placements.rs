@@ -5,22 +5,22 @@ use super::*;
 impl Memory {
     /// The placement for one more player.
     pub(super) fn gather(&mut self, on_demand: OnDemand, new_id: String) -> String {
-        let id = self.gathering.take().unwrap_or(new_id);
-        let game = self.matches.entry(id.clone()).or_insert_with(|| {
-            self.placements.set(&id, self.clock + on_demand.gather_ms);
-            Match { created: self.clock, ..Match::default() }
+        let id = self.state.gathering.take().unwrap_or(new_id);
+        let game = self.matches.get_or_insert_with(&id, || {
+            self.placements.set(&id, self.state.clock + on_demand.gather_ms);
+            Match { created: self.state.clock, ..Match::default() }
         });
         if game.members.len() as u64 + 1 < on_demand.players {
-            self.gathering = Some(id.clone());
+            self.state.gathering = Some(id.clone());
         } else {
-            self.placements.set(&id, self.clock);
+            self.placements.set(&id, self.state.clock);
         }
         id
     }
 
     pub(super) fn lease(&mut self, id: String) -> Lease {
-        self.gathering.take_if(|gathering| *gathering == id);
-        self.placements.set(&id, self.clock + LEASE_MS);
+        self.state.gathering.take_if(|gathering| *gathering == id);
+        self.placements.set(&id, self.state.clock + LEASE_MS);
         let game = self.matches.get_mut(&id).expect("every placement is a match");
         let is_retry = std::mem::replace(&mut game.leased, true);
         let players = game.members.iter().filter(|_| !game.started).map(|member| provider::Player {
@@ -28,13 +28,13 @@ impl Memory {
             latencies: self.players[member].latencies.clone(),
         });
         let placement = Placement { id, is_retry, players: players.collect() };
-        Lease { placement, started: game.started, age_ms: self.clock - game.created }
+        Lease { placement, started: game.started, age_ms: self.state.clock - game.created }
     }
 
     pub fn settle(&mut self, id: &str, outcome: Outcome) -> bool {
         let Some(game) = self.matches.get_mut(id).filter(|_| self.placements.contains(id)) else {
             if self.abandoned.contains(id) {
-                self.abandoned.set(id, self.clock);
+                self.abandoned.set(id, self.state.clock);
             }
             return false;
         };
@@ -42,16 +42,17 @@ impl Memory {
         match outcome {
             Outcome::Later { started, after_ms } => {
                 game.started |= started;
-                self.placements.set(id, self.clock + after_ms);
+                self.placements.set(id, self.state.clock + after_ms);
             }
             Outcome::NoRoom { after_ms } => {
                 // Only errors from now on count toward its time limit.
-                game.created = self.clock;
-                self.placements.set(id, self.clock + after_ms);
-                self.paused_until = self.paused_until.max(self.clock + after_ms + MIN_RETRY_MS);
+                game.created = self.state.clock;
+                self.placements.set(id, self.state.clock + after_ms);
+                self.state.paused_until =
+                    self.state.paused_until.max(self.state.clock + after_ms + MIN_RETRY_MS);
             }
             Outcome::Placed { session, location, mut player_sessions } => {
-                (game.session, game.location, game.placed) = (Some(session), location, self.clock);
+                (game.session, game.location, game.placed) = (Some(session), location, self.state.clock);
                 for member in &game.members {
                     let player = self.players.get_mut(member).expect("every member is a player");
                     player.player_session = player_sessions.remove(member);

@@ -1,23 +1,33 @@
 //! A time for each name, in the order of a sorted set in Redis.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use super::table::Table;
 
 #[derive(Default)]
 pub struct Schedule {
-    times: HashMap<String, u64>,
+    /// After loading it, call `sort`.
+    pub times: Table<u64>,
     order: BTreeSet<(u64, String)>,
 }
 
 impl Schedule {
     pub fn set(&mut self, name: &str, time: u64) {
-        self.remove(name);
-        self.times.insert(name.to_owned(), time);
+        self.set_unsaved(name, time);
+        self.times.insert(name, time);
+    }
+
+    /// For a time that a restart can do without.
+    pub fn set_unsaved(&mut self, name: &str, time: u64) {
+        if let Some(old) = self.times.unsaved().insert(name.to_owned(), time) {
+            self.order.remove(&(old, name.to_owned()));
+        }
         self.order.insert((time, name.to_owned()));
     }
 
     pub fn remove(&mut self, name: &str) {
-        if let Some((name, time)) = self.times.remove_entry(name) {
-            self.order.remove(&(time, name));
+        if let Some(time) = self.times.remove(name) {
+            self.order.remove(&(time, name.to_owned()));
         }
     }
 
@@ -39,5 +49,9 @@ impl Schedule {
         let names: Vec<_> = due.map(|(_, name)| name.clone()).collect();
         names.iter().for_each(|name| self.remove(name));
         names
+    }
+
+    pub fn sort(&mut self) {
+        self.order = self.times.iter().map(|(name, time)| (*time, name.clone())).collect();
     }
 }

@@ -14,18 +14,18 @@ impl Memory {
                 (game.session, game.location) = (Some(server.session.clone()), Some(server.location.clone()));
             });
         }
-        *self.seats.insert(servers.iter().map(|server| u64::from(server.seats)).sum())
+        *self.state.seats.insert(servers.iter().map(|server| u64::from(server.seats)).sum())
     }
 
     pub fn report(&mut self, rules: &Rules, report: &Report) -> Option<Reported> {
-        let (server, clock, now) = (&report.server, self.clock, self.now());
+        let (server, clock, now) = (&report.server, self.state.clock, self.now());
         if rules.on_demand.is_none() && !self.matches.contains_key(server) {
             return None;
         }
         if let Some(load) = report.cpu_permille {
             self.forget_load(server);
             if (self.loads.len() as u64) < MAX_LOADS {
-                self.loads.insert(server.clone(), load);
+                self.loads.insert(server, load);
                 self.load_sum += load;
                 self.load_deadlines.set(server, clock + LOAD_LIFE_MS);
             }
@@ -61,17 +61,17 @@ impl Memory {
     }
 
     pub fn recover(&mut self, rules: &Rules, pause_ms: u64, servers: &BTreeMap<String, Past>) {
-        self.paused_until = self.paused_until.max(self.clock + pause_ms);
+        self.state.paused_until = self.state.paused_until.max(self.state.clock + pause_ms);
         for (server, past) in servers {
-            let game = self.matches.entry(server.clone()).or_default();
+            let game = self.matches.get_or_insert_with(server, Match::default);
             let ended_at = past.ending.as_ref().map_or(0, |ending| ending.at_ms);
             if ended_at > game.ended_at {
                 (game.ended, game.ended_at) =
                     (past.ending.as_ref().map(|ending| ending.id.clone()), ended_at);
             }
             if past.reports_load && game.heard.is_none() {
-                game.heard = Some(self.clock);
-                self.load_deadlines.set(server, self.clock + LOAD_LIFE_MS);
+                game.heard = Some(self.state.clock);
+                self.load_deadlines.set(server, self.state.clock + LOAD_LIFE_MS);
             }
             for id in game.members.clone() {
                 if self.players[&id].issued.is_some_and(|issued| issued < ended_at) {
@@ -85,7 +85,7 @@ impl Memory {
     pub(super) fn expire_load(&mut self, server: &str) -> bool {
         self.forget_load(server);
         let Some(heard) = self.matches.get(server).and_then(|game| game.heard) else { return false };
-        let is_silent = heard + LOAD_LIFE_MS <= self.clock;
+        let is_silent = heard + LOAD_LIFE_MS <= self.state.clock;
         if is_silent {
             self.change(server, |game| game.silent = true);
         } else {

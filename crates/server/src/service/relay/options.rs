@@ -1,7 +1,6 @@
 //! What a relay's flags say, and the files that it reads again on each reload.
 
 use std::collections::HashSet;
-use std::env;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -74,13 +73,6 @@ impl Options {
     /// listens elsewhere each time, and no player could follow it.
     pub fn state_file(&self) -> Option<PathBuf> {
         let address = self.listen.first().filter(|address| self.job.has_sessions() && address.port() != 0)?;
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        // systemd lists all of a unit's folders.
-        let folder = variable("STATE_DIRECTORY").and_then(|folders| env::split_paths(&folders).next());
-        let folder = folder
-            .or_else(|| Some(PathBuf::from(variable("XDG_STATE_HOME")?).join("relaykit")))
-            .or_else(|| Some(env::home_dir()?.join(".local/state/relaykit")))
-            .unwrap_or_else(|| "/var/lib/relaykit".into());
-        Some(folder.join(format!("{}-{}.state", address.ip(), address.port())))
+        Some(relaykit_common::ops::state_folder().join(format!("{}-{}.state", address.ip(), address.port())))
     }
 }

@@ -1,0 +1,119 @@
+//! The queue as lines of JSON, each `[TABLE, KEY, ROW]`. A later line replaces an earlier one of the same key. The
+//! names of the tables and of the rows' fields are the file's format, so a change needs a new version in journal.rs.
+//!
+//! Each write starts with a line of the table `state`. Its key is the number of lines that only count together with
+//! it, so a write that was cut short changes nothing.
+
+use serde_json::Value;
+
+use super::table::{Saved, write_line};
+use super::*;
+
+const STATE: &str = "state";
+/// The clock is saved this often while it matters. A restart sets it back by no more.
+const CLOCK_INTERVAL_MS: u64 = 1000;
+
+impl Memory {
+    fn tables(&mut self) -> [(&'static str, &mut dyn Saved); 9] {
+        [
+            ("players", &mut self.players),
+            ("deadlines", &mut self.deadlines.times),
+            ("revoked", &mut self.revoked.times),
+            ("orders", &mut self.orders),
+            ("matches", &mut self.matches),
+            ("placements", &mut self.placements.times),
+            ("abandoned", &mut self.abandoned.times),
+            ("loads", &mut self.loads),
+            ("load_deadlines", &mut self.load_deadlines.times),
+        ]
+    }
+
+    /// 0 if there is nothing to save. It grows when something more changes.
+    pub fn changes(&mut self) -> u64 {
+        let is_late = !self.players.is_empty() && self.state.clock >= self.saved_clock + CLOCK_INTERVAL_MS;
+        self.tables().iter().map(|(_, table)| table.changes()).sum::<u64>() + u64::from(is_late)
+    }
+
+    /// The whole queue, or what has changed since the last call.
+    pub fn save(&mut self, all: bool) -> [Vec<u8>; 2] {
+        let (mut state, mut rows) = (Vec::new(), Vec::new());
+        self.tables().into_iter().for_each(|(name, table)| table.save(name, all, &mut rows));
+        // A whole queue replaces the file at once. If that file is damaged later, each line that is left counts.
+        let together = if all { 0 } else { rows.iter().filter(|&&byte| byte == b'\n').count() };
+        write_line(&mut state, STATE, &together.to_string(), &self.state);
+        self.saved_clock = self.state.clock;
+        [state, rows]
+    }
+
+    /// The next `save` must be of the whole queue.
+    pub fn stop_saving(&mut self) {
+        self.tables().into_iter().for_each(|(_, table)| table.stop_saving());
+    }
+
+    /// Also returns how many lines are damaged.
+    pub fn load(text: &[u8]) -> (Self, usize) {
+        let lines = Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n'));
+        let whole = lines.len() - usize::from(lines.last().is_some_and(|line| !line.ends_with(b"\n")));
+        let (mut memory, mut damaged) = (Self::default(), 0);
+        for (index, line) in lines[..whole].iter().enumerate() {
+            let is_loaded = match serde_json::from_slice::<(String, String, Value)>(line) {
+                Ok((name, key, _))
+                    if name == STATE && key.parse().is_ok_and(|n: usize| n >= whole - index) =>
+                {
+                    break;
+                }
+                Ok((name, _, row)) if name == STATE => {
+                    serde_json::from_value(row).map(|it| memory.state = it).is_ok()
+                }
+                Ok((name, key, row)) => {
+                    let table = memory.tables().into_iter().find(|(other, _)| *other == name);
+                    table.is_some_and(|(_, table)| table.load(&key, row).is_ok())
+                }
+                Err(_) => false,
+            };
+            damaged += usize::from(!is_loaded);
+        }
+        memory.index();
+        (memory, damaged)
+    }
+
+    /// Makes all that follows from the rows, and drops what refers to a row that was damaged.
+    fn index(&mut self) {
+        self.deadlines.times.unsaved().retain(|id, _| self.players.contains_key(id));
+        self.placements.times.unsaved().retain(|id, _| self.matches.contains_key(id));
+        for schedule in [
+            &mut self.deadlines,
+            &mut self.revoked,
+            &mut self.placements,
+            &mut self.abandoned,
+            &mut self.load_deadlines,
+        ] {
+            schedule.sort();
+        }
+        while self.orders.expire(self.now()) {}
+        self.load_sum = self.loads.values().sum();
+        for (id, player) in self.players.unsaved() {
+            self.state.counter = self.state.counter.max(player.number);
+            if let Some((_, match_id)) = &player.seat {
+                let game = self.matches.get_or_insert_with(match_id, Match::default);
+                game.session = game.session.take().or_else(|| player.session.clone());
+                game.members.insert(id.clone());
+            } else {
+                // Polls are not saved, so anyone may have been told to wait for the longest time.
+                player.due = self.state.clock;
+                self.line.insert(player.number, id.clone());
+                self.waiting += 1;
+                self.deadlines.remove(id);
+            }
+            if !self.deadlines.contains(id) {
+                self.deadlines.set(id, self.state.clock + MAX_RETRY_MS + self.state.patience_ms);
+            }
+        }
+        self.silent = self.matches.values().filter(|game| game.counts_as_silent()).count() as u64;
+        let servers = self.matches.iter().filter(|(_, game)| game.seats.is_some());
+        for id in Vec::from_iter(servers.map(|(id, _)| id.clone())) {
+            self.change(&id, |_| {});
+        }
+        self.state.gathering.take_if(|id| !self.placements.contains(id));
+    }
+}
