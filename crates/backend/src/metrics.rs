@@ -18,6 +18,7 @@ pub struct Metrics {
     connections: IntGauge,
     pub refused_connections: IntCounter,
     pub queue_up: IntGauge,
+    pub queue_unsaved: IntGauge,
     waiting: IntGauge,
     seated: IntGauge,
     seats: IntGauge,
@@ -40,6 +41,7 @@ pub fn route(method: &str, path: &str) -> &'static str {
         (_, "/v1/locations") => "locations",
         (_, "/v1/connection") => "connection",
         (_, "/v1/report") => "report",
+        (_, "/v1/bans") => "bans",
         _ => "other",
     }
 }
@@ -70,6 +72,7 @@ impl Metrics {
             connections: gauge("connections", "Open connections."),
             refused_connections: counter("refused_connections_total", "Connections closed at a limit."),
             queue_up: gauge("queue_up", "1 while the queue can be reached."),
+            queue_unsaved: gauge("queue_unsaved", "1 while the queue's file can't be written."),
             waiting: gauge("waiting_players", "Players in the queue."),
             seated: gauge("seated_players", "Players who have been admitted and hold a seat."),
             seats: gauge("seats", "Seats on the listed servers."),

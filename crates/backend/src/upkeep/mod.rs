@@ -65,6 +65,7 @@ impl Ticker {
             warn!(server, "a server has not reported for 30 s; newcomers go to others");
         }
         self.recover(&settings, &tick).await?;
+        while backend.bans.follow(backend.now(), &settings.rules, &backend.queue).await? {}
         // Only new settings are listed, so that two backends in the middle of a rollout don't take turns.
         if !tick.listed || !settings.is_listed.load(Relaxed) {
             tick.seats = backend.queue.list(backend.now(), &settings.rules, &settings.servers).await?;
@@ -74,6 +75,7 @@ impl Ticker {
             info!(waiting = tick.waiting, seated = tick.seated, "the queue is up");
         }
         backend.metrics.ticked(&tick);
+        backend.metrics.queue_unsaved.set(backend.queue.is_unsaved().into());
         Ok(if tick.more { Duration::ZERO } else { TICK })
     }
 

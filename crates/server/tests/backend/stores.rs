@@ -1,11 +1,14 @@
 //! Runs the queue's stories in memory, on Redis and on a Redis Cluster.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use relaykit_backend::provider::Failure;
 use relaykit_backend::queue::{
-    Closed, Ending, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules, Standing,
+    Ban, Closed, Cursor, Ending, Local, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules,
+    Standing, Store,
 };
 
 use crate::queue::{Lobby, rules, server, stories};
@@ -17,7 +20,12 @@ fn redis(server: &RedisServer, namespace: &str) -> Redis {
 }
 
 fn in_virtual_time(redis: Option<Redis>) -> Queue {
-    Queue::with_prefix(redis.map(Redis::on_callers_time), "test".into())
+    let store = redis.map(|redis| Store::Redis(redis.on_callers_time().into()));
+    Queue::with_prefix(store.unwrap_or(Store::Local(Local::default())), "test".into())
+}
+
+fn in_file(path: &Path) -> Queue {
+    Queue::with_prefix(Store::Local(Local::open(path).unwrap()), "test".into())
 }
 
 /// Each story has two backends, and a namespace of its own.
@@ -30,12 +38,13 @@ async fn tell_on(server: &RedisServer) {
     .await;
 }
 
-fn assert_every_key_expires(server: &RedisServer) {
+fn assert_all_but_bans_expire(server: &RedisServer) {
     let keys: Vec<String> = server.ask("KEYS *");
     assert!(!keys.is_empty());
     for key in keys {
         assert!(key.starts_with("relaykit:v1:{story"), "{key}");
-        assert!((1..=3600).contains(&server.ask::<i64>(&format!("TTL {key}"))), "{key}");
+        let life = if key.ends_with(":bans") { -1..=-1 } else { 1..=3600 };
+        assert!(life.contains(&server.ask::<i64>(&format!("TTL {key}"))), "{key}");
     }
 }
 
@@ -48,7 +57,7 @@ async fn in_memory() {
 async fn on_redis() {
     let server = RedisServer::start(&[]);
     tell_on(&server).await;
-    assert_every_key_expires(&server);
+    assert_all_but_bans_expire(&server);
 }
 
 #[tokio::test]
@@ -63,14 +72,15 @@ async fn on_a_redis_cluster() {
     wait_until("the cluster forms", || nodes.iter().all(is_whole));
     tell_on(&nodes[0]).await;
     // The namespaces fall on every node, though the backends were told of one.
-    nodes.iter().for_each(assert_every_key_expires);
+    nodes.iter().for_each(assert_all_but_bans_expire);
 }
 
 #[tokio::test]
 async fn a_server_is_closed_as_far_as_the_backends_agree() {
     let redis_server = RedisServer::start(&[]);
-    let backend =
-        |name: &str| Queue::with_prefix(Some(redis(&redis_server, "shared").on_callers_time()), name.into());
+    let backend = |name: &str| {
+        Queue::with_prefix(Store::Redis(redis(&redis_server, "shared").on_callers_time().into()), name.into())
+    };
     let (one, other, servers) =
         (backend("one"), backend("other"), [server("a", "x", 9), server("b", "y", 9)]);
     let mut lobby = Lobby::open(vec![backend("one")], rules(), &servers).await;
@@ -105,7 +115,8 @@ async fn redis_goes_by_its_own_clock() {
     let servers = [server("a", "x", 999)];
     let server = RedisServer::start(&[]);
     let rules = Rules { admit_per_second: 1, ..rules() };
-    let mut lobby = Lobby::open(vec![Queue::new(Some(redis(&server, "clock")))], rules, &servers).await;
+    let mut lobby =
+        Lobby::open(vec![Queue::new(Store::Redis(redis(&server, "clock").into()))], rules, &servers).await;
     let start = std::time::Instant::now();
     let mut admitted = 0;
     for player in 0..100 {
@@ -153,7 +164,9 @@ async fn memory_and_redis_answer_random_steps_alike() {
     let redis_server = RedisServer::start(&[]);
     for seed in 0..6 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let queues = [None, Some(redis(&redis_server, &seed.to_string()))].map(in_virtual_time);
+        let folder = tempfile::TempDir::new().unwrap();
+        let (file, mut restarts) = (folder.path().join("queue"), 0);
+        let mut queues = [in_file(&file), in_virtual_time(Some(redis(&redis_server, &seed.to_string())))];
         let mut rules =
             Rules { admit_per_second: 3, max_waiting: 20, patience_ms: 4000, seat_ms: 9000, ..rules() };
         let (mut now, mut seats, mut placements) =
@@ -168,14 +181,48 @@ async fn memory_and_redis_answer_random_steps_alike() {
         rules.on_demand = (seed % 2 == 1).then_some(OnDemand { players: 3, gather_ms: 700 });
         rules.skip_silent = seed == 4;
         both!(tick(0, 0));
-        for _ in 0..1500 {
+        let (mut cursor, mut orders) = (Cursor::default(), 0);
+        for _ in 0..2000 {
             let jump = if random.u8(..100) == 0 { 6000 } else { 100 };
             now = now + Duration::from_millis(random.u64(..jump))
                 - Duration::from_millis(random.u64(..jump / 2));
             rules.native = random.bool();
             let player = format!("{} é\0\"", random.u8(..30));
             let place = |random: &mut fastrand::Rng| ["x", "x-1", "y"][random.usize(..3)].to_owned();
-            match random.u8(..100) {
+            rules.token_ms = random.u64(1000..9000);
+            match random.u8(..108) {
+                100..102 => {
+                    let length = Duration::from_millis(random.u64(1..5000));
+                    both!(ban(&player, length));
+                }
+                102 => _ = both!(lift(&player)),
+                103 => {
+                    let decided_ms = now.as_millis() as u64 - random.u64(..2000);
+                    let (until_ms, kept_ms) = (random.u64(..2) * (decided_ms + 3000), decided_ms + 3000);
+                    let bans = [Ban { player, until_ms, decided_ms, kept_ms }];
+                    both!(restore_bans(&bans));
+                }
+                104 if random.u8(..2) == 0 => _ = both!(bans(Cursor::default())),
+                // A restart, with the file as `kill -9` would leave it. It gives those who wait more time, so they leave.
+                104 => {
+                    for player in (0..30).map(|n| format!("{n} é\0\"")) {
+                        if let Standing::Waiting { .. } = both!(poll(&player, &[])) {
+                            both!(leave(&player));
+                        }
+                    }
+                    both!(tick(0, 0));
+                    // The clock is saved together with a change.
+                    both!(ban(&format!("at restart {restarts}"), Duration::from_millis(1)));
+                    let copy = |number: u32| file.with_extension(number.to_string());
+                    fs::copy(if restarts == 0 { file.clone() } else { copy(restarts) }, copy(restarts + 1))
+                        .unwrap();
+                    restarts += 1;
+                    queues[0] = in_file(&copy(restarts));
+                }
+                105.. => {
+                    let page = both!(orders(cursor));
+                    (cursor, orders) = (page.cursor, orders + page.orders.len());
+                }
                 0..55 => {
                     let latencies =
                         Vec::from_iter((0..random.u32(..3)).map(|ms| (place(&mut random), ms + 1)));
@@ -242,5 +289,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
             }
         }
         assert!(seats.len() > 30, "seed {seed} seated only {}", seats.len());
+        assert!(restarts > 2, "seed {seed} restarted only {restarts} times");
+        assert!(orders > 30, "seed {seed} made only {orders} orders");
     }
 }
