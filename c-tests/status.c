@@ -51,7 +51,7 @@ static void bad_arguments_are_refused(void) {
 static void everything_has_a_name(void) {
     for (uint32_t number = 0; number < 200; number++) {
         const int is_reason = number <= RELAYKIT_CLOSE_KICKED ||
-                              (number >= RELAYKIT_REASON_NEVER_ANSWERED && number <= RELAYKIT_REASON_PATH_IDLE);
+                              (number >= RELAYKIT_REASON_NEVER_ANSWERED && number <= RELAYKIT_REASON_SEAT_ENDED);
         CHECK_CONTAINS(relaykit_reason_name(number), is_reason ? "RELAYKIT_" : "unknown reason");
         CHECK_CONTAINS(relaykit_state_name(number), number <= RELAYKIT_STATE_CLOSED ? "_STATE_" : "unknown state");
         const int is_event = number >= 1 && number <= RELAYKIT_EVENT_STATE_CHANGED;

@@ -59,10 +59,39 @@ paths:
         "400": { $ref: "#/components/responses/Error" }
         "401": { $ref: "#/components/responses/Error" }
   /v1/bans:
+    get:
+      operationId: listBans
+      summary: List the bans in force, up to 1,000 at a time
+      parameters:
+        - name: from
+          in: query
+          description: The `next` of the page before.
+          schema: { type: string, pattern: "^[0-9a-f]{16}$" }
+      responses:
+        "200":
+          description: The bans, by the player's hash. A player can have one from this API and one from the backend.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [bans, next]
+                properties:
+                  next: { type: [string, "null"] }
+                  bans:
+                    type: array
+                    items:
+                      type: object
+                      required: [player_hash, seconds, by]
+                      properties:
+                        player_hash: { type: string }
+                        seconds: { type: integer, description: The time that is left. }
+                        by: { type: string, enum: [api, backend] }
+        "400": { $ref: "#/components/responses/Error" }
+        "401": { $ref: "#/components/responses/Error" }
     post:
       operationId: banPlayer
       summary: Throw a player out, and refuse that player's tokens for a time
-      description: It holds at this egress alone, also after a restart, and replaces the player's earlier ban.
+      description: It holds at this egress alone, also after a restart. An earlier ban that lasts longer stands.
       parameters:
         - $ref: "#/components/parameters/Player"
         - $ref: "#/components/parameters/PlayerHash"
@@ -79,7 +108,7 @@ paths:
                 required: [player_hash, seconds, sessions_ended]
                 properties:
                   player_hash: { type: string }
-                  seconds: { type: integer }
+                  seconds: { type: integer, description: How long the player is now banned. }
                   sessions_ended: { type: integer }
         "400": { $ref: "#/components/responses/Error" }
         "401": { $ref: "#/components/responses/Error" }
@@ -88,13 +117,13 @@ paths:
           description: There are 65,536 bans already.
     delete:
       operationId: liftBan
-      summary: Lift a player's ban
+      summary: Lift a player's ban, unless the backend has made it
       parameters:
         - $ref: "#/components/parameters/Player"
         - $ref: "#/components/parameters/PlayerHash"
       responses:
         "200":
-          description: The player is not banned.
+          description: The player has no ban from this API.
           content:
             application/json:
               schema:

@@ -76,7 +76,7 @@ enum Plain {
     Game(Len),
     Keepalive,
     Question(u8),
-    Goodbye,
+    Goodbye(u8),
 }
 
 #[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -232,7 +232,7 @@ impl Outbox for Network {
         match (&mut self.cause, Prefix::of(datagram)) {
             (Cause::Plain { echo, .. }, _) => {
                 let (by, sent) = echo.take().unwrap();
-                assert!(by == *path && datagram.starts_with(&sent) && datagram.len() <= sent.len() + 6);
+                assert!(by == *path && datagram.starts_with(&sent) && datagram.len() <= sent.len() + 8);
             }
             (Cause::PlainServer(seat, payload), _) => {
                 assert_eq!(payload.take().as_deref(), Some(datagram));
@@ -337,7 +337,7 @@ impl World {
                     Plain::Game(len) => (message(u16::MAX, MessageId::default(), len.get()), true, None),
                     Plain::Keepalive => (KEEPALIVE.to_vec(), false, Some(path)),
                     Plain::Question(number) => ([QUESTION, &[number]].concat(), false, Some(path)),
-                    Plain::Goodbye => (GOODBYE.to_vec(), false, None),
+                    Plain::Goodbye(number) => ([GOODBYE, &[number]].concat(), false, None),
                 };
                 let echo = echo.map(|path| (path, bytes.clone()));
                 network.plain_paths.push((seat, path));

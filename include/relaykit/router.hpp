@@ -210,7 +210,7 @@ public:
 
     Result network_changed(uint64_t now = now_us()) { return {relaykit_router_network_changed(handle_, now)}; }
 
-    /// Leaves the match, and does not destroy the router. With your own socket, drain `poll_transmit` once more for the
+    /// Leaves the match, and does not destroy the router. With your own socket, go on draining `poll_transmit` for the
     /// goodbye.
     Result close(uint64_t now = now_us()) { return {relaykit_router_close(handle_, now)}; }
 

@@ -64,6 +64,8 @@ pub const RELAYKIT_REASON_SERVER_SILENT: u32 = 110;
 pub const RELAYKIT_REASON_OTHER_VERSION: u32 = 111;
 /// Nothing was sent for so long that the relays have closed the path. Your next packet opens it again.
 pub const RELAYKIT_REASON_PATH_IDLE: u32 = 112;
+/// The gateway says that the match is over, or that the player has lost the seat. Ask your backend to play again.
+pub const RELAYKIT_REASON_SEAT_ENDED: u32 = 113;
 
 /// All that a connection screen and a network overlay need.
 #[repr(C)]
@@ -125,6 +127,7 @@ pub(super) fn reason_code(reason: Option<Reason>) -> u32 {
         Reason::ServerSilent => RELAYKIT_REASON_SERVER_SILENT,
         Reason::OtherVersion => RELAYKIT_REASON_OTHER_VERSION,
         Reason::PathIdle => RELAYKIT_REASON_PATH_IDLE,
+        Reason::SeatEnded => RELAYKIT_REASON_SEAT_ENDED,
     })
 }
 
@@ -173,5 +176,6 @@ pub extern "C" fn relaykit_reason_name(reason: u32) -> *const c_char {
         RELAYKIT_REASON_TOO_LARGE RELAYKIT_REASON_TOKEN_EXPIRED RELAYKIT_REASON_GATEWAY_FULL
         RELAYKIT_REASON_GATEWAY_DRAINING RELAYKIT_REASON_SERVER_FORBIDDEN RELAYKIT_REASON_SERVER_UNREACHABLE
         RELAYKIT_REASON_SERVER_SILENT RELAYKIT_REASON_OTHER_VERSION RELAYKIT_REASON_PATH_IDLE
+        RELAYKIT_REASON_SEAT_ENDED
     )
 }

@@ -55,7 +55,7 @@ pub unsafe extern "C" fn relaykit_forwarder_new(
 }
 
 /// Passes on the game's last packets, calls `relaykit_router_close`, and ends the forwarder's thread and sockets. If
-/// packets wait for a native handshake, that takes up to 250 ms, and behind a burst up to 2 s. A new forwarder
+/// packets wait for a native handshake, or behind a burst, that takes as long as they need, up to 10 s. A new forwarder
 /// on the same router carries on.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_forwarder_free(forwarder: *mut relaykit_forwarder) {

@@ -198,8 +198,8 @@ pub unsafe extern "C" fn relaykit_router_network_changed(
     unsafe { with(router, |handle| handle.router.network_changed(now_us)) }
 }
 
-/// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: drain
-/// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then
+/// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: go on
+/// draining `relaykit_router_poll_transmit`, which a `relaykit_socket` does by itself. Keepalives and probes then
 /// stop, and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same
 /// address.
 #[unsafe(no_mangle)]

@@ -58,8 +58,8 @@ pub unsafe extern "C" fn relaykit_socket_new(
 }
 
 /// Ends the socket's thread and closes it. No other thread of yours may still be using it. After
-/// `relaykit_router_close` it first sends the goodbye, which takes up to 250 ms if packets wait for a native handshake,
-/// and up to 2 s behind a burst.
+/// `relaykit_router_close` it first sends the goodbye, after any packets that wait for a native handshake or
+/// behind a burst. That takes as long as they need, up to 10 s.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn relaykit_socket_free(socket: *mut relaykit_socket) {
     // SAFETY: the header's contract for pointers.

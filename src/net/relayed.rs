@@ -157,7 +157,7 @@ impl RelayedSocket {
         Ok(None)
     }
 
-    /// Sends a closed router's last datagrams. They wait only for a handshake or a backlog, and for 2 s at most.
+    /// Sends a closed router's last datagrams. They wait only for a handshake or a backlog, and for 10 s at most.
     fn linger(&self) -> Result<()> {
         let mut buffer = Vec::new();
         while self.router.is_leaving()? {

@@ -6,7 +6,7 @@ use super::frame::too_small;
 use super::packet::Route;
 use crate::error::Result;
 
-/// A plain match's first packets wait for a tick, or for 2 s at most. An edge would pass no more of them at once.
+/// A plain match's first packets wait for a tick, or for 10 s at most. An edge would pass no more of them at once.
 const MAX_BYTES: usize = 128 << 10;
 const MAX_DATAGRAMS: usize = 512;
 

@@ -32,19 +32,28 @@ pub(super) struct Context {
 }
 
 impl Context {
-    /// Follows a change of the details, or of what the gateway has told. Returns whether the count starts anew.
-    pub fn choose_rate_limit(&mut self) -> bool {
+    /// Follows a change of the details, or of what the gateway has told. Returns how many of the last second's packets
+    /// were past the new limit.
+    pub fn choose_rate_limit(&mut self) -> usize {
         let game = &mut self.game;
         let stated = game.told_limit.or(game.stated_limit).filter(|&limit| limit > 0);
         let configured = self.config.rate_limit.filter(|_| !game.token.is_empty());
         let follows_gateway = configured == Some(0) && game.has_own_relays;
         game.rate.set_edge_cap(if follows_gateway { game.edge_bytes_per_second } else { 0 });
-        game.rate.set_limit(Limit::choose(configured, stated, game.has_own_relays), game.has_own_relays)
+        game.rate.set_limit(
+            self.now_us,
+            Limit::choose(configured, stated, game.has_own_relays),
+            game.has_own_relays,
+        )
     }
 
     /// How many more packets fit the rate limit, however long they are.
     pub fn budget(&self) -> Option<u32> {
-        self.game.rate.remaining(self.now_us, self.game.max_datagram - self.game.overhead)
+        self.game.rate.remaining(
+            self.now_us,
+            self.game.max_datagram - self.game.overhead,
+            self.game.has_own_relays,
+        )
     }
 
     /// Counts a packet of this length against the rate limit.
@@ -74,7 +83,7 @@ impl Context {
     }
 
     #[cold]
-    fn count_excess(&mut self) {
+    pub fn count_excess(&mut self) {
         self.game.stats.over_rate_limit += 1;
         self.game.progress.over_rate_until_us = self.now_us + LOSS_SHOWN_US;
         if self.game.rate_warnings.allows(self.now_us) {

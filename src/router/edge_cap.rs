@@ -4,6 +4,8 @@
 pub(super) const DEFAULT_BYTES_PER_SECOND: u32 = 1_000_000;
 /// Bytes may run so far ahead of their rate.
 const BYTES_BURST_US: u64 = 75_000;
+/// The budget leaves this much of that for jitter on the way.
+const SPARE_US: u64 = 10_000;
 const PACKET_INTERVAL_US: u64 = 500;
 const PACKETS_BURST: u64 = 500;
 const EARNED_PER_REPLY: u64 = 2;
@@ -44,7 +46,7 @@ impl EdgeCap {
 
     /// How many packets of this length it passes right now.
     pub fn remaining(&self, now_us: u64, len: usize) -> u32 {
-        let room_us = (now_us + BYTES_BURST_US).checked_sub(self.bytes_paid_us.max(now_us));
+        let room_us = (now_us + BYTES_BURST_US - SPARE_US).checked_sub(self.bytes_paid_us.max(now_us));
         let by_bytes = room_us.map_or(0, |room_us| room_us / self.cost_us(len).max(1) + 1);
         by_bytes.min(self.steady(now_us) + self.earned) as u32
     }

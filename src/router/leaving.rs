@@ -12,7 +12,7 @@ use super::packet::Route;
 use crate::Addr;
 use crate::error::Result;
 
-/// Each lasts 2 s at most, so only a game that resets in a loop has more.
+/// Each lasts 10 s at most, so only a game that resets in a loop has more.
 const MAX_MATCHES: usize = 4;
 
 pub(super) enum Remains {

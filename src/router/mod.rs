@@ -198,7 +198,7 @@ impl Router {
     }
 
     /// Leaves the match. Our gateway gets a goodbye after the game's last packets, and frees the connection at
-    /// once: drain [`poll_transmit`](Self::poll_transmit) once more, which a [`Socket`](crate::Socket) does by itself.
+    /// once: go on draining [`poll_transmit`](Self::poll_transmit), which a [`Socket`](crate::Socket) does by itself.
     /// Keepalives and probes then stop, and refreshes go on. The game's next packet connects again.
     pub fn close(&self, now_us: u64) -> Result<()> {
         self.at(now_us)?.close();

@@ -9,6 +9,8 @@ const THINNED_INTERVAL_PERCENT: u64 = 103;
 /// A tick's packets may run so far ahead of that pace.
 const THINNED_BURST_US: u64 = 100_000;
 
+const JITTER_US: u64 = 30_000;
+
 const GAMELIFT_LIMIT: u32 = 100;
 
 /// By default relaykit's gateway states this limit, but passes so many only while the player has savings.
@@ -64,22 +66,32 @@ impl RateWindow {
         self.edge.take_if(|_| bytes_per_second == 0);
     }
 
-    /// Another limit starts the count anew, and gives true. After the first, none up to our gateway's allocates, since that tells its
-    /// limit in a packet.
-    pub fn set_limit(&mut self, limit: Limit, has_own_relays: bool) -> bool {
-        let is_another = std::mem::replace(&mut self.chosen, limit) != limit;
-        if is_another {
-            let (slots, saved_at_us) = match limit {
-                Limit::None => (0, None),
-                Limit::PerSecond(limit) => (limit, None),
-                Limit::OwnDefault => (OWN_LIMIT, Some(0)),
-            };
-            self.free_at_us.clear();
-            self.free_at_us.reserve_exact(if has_own_relays { OWN_LIMIT as usize } else { 0 });
-            self.free_at_us.resize(slots as usize, 0);
-            (self.saved_at_us, self.oldest, self.paced_until_us) = (saved_at_us, 0, 0);
+    /// Returns how many of the last second's packets are past the new limit. After the first limit, none up to our
+    /// gateway's allocates, since that tells its limit in a packet.
+    pub fn set_limit(&mut self, now_us: u64, limit: Limit, has_own_relays: bool) -> usize {
+        if std::mem::replace(&mut self.chosen, limit) == limit {
+            return 0;
         }
-        is_another
+        let (slots, saved_at_us) = match limit {
+            Limit::None => (0, None),
+            Limit::PerSecond(limit) => (limit as usize, None),
+            Limit::OwnDefault => (OWN_LIMIT as usize, Some(0)),
+        };
+        // The newest come first while the ring changes its length.
+        self.free_at_us.rotate_left(self.oldest);
+        self.free_at_us.reverse();
+        let excess = self.free_at_us.partition_point(|&at_us| at_us > now_us).saturating_sub(slots);
+        let room = if has_own_relays { OWN_LIMIT as usize } else { 0 };
+        self.free_at_us.reserve_exact(room.saturating_sub(self.free_at_us.len()));
+        self.free_at_us.resize(slots, 0);
+        self.free_at_us.reverse();
+        (self.saved_at_us, self.oldest, self.paced_until_us) = (saved_at_us, 0, 0);
+        if slots > 0 { excess } else { 0 }
+    }
+
+    /// For the next match, which relaykit's gateway charges to the same second if it is on the same server.
+    pub fn into_last_second(self) -> Self {
+        Self { free_at_us: self.free_at_us, oldest: self.oldest, ..Self::new() }
     }
 
     /// Takes note of a packet from the game server.
@@ -94,18 +106,17 @@ impl RateWindow {
     }
 
     /// Takes the savings that the gateway has told, which are a debt if negative.
-    #[cfg(feature = "native")]
     pub fn cap_savings(&mut self, now_us: u64, packets: i32) {
         let spent = MOST_SAVED.saturating_add_signed(-i64::from(packets));
         self.saved_at_us = self.saved_at_us.map(|at_us| at_us.max(now_us + spent * SAVING_INTERVAL_US));
     }
 
-    /// Counts packets that go at this interval.
+    /// Counts packets that will go at this interval, from now on.
     #[cfg(feature = "native")]
-    pub fn book(&mut self, since_us: u64, packets: u32, interval_us: u64) {
+    pub fn book(&mut self, now_us: u64, packets: u32, interval_us: u64) {
         let slots = self.free_at_us.len();
         for place in (0..u64::from(packets)).filter(|_| slots > 0) {
-            self.free_at_us[self.oldest] = since_us + place * interval_us + SECOND_US;
+            self.free_at_us[self.oldest] = now_us + place * interval_us + SECOND_US;
             self.oldest = (self.oldest + 1) % slots;
         }
     }
@@ -157,10 +168,11 @@ impl RateWindow {
         true
     }
 
-    /// How many more packets of this length fit.
-    pub fn remaining(&self, now_us: u64, len: usize) -> Option<u32> {
+    /// How many more packets of this length fit. On relaykit's relays they fit even if they come early by some jitter.
+    pub fn remaining(&self, now_us: u64, len: usize, has_own_relays: bool) -> Option<u32> {
+        let early_us = now_us.saturating_sub(if has_own_relays { JITTER_US } else { 0 });
         let (newer, older) = self.free_at_us.split_at(self.oldest);
-        let free = |slots: &[u64]| slots.partition_point(|&free_at_us| free_at_us <= now_us) as u32;
+        let free = |slots: &[u64]| slots.partition_point(|&free_at_us| free_at_us <= early_us) as u32;
         let saved = self.saved_at_us.map_or(u32::MAX, |saved_at_us| savings(saved_at_us, now_us) as u32);
         let capped = self.edge.as_ref().map_or(u32::MAX, |edge| edge.remaining(now_us, len));
         self.limit().map(|_| saved.min(capped).min(free(older) + free(newer)))

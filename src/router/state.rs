@@ -11,6 +11,7 @@ use super::frame::{self, Frame};
 use super::leaving::Leaving;
 use super::packet::{Delivery, Incoming, Origin, Pick, Route};
 use super::plain::{Last, Plain};
+use super::rate::RateWindow;
 use super::refresh::RefreshTimer;
 use super::report::{Info, Mode};
 use super::status::{ConnectionState, Status};
@@ -18,7 +19,7 @@ use super::transport::Transport;
 use super::{MAX_OVERHEAD, NEVER, RouterConfig};
 use crate::error::{Error, Result, error};
 use crate::policy::{Policy, micros};
-use crate::{Addr, Details, MAX_TOKEN_LEN};
+use crate::{Addr, Details, MAX_ENDPOINTS, MAX_TOKEN_LEN};
 
 /// How often the packet calls stop to look at timers and health. Polling for events always does.
 const REVIEW_INTERVAL_US: u64 = 250_000;
@@ -34,7 +35,7 @@ pub(super) struct State {
     next_review_us: u64,
     pub resets: u64,
     pub leaving: Leaving,
-    /// The relays by which the last match that sent anything did so.
+    /// The relays that earlier matches have sent by, the latest first.
     last_relays: Vec<Addr>,
 }
 
@@ -212,11 +213,14 @@ impl State {
             self.cx.events.push(Event::AllSilent);
             self.refresh.request_now(self.cx.now_us);
         }
+        self.review_status();
+        if std::mem::take(&mut self.cx.game.progress.asks_backend) {
+            self.refresh.request_now(self.cx.now_us);
+        }
         if self.refresh.poll(self.cx.now_us) {
             self.cx.game.refresh_wanted = true;
             self.cx.events.push(Event::RefreshDue);
         }
-        self.review_status();
     }
 
     fn review_attention(&mut self) {
@@ -320,6 +324,9 @@ impl State {
         }
         game.stated_limit = rate_limit;
         game.has_own_relays = session_key.is_some() || (has_own_relays && !token.is_empty());
+        if is_first && !game.has_own_relays {
+            game.rate = RateWindow::new();
+        }
         game.endpoints.replace(now_us, &endpoints, now_us + micros(self.cx.config.removed_grace));
         game.healthy = game.endpoints.healthy();
         if game.token != token {
@@ -418,9 +425,11 @@ impl State {
         self.close();
         self.resets += 1;
         let used = self.cx.game.endpoints.current.iter().filter(|relay| relay.packets_sent > 0);
-        if self.cx.game.stats.packets_sent > 0 {
-            self.last_relays = used.map(|relay| relay.addr).collect();
+        for relay in used.map(|relay| relay.addr) {
+            self.last_relays.retain(|&earlier| earlier != relay);
+            self.last_relays.insert(0, relay);
         }
+        self.last_relays.truncate(MAX_ENDPOINTS);
         self.start_afresh();
         self.refresh.stop();
         self.cx.events.clear();
@@ -428,7 +437,10 @@ impl State {
             self.cx.events.push(Event::StateChanged { state: ConnectionState::NoDetails, reason: None });
         }
         let remains = std::mem::replace(&mut self.transport, Chosen::new()).into_remains(&mut self.cx);
-        self.cx.game = Match::new();
+        let Match { rate, has_own_relays, .. } = std::mem::replace(&mut self.cx.game, Match::new());
+        if has_own_relays {
+            self.cx.game.rate = rate.into_last_second();
+        }
         if let Some(remains) = remains {
             self.leaving.push(&mut self.cx, remains);
         }

@@ -60,6 +60,8 @@ pub enum Reason {
     OtherVersion,
     /// Nothing was sent for so long that the relays have closed the path. The game's next packet opens it again.
     PathIdle,
+    /// The gateway says that the match is over, or that the player has lost the seat. Ask the backend to play again.
+    SeatEnded,
 }
 
 /// All that a game needs for its connection screen and its network overlay.
@@ -94,6 +96,8 @@ pub(super) struct Progress {
     pub reason: Option<Reason>,
     pub token_at_us: u64,
     pub over_rate_until_us: u64,
+    /// The match has ended for this player, and only a refresh can say what comes next.
+    pub asks_backend: bool,
 }
 
 impl Context {
@@ -117,6 +121,8 @@ impl Context {
             _ => Some(Reason::NoLongerAnswered),
         });
         if (state, reason) != (progress.state, progress.reason) {
+            let is_end = matches!(reason, Some(Reason::SeatEnded | Reason::Closed(CloseReason::TimedOut)));
+            progress.asks_backend |= is_end && reason != progress.reason;
             (progress.state, progress.reason) = (state, reason);
             self.events.push(Event::StateChanged { state, reason });
         }
@@ -151,6 +157,7 @@ impl fmt::Display for Reason {
             Self::ServerSilent => "the gateway answers, but the game server does not",
             Self::OtherVersion => "the gateway speaks another version of the native protocol",
             Self::PathIdle => "nothing was sent for so long that the relays have closed the path",
+            Self::SeatEnded => "the match is over, or the player has lost the seat",
         })
     }
 }

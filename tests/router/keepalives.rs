@@ -6,7 +6,7 @@ use super::world::{Loop, World};
 use super::*;
 
 const KEEPALIVE: &[u8] = b"\x0d\0\0\0relaykit";
-const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
+const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye\x01";
 
 /// The payloads that the router sends in that time, each with its second.
 fn own_packets(router: &Router, seconds: Range<u64>) -> Vec<(u64, Vec<u8>)> {

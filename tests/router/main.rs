@@ -41,7 +41,7 @@ fn on_our_gateway() -> Router {
     let router = router_with(|_| {});
     router.reset().unwrap();
     router.update(0, our_details()).unwrap();
-    router.incoming(0, relay(0), &mut b"\x0d\0\0\0relayask\x01\0\0\0\0\0\0".to_vec()).unwrap();
+    router.incoming(0, relay(0), &mut b"\x0d\0\0\0relayask\x01\0\0\x10\0\0\0\0\0".to_vec()).unwrap();
     router
 }
 

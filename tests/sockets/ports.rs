@@ -63,7 +63,9 @@ impl Player {
                     self.relay.send_to(&datagram[TOKEN.len()..], from).unwrap();
                 }
                 (datagram, from) if datagram.starts_with(QUESTION) => {
-                    self.relay.send_to(&[&datagram[TOKEN.len()..], &[0; 6]].concat(), from).unwrap();
+                    self.relay
+                        .send_to(&[&datagram[TOKEN.len()..], &[0, 0, 16, 0, 0, 0, 0, 0]].concat(), from)
+                        .unwrap();
                 }
                 _ => {}
             }

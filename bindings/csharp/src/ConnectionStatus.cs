@@ -34,6 +34,7 @@ namespace Relaykit
         ServerSilent = (int)Native.RELAYKIT_REASON_SERVER_SILENT,
         OtherVersion = (int)Native.RELAYKIT_REASON_OTHER_VERSION,
         PathIdle = (int)Native.RELAYKIT_REASON_PATH_IDLE,
+        SeatEnded = (int)Native.RELAYKIT_REASON_SEAT_ENDED,
     }
 
     /// <summary>All that a connection screen and a network overlay need.</summary>

@@ -177,7 +177,7 @@ namespace Relaykit
         /// <summary>Gives all relays a fresh chance, and makes a refresh due.</summary>
         public void NetworkChanged() => Check(relaykit_router_network_changed(this, NowMicroseconds));
 
-        /// <summary>Leaves the match. With your own socket, drain PollTransmit once more for the goodbye.</summary>
+        /// <summary>Leaves the match. With your own socket, go on draining PollTransmit for the goodbye.</summary>
         /// <remarks>Close and Dispose free the router instead.</remarks>
         public void CloseConnection() => Check(relaykit_router_close(this, NowMicroseconds));
 

@@ -158,6 +158,9 @@ impl Relaykit {
     /// Nothing was sent for so long that the relays have closed the path. Your next packet opens it again.
     #[constant]
     const REASON_PATH_IDLE: i32 = 112;
+    /// The match is over, or the player has lost the seat.
+    #[constant]
+    const REASON_SEAT_ENDED: i32 = 113;
 
     /// Fetch fresh details from your backend, and call `refresh()`. It repeats until you do.
     #[signal]
@@ -354,6 +357,7 @@ fn reason_code(reason: Option<Reason>) -> i32 {
         Some(Reason::ServerSilent) => Relaykit::REASON_SERVER_SILENT,
         Some(Reason::OtherVersion) => Relaykit::REASON_OTHER_VERSION,
         Some(Reason::PathIdle) => Relaykit::REASON_PATH_IDLE,
+        Some(Reason::SeatEnded) => Relaykit::REASON_SEAT_ENDED,
         _ => Relaykit::REASON_NONE,
     }
 }

@@ -21,7 +21,8 @@ static_assert(int(ERelaykitCloseReason::TimedOut) == RELAYKIT_CLOSE_TIMED_OUT &&
 static_assert(int(ERelaykitReason::NeverAnswered) == RELAYKIT_REASON_NEVER_ANSWERED &&
               int(ERelaykitReason::ServerSilent) == RELAYKIT_REASON_SERVER_SILENT &&
               int(ERelaykitReason::OtherVersion) == RELAYKIT_REASON_OTHER_VERSION &&
-              int(ERelaykitReason::PathIdle) == RELAYKIT_REASON_PATH_IDLE);
+              int(ERelaykitReason::PathIdle) == RELAYKIT_REASON_PATH_IDLE &&
+              int(ERelaykitReason::SeatEnded) == RELAYKIT_REASON_SEAT_ENDED);
 
 static void a_second_device_closes_a_native_session(URelaykitSubsystem& relay) {
     FILE* gateway = popen("\"$RELAYKIT_GATEWAY\" >native.json", "w");

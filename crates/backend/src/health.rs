@@ -1,5 +1,5 @@
-//! Which edges and egresses are up, by their /readyz, and so which servers get no newcomers. Each backend checks for
-//! itself, and what it has found outlives reloads.
+//! Which edges and egresses are up, by their /readyz and by the egresses' answers, and so which servers get no newcomers.
+//! Each backend checks for itself, and what it has found outlives reloads.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::SocketAddr;
@@ -15,7 +15,8 @@ use reqwest::{Client, StatusCode};
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use crate::config::{Config, Edge, Location};
+use crate::config::{Config, Edge, Location, Server};
+use crate::egresses::{Heard, Route};
 use crate::queue::Closed;
 use crate::web;
 
@@ -23,12 +24,18 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BODY: usize = 4096;
 /// One lost check moves nobody.
 pub const DOWN_AFTER: u8 = 2;
+/// An egress with no check is down after this long a silence, and so is a server that refuses packets for this long.
+pub const SILENCE: Duration = Duration::from_secs(3);
+/// The longest from a death until a survey has seen it.
+const DETECTION: Duration = Duration::from_secs(5);
+/// How long a session outlasts a silence, until an egress has said.
+const DEFAULT_RESUME: Duration = Duration::from_secs(40);
 
 pub struct Health {
     pub names: Arc<Names>,
     client: Client,
     checks: RwLock<HashMap<Host, Check>>,
-    left_out: RwLock<LeftOut>,
+    left_out: RwLock<Arc<LeftOut>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,39 +44,45 @@ struct Check {
     verdict: Option<Closed>,
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Default)]
 pub struct LeftOut {
-    /// By location and egress.
-    pub routes: BTreeMap<(String, EgressId), Fault>,
+    pub routes: BTreeMap<Route, Fault>,
+    /// Those that their egress can't reach.
+    servers: BTreeMap<(Route, SocketAddr), Closed>,
     /// Every route failed its checks. It may be the checks that are broken, so none is left out.
     pub is_blind: bool,
+    /// Since when each route has been down.
+    down_since: BTreeMap<Route, Duration>,
+}
+
+impl LeftOut {
+    pub fn fault(&self, route: &Route, server: SocketAddr) -> Option<Fault> {
+        let own = self.servers.get(&(route.clone(), server)).copied().map(Fault::Server);
+        own.into_iter().chain(self.routes.get(route).copied()).max_by_key(|fault| fault.closed())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Egress(Closed),
     Edges(Closed),
+    Server(Closed),
 }
 
 impl Fault {
-    pub const ALL: [Self; 4] = [
-        Self::Egress(Closed::Draining),
-        Self::Egress(Closed::Down),
-        Self::Edges(Closed::Draining),
-        Self::Edges(Closed::Down),
-    ];
+    pub const NAMES: [&str; 5] =
+        ["egress_draining", "egress_down", "edges_draining", "edges_down", "server_unreachable"];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Egress(Closed::Draining) => "egress_draining",
-            Self::Egress(Closed::Down) => "egress_down",
-            Self::Edges(Closed::Draining) => "edges_draining",
-            Self::Edges(Closed::Down) => "edges_down",
-        }
+        Self::NAMES[match self {
+            Self::Egress(closed) => usize::from(closed > Closed::Draining),
+            Self::Edges(closed) => 2 + usize::from(closed > Closed::Draining),
+            Self::Server(_) => 4,
+        }]
     }
 
     pub fn closed(self) -> Closed {
-        let (Self::Egress(closed) | Self::Edges(closed)) = self;
+        let (Self::Egress(closed) | Self::Edges(closed) | Self::Server(closed)) = self;
         closed
     }
 }
@@ -89,21 +102,34 @@ impl Health {
         }
     }
 
+    /// The location's edges that are up, but for one at this address. If none is, it may be the checks that are broken.
+    pub fn best_edges(&self, location: &Location, but: Option<SocketAddr>) -> Vec<SocketAddr> {
+        let all = location.edges.iter().map(|edge| edge.get_ref());
+        let all = all.filter_map(|edge| Some((self.names.get(&edge.address)?, self.edge(edge).is_none())));
+        let all = Vec::from_iter(all.filter(|&(address, _)| Some(address) != but));
+        let has_one_up = all.iter().any(|&(_, is_up)| is_up);
+        all.into_iter().filter(|&(_, is_up)| is_up || !has_one_up).map(|(address, _)| address).collect()
+    }
+
+    pub fn left_out(&self) -> Arc<LeftOut> {
+        Arc::clone(&self.left_out.read())
+    }
+
     pub fn route(&self, location: &str, egress: EgressId) -> Option<Fault> {
         self.left_out.read().routes.get(&(location.to_owned(), egress)).copied()
     }
 
     /// Checks them all at once.
-    pub async fn check(&self, config: &Config) -> LeftOut {
+    pub async fn check(&self, config: &Config) {
         let hosts: HashSet<_> = config.locations().flat_map(Location::health_checks).collect();
         let check = |host: &Host| {
             let (host, answer) = (host.clone(), ask(self.client.clone(), self.names.get(host)));
             async move { (host, answer.await) }
         };
-        self.note(config, hosts.into_iter().map(check).collect::<JoinSet<_>>().join_all().await)
+        self.note(hosts.into_iter().map(check).collect::<JoinSet<_>>().join_all().await);
     }
 
-    pub fn note(&self, config: &Config, answers: Vec<(Host, Result<Option<Closed>>)>) -> LeftOut {
+    pub fn note(&self, answers: Vec<(Host, Result<Option<Closed>>)>) {
         let mut checks = HashMap::new();
         for (health, answer) in answers {
             let before = self.checks.read().get(&health).copied().unwrap_or_default();
@@ -119,32 +145,78 @@ impl Health {
             checks.insert(health, Check { failures, verdict });
         }
         *self.checks.write() = checks;
-        let after = self.survey(config);
-        log_changes(&std::mem::replace(&mut *self.left_out.write(), after.clone()), &after);
-        after
     }
 
     fn verdict(&self, health: &Host) -> Option<Closed> {
         self.checks.read().get(health)?.verdict
     }
 
-    fn survey(&self, config: &Config) -> LeftOut {
-        let (mut routes, mut count) = (BTreeMap::new(), 0);
+    /// Judges every route and server anew, by the checks and by what the egresses have said.
+    pub fn survey(&self, now: Duration, config: &Config, heard: &BTreeMap<Route, Heard>) -> Arc<LeftOut> {
+        let (before, mut after, mut count) = (self.left_out(), LeftOut::default(), 0);
         for location in config.locations() {
-            let edges = location.edges.iter().map(|edge| self.edge(edge.get_ref())).min().flatten();
             for id in location.egresses_in_use() {
-                let egress =
-                    location.egresses.iter().map(|egress| egress.get_ref()).find(|egress| egress.id == id);
-                let egress = egress.and_then(|egress| self.verdict(&egress.health));
-                // Edges fail their own check when their egress is down, so that comes first.
-                let fault = if egress >= edges { egress.map(Fault::Egress) } else { edges.map(Fault::Edges) };
-                routes.extend(fault.map(|fault| ((location.name.0.clone(), id), fault)));
+                let route = (location.name.0.clone(), id);
+                let heard = heard.get(&route);
+                let resume = heard.map_or(DEFAULT_RESUME, |heard| heard.resume);
+                let outages = heard.filter(|heard| now < heard.at + SILENCE).map(|heard| &heard.outages);
+                for (&server, &length) in outages.into_iter().flatten() {
+                    let closed = if length >= SILENCE { down_for(length, resume) } else { Closed::Draining };
+                    after.servers.insert((route.clone(), server), closed);
+                }
+                if let Some(mut fault) = self.route_fault(now, location, id, heard) {
+                    let (Fault::Egress(closed) | Fault::Edges(closed) | Fault::Server(closed)) = &mut fault;
+                    if *closed == Closed::Down {
+                        let since = before.down_since.get(&route).copied().unwrap_or(now);
+                        after.down_since.insert(route.clone(), since);
+                        *closed = down_for(now - since, resume);
+                    }
+                    after.routes.insert(route, fault);
+                }
                 count += 1;
             }
         }
-        let is_blind = count > 0 && routes.len() == count;
-        LeftOut { routes: if is_blind { BTreeMap::new() } else { routes }, is_blind }
+        after.is_blind = count > 0 && after.routes.len() == count;
+        if after.is_blind {
+            after.routes.clear();
+        }
+        // With no other server to go to, a player is better off trying.
+        let has_open_server = |location: &Location| {
+            let fault = |it: &Server| after.fault(&(location.name.0.clone(), it.egress), it.address.0);
+            location.agones.is_some() || location.servers().any(|it| it.seats.0 > 0 && fault(it).is_none())
+        };
+        if !config.locations().any(has_open_server) {
+            after.servers.clear();
+        }
+        log_changes(&before, &after);
+        *self.left_out.write() = Arc::new(after);
+        self.left_out()
     }
+
+    fn route_fault(
+        &self,
+        now: Duration,
+        location: &Location,
+        id: EgressId,
+        heard: Option<&Heard>,
+    ) -> Option<Fault> {
+        let edges = location.edges.iter().map(|edge| self.edge(edge.get_ref())).min().flatten();
+        let egress = match location.egresses.iter().find(|egress| egress.get_ref().id == id) {
+            Some(egress) => self.verdict(&egress.get_ref().health),
+            None if edges == Some(Closed::Down) => None,
+            // One that has never answered may only be out of the backend's reach.
+            None => heard.and_then(|heard| match now >= heard.at + SILENCE {
+                true => Some(Closed::Down),
+                false => heard.is_draining.then_some(Closed::Draining),
+            }),
+        };
+        // Edges fail their own check when their egress is down, so that comes first.
+        if egress >= edges { egress.map(Fault::Egress) } else { edges.map(Fault::Edges) }
+    }
+}
+
+fn down_for(length: Duration, resume: Duration) -> Closed {
+    if length + DETECTION >= resume { Closed::Lost } else { Closed::Down }
 }
 
 fn log_changes(before: &LeftOut, after: &LeftOut) {
@@ -152,12 +224,15 @@ fn log_changes(before: &LeftOut, after: &LeftOut) {
         return warn!("health checks rule out every server, so all are used; mend the relays or the checks");
     }
     for (route @ (location, egress), fault) in &after.routes {
-        if before.routes.get(route) != Some(fault) {
+        if before.routes.get(route).map(|fault| fault.name()) != Some(fault.name()) {
             warn!(location, egress, reason = fault.name(), "these servers get no newcomers");
         }
     }
     for (location, egress) in before.routes.keys().filter(|route| !after.routes.contains_key(route)) {
         info!(location, egress, "these servers get newcomers again");
+    }
+    for ((location, _), server) in after.servers.keys().filter(|it| !before.servers.contains_key(it)) {
+        warn!(location, %server, "its egress can't reach this server, so it gets no newcomers for a while");
     }
 }
 

@@ -3,7 +3,8 @@
 //!
 //! `http` turns requests into steps of the `queue`, which holds all shared state. A `provider` says where matches run
 //! and issues their connection details, and a ticket lets a player fetch those again without the queue. `upkeep`
-//! runs the placements, and closes the servers that `health` finds out of reach.
+//! runs the placements, and closes the servers that `health` finds out of reach. `egresses` brings the queue's orders to
+//! the relays.
 
 pub mod provider;
 pub mod queue;
@@ -11,6 +12,7 @@ pub mod queue;
 mod auth;
 mod bans;
 mod config;
+mod egresses;
 mod health;
 mod history;
 mod http;
@@ -42,6 +44,7 @@ struct Backend {
     queue: queue::Queue,
     clock: Clock,
     health: Arc<health::Health>,
+    egresses: Mutex<egresses::Egresses>,
     pacer: Arc<provider::Pacer>,
     history: history::History,
     bans: bans::Bans,

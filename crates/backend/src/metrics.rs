@@ -24,6 +24,7 @@ pub struct Metrics {
     seats: IntGauge,
     rate: Gauge,
     pub edges_down: IntGauge,
+    pub egresses_silent: IntGauge,
     pub left_out: IntGaugeVec,
     pub all_ruled_out: IntGauge,
     pub queue_losses: IntCounter,
@@ -63,7 +64,7 @@ impl Metrics {
         let counter = |name, help| register(&registry, IntCounter::with_opts(opts(name, help)));
         let left_out = opts("left_out", "Servers, or locations on Agones, that newcomers are kept from.");
         let left_out = register(&registry, IntGaugeVec::new(left_out, &["reason"]));
-        Fault::ALL.iter().for_each(|fault| drop(left_out.with_label_values(&[fault.name()])));
+        Fault::NAMES.iter().for_each(|name| drop(left_out.with_label_values(&[name])));
         let offset =
             opts("clock_offset_seconds", "How far this machine's clock is ahead of Redis's, from 3 s.");
         Self {
@@ -78,6 +79,7 @@ impl Metrics {
             seats: gauge("seats", "Seats on the listed servers."),
             rate: register(&registry, Gauge::with_opts(rate)),
             edges_down: gauge("edges_down", "Edges that fail their health check."),
+            egresses_silent: gauge("egresses_silent", "Egresses that don't answer through their edges."),
             left_out,
             all_ruled_out: gauge(
                 "all_ruled_out",

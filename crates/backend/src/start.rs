@@ -125,6 +125,7 @@ async fn start(
         settings: ArcSwap::from_pointee(settings),
         clock: Clock::start(),
         health,
+        egresses: Default::default(),
         pacer,
         history: Default::default(),
         bans: Default::default(),
@@ -137,6 +138,7 @@ async fn start(
     ticker.tick().await;
     tokio::spawn(ticker.run());
     upkeep::watch::spawn(&backend);
+    crate::egresses::spawn(&backend).await?;
     tokio::spawn(http::serve(Arc::clone(&backend), listener, stopped));
     Ok((backend, listen))
 }

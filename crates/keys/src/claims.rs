@@ -1,7 +1,7 @@
 //! What sealed things say once they are open, and why one may fail to.
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 
 use relaykit_common::clock::Now;
@@ -13,6 +13,9 @@ pub const MOST_PACKETS_PER_SECOND: u32 = 8_000;
 /// The edge's own note on a packet, which comes back on the replies. It keeps a reply from working at another edge.
 pub type EdgeId = [u8; 4];
 pub type EgressId = u16;
+
+/// The server in the token of a backend's own requests.
+pub(crate) const BACKEND: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
@@ -54,10 +57,30 @@ pub struct SessionId {
     pub mode: Mode,
     /// Of the player alone, for limits that span a player's sessions.
     pub player: PlayerHash,
+    /// Its second half names the seat, if a backend has given one.
     pub rest: [u8; 6],
 }
 
+/// Tells a seat from the player's others, in either mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SeatMark {
+    pub player: PlayerHash,
+    pub mark: [u8; 3],
+}
+
 impl SessionId {
+    pub fn seat(&self) -> SeatMark {
+        let [_, _, _, mark @ ..] = self.rest;
+        SeatMark { player: self.player, mark }
+    }
+
+    /// The same for all of a player's seats on one server.
+    #[inline]
+    pub fn without_seat(self) -> Self {
+        let [a, b, c, ..] = self.rest;
+        Self { rest: [a, b, c, 0, 0, 0], ..self }
+    }
+
     /// The hash alone.
     pub fn bytes(&self) -> [u8; 14] {
         let mut bytes = [0; 14];
@@ -78,6 +101,11 @@ pub struct Claims {
 }
 
 impl Claims {
+    #[inline]
+    pub fn is_backends(&self) -> bool {
+        self.server.port() == BACKEND.port()
+    }
+
     /// For how many whole seconds the token has been refused, if it is.
     pub fn expired_for(&self, now: Now) -> Option<u64> {
         now.unix.as_secs().checked_sub(self.expiry.into())

@@ -39,6 +39,7 @@ pub(crate) struct Private {
     pub signing: wire::Key,
     pub session: hmac::Key,
     pub ticket: LessSafeKey,
+    pub orders: LessSafeKey,
 }
 
 fn cipher(bytes: [u8; SECRET_LEN]) -> LessSafeKey {
@@ -63,7 +64,8 @@ impl Key {
             .put(&expand("link down"));
         let session = hmac::Key::new(hmac::HMAC_SHA256, &expand("session key"));
         let signing = wire::Key(Reader(&expand("token signature")).take());
-        let private = Some(Private { signing, session, ticket: cipher(expand("ticket")) });
+        let [ticket, orders] = ["ticket", "orders"].map(|label| cipher(expand(label)));
+        let private = Some(Private { signing, session, ticket, orders });
         Self { private, ..Self::of_edge(edge_part) }
     }
 

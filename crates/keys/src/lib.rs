@@ -1,11 +1,12 @@
-//! The key file, and what it seals: players' tokens, the backend's tickets, and the link between edges and egresses.
+//! The key file, and what it seals: players' tokens, the backend's tickets and orders, and the link between edges and egresses.
 //! docs/gateway-protocol.md specifies the formats. This crate promises no stable API.
 
 mod claims;
 pub mod fields;
+pub mod orders;
 
 pub use claims::{
-    Claims, EdgeId, EgressId, Flow, MOST_PACKETS_PER_SECOND, Mode, PlayerHash, Refusal, SessionId,
+    Claims, EdgeId, EgressId, Flow, MOST_PACKETS_PER_SECOND, Mode, PlayerHash, Refusal, SeatMark, SessionId,
 };
 
 #[cfg(feature = "cipher")]

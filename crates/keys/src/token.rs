@@ -10,7 +10,7 @@ use ring::aead::{Aad, NONCE_LEN, Nonce};
 use ring::digest::{Context, SHA256};
 use ring::hmac;
 
-use crate::claims::{Claims, EgressId, Mode, PlayerHash, Refusal, SessionId};
+use crate::claims::{Claims, EgressId, Mode, PlayerHash, Refusal, SeatMark, SessionId};
 use crate::fields::{ADDR_LEN, Reader, Writer};
 use crate::file::{Keys, Private, random};
 
@@ -24,6 +24,12 @@ const CLAIMS_LEN: usize = 39;
 impl PlayerHash {
     pub fn of(player: &str) -> Self {
         Self(hash(&[b"relaykit v1 player", player.as_bytes()]))
+    }
+}
+
+impl SeatMark {
+    pub fn of(player: &str, seat_id: &str) -> Self {
+        Self { player: PlayerHash::of(player), mark: hash(&[b"relaykit v1 seat", seat_id.as_bytes()]) }
     }
 }
 
@@ -67,6 +73,12 @@ impl Claims {
 
     pub fn new(mode: Mode, player: &str, server: SocketAddr, egress: EgressId, expiry: u32) -> Self {
         Self { session: SessionId::new(player, server, mode), expiry, egress, server }
+    }
+
+    /// Makes it a token that ends with this seat.
+    pub fn in_seat(mut self, seat: SeatMark) -> Self {
+        self.session.rest[3..].copy_from_slice(&seat.mark);
+        self
     }
 
     /// The same claims give the same token, so a nonce is never used for two texts. An edge's keys leave it unsigned.

@@ -20,7 +20,7 @@ pub const JOIN_US: u64 = 2_000_000;
 pub const LARGE_LIFETIME_US: u64 = 1_500_000;
 /// The least round trip is that of the last one or two periods of this length, so that a new route is learned.
 pub const LEAST_ROUND_TRIP_US: u64 = 30_000_000;
-/// A goodbye waits this long at most for the game's last packets: to leave the client, and to reach the egress. Spec.
+/// A goodbye waits this long for the game's last packets: at least at the client, and at most at the egress. Spec.
 pub const GOODBYE_US: u64 = 250_000;
 
 // Pacing a backlog.
@@ -76,8 +76,8 @@ pub const INPUT_LIFETIME_US: u64 = 1_000_000;
 pub const RECENT_INPUT_US: u64 = 500_000;
 /// The inputs of a burst are given up only when nothing has arrived for this long. Spec.
 pub const BULK_LIFETIME_US: u64 = DISCONNECT_US;
-/// A goodbye waits this long at most for a burst, which takes a little over a second at an edge's default cap. Spec.
-pub const BULK_GOODBYE_US: u64 = 2_000_000;
+/// The client's goodbye waits for its last packets until nothing has come for the first time, and for the second at most. Spec.
+pub const LEAVING_US: (u64, u64) = (1_000_000, 10_000_000);
 /// While the game is not reading, the client sends one probe this often. Each pong takes room in the game's socket.
 pub const PAUSED_PROBE_INTERVAL_US: u64 = 2_000_000;
 /// Between two size probes. It doubles with each that gets no answer, up to 32 s.

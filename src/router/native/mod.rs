@@ -313,6 +313,7 @@ impl Transport for Native {
         let is_closed = lead.is_closed() || lead.is_leaving();
         let told = lead.finding(cx.now_us).filter(|_| !is_closed).and_then(|finding| match finding {
             Finding::TokenExpired => Some(Reason::TokenExpired),
+            Finding::SeatEnded => Some(Reason::SeatEnded),
             Finding::Full => Some(Reason::GatewayFull),
             Finding::Draining => Some(Reason::GatewayDraining),
             Finding::ServerForbidden => Some(Reason::ServerForbidden),
@@ -385,13 +386,10 @@ impl Transport for Native {
 fn heed(cx: &mut Context, told: RateLimit) {
     let limit = if let RateLimit::PerSecond { limit, .. } = told { limit.into() } else { 0 };
     cx.game.told_limit = Some(limit);
-    let is_news = cx.choose_rate_limit();
+    cx.choose_rate_limit();
     match told {
         RateLimit::Saved(packets) => cx.game.rate.cap_savings(cx.now_us, packets),
-        RateLimit::PerSecond { waiting, since_us, interval_us, .. } if is_news => {
-            cx.game.rate.book(since_us, waiting, interval_us);
-        }
-        RateLimit::PerSecond { .. } => {}
+        RateLimit::PerSecond { paced, interval_us, .. } => cx.game.rate.book(cx.now_us, paced, interval_us),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The library's own packets: keepalives, probes and the goodbye. The first two never eat into the game's part of the
+//! The library's own packets: keepalives and probes. They never eat into the game's part of the
 //! rate limit.
 
 use super::health::REPLY_TIMEOUT_US;
@@ -13,8 +13,6 @@ use crate::router::packet::Route;
 /// Relaykit's gateway keeps this from the game server. GameLift passes it on, so it is what common network libraries
 /// ignore without a word: docs/integration.md lists them.
 pub const KEEPALIVE: &[u8] = b"\x0d\0\0\0relaykit";
-/// Only relaykit's gateway gets this. It follows the game's last packet, and stops the server's packets there.
-pub const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
 
 /// Between two keepalives that reach a server which did not ask for them. GameLift closes a path after 30 s, so one may
 /// be lost.

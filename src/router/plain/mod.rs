@@ -19,7 +19,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::policy::EndpointSet;
 use crate::{Addr, Reason};
 use health::Health;
-use keepalive::{GOODBYE, KEEPALIVE, Keepalives};
+use keepalive::{KEEPALIVE, Keepalives};
 use question::Question;
 use routing::{choose, route};
 
@@ -35,7 +35,7 @@ const FULL: Error = Error::fixed(&(
 
 /// What a new match must know of the router's last one.
 pub(super) struct Last<'a> {
-    /// It sent by these.
+    /// It sent by these, or a match before it did.
     pub relays: &'a [Addr],
     pub is_leaving: bool,
 }
@@ -63,8 +63,11 @@ impl Plain {
     pub fn new(cx: &Context, number: u8, last: Last) -> Self {
         let is_shared = |relay: &Addr| cx.polls_transmit && cx.game.endpoints.index_of(relay).is_some();
         let stale = last.relays.iter().copied().filter(is_shared).collect();
-        let question =
-            if cx.game.has_own_relays { Question::new(number, stale) } else { Question::default() };
+        let question = if cx.game.has_own_relays {
+            Question::new(number, stale, cx.polls_transmit && !last.relays.is_empty())
+        } else {
+            Question::default()
+        };
         let backlog = (last.is_leaving || question.due_us(false) == 0).then(Backlog::with_room);
         Self { question, backlog, has_played: !last.relays.is_empty(), ..Self::default() }
     }
@@ -73,9 +76,9 @@ impl Plain {
     pub fn into_backlog(self, cx: &mut Context) -> Option<Backlog> {
         let mut backlog = self.backlog.unwrap_or_default();
         if self.owes_goodbye && cx.polls_transmit {
-            let index = self.in_use.unwrap_or(0);
-            let route = route(cx, index, cx.game.token.len() + GOODBYE.len());
-            backlog.push(route, &cx.game.token, [GOODBYE].into_iter());
+            let (index, goodbye) = (self.in_use.unwrap_or(0), self.question.goodbye());
+            let route = route(cx, index, cx.game.token.len() + goodbye.len());
+            backlog.push(route, &cx.game.token, [&goodbye[..]].into_iter());
         }
         (backlog.len() > 0).then_some(backlog)
     }
@@ -192,7 +195,9 @@ impl Transport for Plain {
             let limits = self.question.read_answer(addr(), datagram)?;
             cx.game.told_limit = Some(limits.packets_per_second);
             cx.game.edge_bytes_per_second = limits.edge_bytes_per_second;
-            cx.choose_rate_limit();
+            let excess = cx.choose_rate_limit();
+            (0..excess).for_each(|_| cx.count_excess());
+            cx.game.rate.cap_savings(cx.now_us, limits.saved_packets.into());
             return None;
         }
         let is_too_early = self.has_played && !self.has_heard && cx.game.stats.packets_sent == 0;
@@ -240,7 +245,7 @@ impl Transport for Plain {
             }
         }
         if self.owes_goodbye {
-            let length = keepalive::write(cx, GOODBYE, datagram)?;
+            let length = keepalive::write(cx, &self.question.goodbye(), datagram)?;
             self.owes_goodbye = false;
             return Ok(Some(self.send_own(cx, None, length)));
         }

@@ -6,6 +6,8 @@ use crate::router::NEVER;
 
 /// The match's number follows. The answer is the same bytes, and then the limits.
 const QUESTION: [u8; 12] = *b"\x0d\0\0\0relayask";
+/// It follows the game's last packet, and stops the server's packets at the gateway.
+const GOODBYE: [u8; 12] = *b"\x0d\0\0\0relaybye";
 /// Questions are repeated so often and no more, since a relay that passes packets and no answer will never give one.
 const ROUNDS: u8 = 8;
 /// Between two rounds: while a relay's packets are being dropped, and while only the limits are wanted.
@@ -14,6 +16,8 @@ const INTERVAL_US: (u64, u64) = (125_000, 1_000_000);
 pub struct Limits {
     /// 0 is the default.
     pub packets_per_second: u32,
+    /// What the player has left under the default.
+    pub saved_packets: u16,
     /// 0 where there is no edge.
     pub edge_bytes_per_second: u32,
 }
@@ -28,17 +32,34 @@ pub struct Question {
     rounds_left: u8,
     asked_us: Option<u64>,
     has_answer: bool,
+    /// It goes ahead of the game's first packet, so that the last match's goodbye can't end this one.
+    goes_first: bool,
 }
 
 impl Question {
-    pub fn new(number: u8, stale: Vec<Addr>) -> Self {
+    pub fn new(number: u8, stale: Vec<Addr>, goes_first: bool) -> Self {
         let mut bytes = [number; QUESTION.len() + 1];
         bytes[..QUESTION.len()].copy_from_slice(&QUESTION);
-        Self { bytes, unasked: stale.len(), stale, rounds_left: ROUNDS, asked_us: None, has_answer: false }
+        Self {
+            bytes,
+            unasked: stale.len(),
+            stale,
+            rounds_left: ROUNDS,
+            asked_us: None,
+            has_answer: false,
+            goes_first,
+        }
     }
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// The same number ends the match, so that a late goodbye does not end the next.
+    pub fn goodbye(&self) -> [u8; QUESTION.len() + 1] {
+        let mut bytes = self.bytes;
+        bytes[..GOODBYE.len()].copy_from_slice(&GOODBYE);
+        bytes
     }
 
     pub fn keep_relays(&mut self, endpoints: &[Addr]) {
@@ -50,7 +71,7 @@ impl Question {
     pub fn due_us(&self, has_begun: bool) -> u64 {
         match self {
             Self { unasked: 1.., .. } => 0,
-            Self { has_answer: false, rounds_left: 1.., .. } if has_begun => {
+            Self { has_answer: false, rounds_left: 1.., .. } if has_begun || self.goes_first => {
                 self.asked_us.map_or(0, |asked_us| asked_us + INTERVAL_US.1)
             }
             _ => NEVER,
@@ -69,19 +90,20 @@ impl Question {
     /// An earlier match's answer is one too.
     #[inline(always)]
     pub fn is_answer(datagram: &[u8]) -> bool {
-        datagram.len() == QUESTION.len() + 7 && datagram.starts_with(&QUESTION)
+        datagram.len() == QUESTION.len() + 9 && datagram.starts_with(&QUESTION)
     }
 
     #[cold]
     pub fn read_answer(&mut self, relay: Addr, datagram: &[u8]) -> Option<Limits> {
-        let [a, b, bytes @ ..]: [u8; 6] = datagram.strip_prefix(&self.bytes)?.try_into().ok()?;
+        let [a, b, c, d, bytes @ ..]: [u8; 8] = datagram.strip_prefix(&self.bytes)?.try_into().ok()?;
         if let Some(index) = self.stale.iter().position(|&stale| stale == relay) {
             self.stale.remove(index);
             self.unasked -= usize::from(index < self.unasked);
         }
         self.has_answer = true;
         let packets_per_second = u16::from_be_bytes([a, b]).into();
-        Some(Limits { packets_per_second, edge_bytes_per_second: u32::from_be_bytes(bytes) })
+        let saved_packets = u16::from_be_bytes([c, d]);
+        Some(Limits { packets_per_second, saved_packets, edge_bytes_per_second: u32::from_be_bytes(bytes) })
     }
 
     /// Whether a packet from this relay is the last match's. The answer may also be lost, so the relay is asked again.

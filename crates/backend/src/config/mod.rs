@@ -248,6 +248,14 @@ impl Config {
         self.locations.iter().map(Spanned::get_ref)
     }
 
+    /// The egresses behind which a player can have a seat, even on a server that takes no more.
+    pub fn routes(&self) -> impl Iterator<Item = crate::egresses::Route> {
+        self.locations().flat_map(|location| {
+            let all = location.servers().map(|server| server.egress).chain(location.egresses_in_use());
+            std::collections::BTreeSet::from_iter(all).into_iter().map(|id| (location.name.0.clone(), id))
+        })
+    }
+
     /// Puts back the values that only a restart can change, and names those that differed.
     pub fn keep_until_restart(&mut self, running: &Self) -> Vec<&'static str> {
         let differed = [

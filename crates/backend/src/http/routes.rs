@@ -8,8 +8,8 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use relaykit_keys::Mode;
 use relaykit_keys::ticket::{self, Fault};
+use relaykit_keys::{Mode, SeatMark};
 use serde::Serialize;
 use tracing::info;
 
@@ -17,7 +17,7 @@ use super::bans;
 use super::refusal::Refusal;
 use super::request::{GameServer, Latencies, MAX_BODY, Player, Report};
 use crate::provider::{self, Failure};
-use crate::queue::{Kept, Reported, Seat, Standing};
+use crate::queue::{Closed, Kept, Reported, Seat, Standing};
 use crate::{Backend, Settings};
 
 pub fn router(backend: Arc<Backend>) -> Router {
@@ -79,7 +79,7 @@ async fn play(
         Standing::Waiting { position, retry_after_ms } => Ok(Answer::Waiting { position, retry_after_ms }),
         Standing::Placing { retry_after_ms } => Ok(Answer::Placing { retry_after_ms }),
         Standing::Failed(reason) => Ok(Answer::Failed { reason }),
-        Standing::Ready(seat) if settings.provider.is_down(&seat.session) => {
+        Standing::Ready(seat) if settings.provider.closed(&seat.session) >= Some(Closed::Down) => {
             Err(give_up_seat(&backend, &settings, &player).await)
         }
         Standing::Ready(seat) => ready(&backend, &settings, &player, seat).await,
@@ -116,6 +116,9 @@ async fn connection(
         Ok(Kept::Gone) => Err(Refusal::SeatGone),
         Ok(Kept::Banned) => Err(Refusal::Banned),
         Err(_) if backend.bans.holds(now, &player) => Err(Refusal::Banned),
+        Ok(Kept::Held) if settings.provider.closed(&seat.session) == Some(Closed::Lost) => {
+            Err(give_up_seat(&backend, &settings, &player).await)
+        }
         // While the queue is down, the ticket is proof enough.
         Ok(Kept::Held) | Err(_) => ready(&backend, &settings, &player, seat).await.map(Json),
     }
@@ -168,9 +171,9 @@ async fn ready(
 ) -> Result<Answer, Refusal> {
     let (now, is_native) = (backend.clock.now(), seat.is_native(&settings.rules));
     seat.native = Some(is_native);
-    let mode = if is_native { Mode::Native } else { Mode::Plain };
+    let token = (if is_native { Mode::Native } else { Mode::Plain }, SeatMark::of(player, &seat.id));
     let details =
-        provider::in_time(settings.provider.details(now, &settings.keys, &seat.session, player, mode)).await;
+        provider::in_time(settings.provider.details(now, &settings.keys, &seat.session, player, token)).await;
     match details.inspect_err(|error| backend.provider_failed("details", error)) {
         Ok(details) => {
             let expiry = backend.history.bounds(now.unix).1 + settings.config.queue.seat_seconds.seconds();

@@ -14,14 +14,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use relaykit_common::clock::Now;
-use relaykit_keys::{Keys, Mode};
+use relaykit_keys::{Keys, Mode, SeatMark};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::agones::Agones;
 pub use self::pacer::Pacer;
-pub(crate) use self::relays::Relays;
+pub(crate) use self::relays::{GameSession, Relays};
 pub(crate) use self::self_hosted::SelfHosted;
 pub use crate::config::Beacon;
+use crate::queue::Closed;
 
 /// It is built again on every reload. Each call is cancelled after [`CALL_LIMIT`].
 #[async_trait]
@@ -49,20 +50,20 @@ pub trait Provider: Send + Sync {
     }
 
     /// Whether a match that was placed on demand is known to be out of reach.
-    fn is_down(&self, _session: &str) -> bool {
-        false
+    fn closed(&self, _session: &str) -> Option<Closed> {
+        None
     }
 
     /// One entry of `PlayerConnectionDetails`, which goes to the player as it is. It is called for each `ready`
     /// answer and each refresh, concurrently. `session` is from [`Server`] or [`Progress::Fulfilled`].
-    /// `mode` is for our own gateway.
+    /// The mode and the seat's mark are for our own gateway.
     async fn details(
         &self,
         now: Now,
         keys: &Keys,
         session: &str,
         player: &str,
-        mode: Mode,
+        token: (Mode, SeatMark),
     ) -> Result<serde_json::Value, Error>;
 }
 

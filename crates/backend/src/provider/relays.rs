@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use relaykit_common::clock::Now;
 use relaykit_keys::details::Details;
-use relaykit_keys::{Claims, EgressId, Keys, Mode};
+use relaykit_keys::{Claims, EgressId, Keys, Mode, SeatMark};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ impl Relays {
         keys: &Keys,
         session: &str,
         player: &str,
-        mode: Mode,
+        (mode, seat): (Mode, SeatMark),
     ) -> Result<Value, Error> {
         let GameSession { location: name, server, egress } = GameSession::parse(session)?;
         let unavailable = |cause| Error::Unavailable(anyhow!("a player is seated in {name}, {cause}"));
@@ -75,22 +75,15 @@ impl Relays {
         }
         // Rounded up, so that a token lasts no less than was asked.
         let expiry = now.unix.as_secs() + 1 + u64::from(self.tokens.seconds.0);
-        let claims = Claims::new(mode, player, server, egress, expiry.try_into().unwrap_or(u32::MAX));
+        let claims =
+            Claims::new(mode, player, server, egress, expiry.try_into().unwrap_or(u32::MAX)).in_seat(seat);
         Ok(json!(Details::issue(keys, player, &claims, &endpoints, self.tokens.packets_per_second.0)))
     }
 
     /// Each player ranks the edges by a hash, so all backends agree, and an edge's death changes only its own place
     /// in a player's list.
     fn endpoints(&self, location: &config::Location, server: SocketAddr, player: &str) -> Vec<SocketAddr> {
-        let all = location.edges.iter().map(|edge| edge.get_ref());
-        let all =
-            all.filter_map(|edge| Some((self.health.names.get(&edge.address)?, self.health.edge(edge))));
-        let mut edges = Vec::from_iter(all.filter(|&(address, _)| address != server));
-        // If none is up, it may be the checks that are broken.
-        if edges.iter().any(|(_, closed)| closed.is_none()) {
-            edges.retain(|(_, closed)| closed.is_none());
-        }
-        let mut edges = Vec::from_iter(edges.into_iter().map(|(address, _)| address));
+        let mut edges = self.health.best_edges(location, Some(server));
         edges.sort_by_cached_key(|edge| {
             digest(&SHA256, format!("{edge} {player}").as_bytes()).as_ref().to_vec()
         });
@@ -125,7 +118,7 @@ mod tests {
         };
         let fail = |edges: u8| {
             let failure = |n| (format!("127.0.0.{n}:2").parse().unwrap(), Err(anyhow!("no answer")));
-            provider.health.note(&config, (1..=edges).map(failure).collect());
+            provider.health.note((1..=edges).map(failure).collect());
             provider.locations["a"]
                 .edges
                 .iter()

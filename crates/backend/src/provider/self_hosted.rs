@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 use relaykit_common::clock::Now;
-use relaykit_keys::{Keys, Mode};
+use relaykit_keys::{Keys, Mode, SeatMark};
 use serde_json::Value;
 
 use super::relays::{GameSession, Relays};
@@ -44,8 +44,8 @@ impl Provider for SelfHosted {
         keys: &Keys,
         session: &str,
         player: &str,
-        mode: Mode,
+        token: (Mode, SeatMark),
     ) -> Result<Value, Error> {
-        self.0.details(now, keys, session, player, mode)
+        self.0.details(now, keys, session, player, token)
     }
 }

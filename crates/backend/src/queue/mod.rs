@@ -165,6 +165,8 @@ pub enum Closed {
     Draining,
     /// Its players may ask for another seat.
     Down,
+    /// It has been down for longer than a session outlasts, so a refresh ends the seat.
+    Lost,
 }
 
 /// What a backend remembers of a server's reports.

@@ -5,9 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{MissedTickBehavior, interval};
+use tracing::warn;
 
 use crate::Backend;
-use crate::health::{DOWN_AFTER, Fault};
+use crate::egresses::Route;
+use crate::health::{DOWN_AFTER, Fault, SILENCE};
+
+/// The log tells of silent egresses once a minute, and not before they have had time to start.
+const SILENCE_LOG_ROUNDS: u64 = 60;
+const FIRST_SILENCE_LOG: u64 = 10;
 
 pub fn spawn(backend: &Arc<Backend>) {
     every_second(backend, check_health);
@@ -34,12 +40,17 @@ fn every_second<F: Future<Output = ()> + Send + 'static>(
 
 async fn check_health(backend: Arc<Backend>, round: u64) {
     let (settings, health, metrics) = (backend.settings.load_full(), &backend.health, &backend.metrics);
-    let left_out = health.check(&settings.config).await;
+    health.check(&settings.config).await;
+    let (now, heard) = (backend.clock.steady(), backend.egresses.lock().heard());
+    let left_out = health.survey(now, &settings.config, &heard);
     let (mut closed, mut faults, mut edges_down) = (BTreeMap::new(), Vec::new(), HashSet::new());
     for location in settings.config.locations() {
-        let fault = |egress| left_out.routes.get(&(location.name.0.clone(), egress)).copied();
-        closed.extend(location.servers().filter_map(|server| Some((server.name(), fault(server.egress)?))));
-        faults.extend(location.agones.as_ref().and_then(|fleet| fault(fleet.egress)));
+        for server in location.servers() {
+            let fault = left_out.fault(&(location.name.0.clone(), server.egress), server.address.0);
+            closed.extend(fault.map(|fault| (server.name(), fault)));
+        }
+        faults
+            .extend(location.agones.as_ref().and_then(|fleet| health.route(&location.name.0, fleet.egress)));
         let down =
             location.edges.iter().map(|edge| edge.get_ref()).filter(|edge| health.edge(edge).is_some());
         edges_down.extend(down.map(|edge| &edge.address));
@@ -54,9 +65,23 @@ async fn check_health(backend: Arc<Backend>, round: u64) {
             backend.queue_failed(&cause);
         }
     }
-    for fault in Fault::ALL {
-        let count = faults.iter().filter(|&&other| other == fault).count();
-        metrics.left_out.with_label_values(&[fault.name()]).set(count as i64);
+    for name in Fault::NAMES {
+        let count = faults.iter().filter(|fault| fault.name() == name).count();
+        metrics.left_out.with_label_values(&[name]).set(count as i64);
+    }
+    let is_silent = |route: &Route| heard.get(route).is_none_or(|heard| now >= heard.at + SILENCE);
+    let silent = Vec::from_iter(settings.config.routes().filter(is_silent));
+    metrics.egresses_silent.set(silent.len() as i64);
+    if let Some((location, egress)) =
+        silent.first().filter(|_| round % SILENCE_LOG_ROUNDS == FIRST_SILENCE_LOG)
+    {
+        warn!(
+            location,
+            egress,
+            count = silent.len(),
+            "an egress does not answer, so bans and ended matches don't reach it; \
+             let the backend send UDP to the edges, and compare the keys"
+        );
     }
     metrics.edges_down.set(edges_down.len() as i64);
     metrics.all_ruled_out.set(left_out.is_blind.into());

@@ -6,6 +6,7 @@ use relaykit_proto::wire::Finding;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Outcome {
     Kicked,
+    SeatEnded,
     TokenExpired,
     ServerForbidden,
     ServerUnreachable,
@@ -36,6 +37,7 @@ impl From<Finding> for Outcome {
             Finding::ServerForbidden => Self::ServerForbidden,
             Finding::ServerUnreachable => Self::ServerUnreachable,
             Finding::Kicked => Self::Kicked,
+            Finding::SeatEnded => Self::SeatEnded,
             Finding::ServerSilent => Self::ServerSilent,
             Finding::ServerAnswered => Self::Ok,
             Finding::OtherVersion => Self::OtherVersion,
@@ -74,7 +76,12 @@ impl Outcome {
             Self::Kicked => [
                 "kicked",
                 "The gateway's operator has thrown this player out.",
-                "Wait for the ban to end, or lift it with DELETE /v1/bans on the egress.",
+                "Wait for the ban to end, or lift it with DELETE /v1/bans where it was made: at the backend or the egress.",
+            ],
+            Self::SeatEnded => [
+                "seat_ended",
+                "The gateway says that the match is over, or that this player has lost the seat.",
+                "Ask the backend to play again.",
             ],
             Self::TokenExpired => [
                 "token_expired",

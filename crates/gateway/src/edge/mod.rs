@@ -6,13 +6,14 @@ mod sources;
 mod tests;
 
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use relaykit_common::clock::Now;
 use relaykit_common::config::Rate;
 use relaykit_keys::link::{self, Receiver, ReturnPath, Sender, Way};
-use relaykit_keys::{Claims, EgressId, Flow, Keys, Mode, PlayerHash, random, token};
+use relaykit_keys::{Claims, EgressId, Flow, Keys, Mode, PlayerHash, orders, random, token};
 use relaykit_proto::wire::{Frame, Packet, Steering, Supply, VersionAnswer};
 
 use crate::config::Config;
@@ -37,6 +38,8 @@ pub struct Edge {
     link: Box<Receiver>,
     expired: Mutex<Throttle<PlayerHash>>,
     pub sources: Sources,
+    /// When a player's packet last passed. A backend's requests go on when all players have left.
+    activity: AtomicU64,
 }
 
 impl Default for Edge {
@@ -47,11 +50,25 @@ impl Default for Edge {
             link: Box::new(Receiver::new(Way::ToEdge)),
             expired,
             sources: Sources::default(),
+            activity: 0.into(),
         }
     }
 }
 
 impl Edge {
+    /// It changes several times a second while players' packets pass.
+    pub fn activity(&self) -> u64 {
+        self.activity.load(Relaxed)
+    }
+
+    #[inline]
+    fn passes(&self, now: Now, payload: &[u8]) {
+        let tenths = now.steady.as_secs() * 10 + u64::from(now.steady.subsec_millis() / 100);
+        if self.activity() != tenths && !orders::is_sealed(payload) {
+            self.activity.store(tenths, Relaxed);
+        }
+    }
+
     /// Takes a player's datagram, with what its token claims. Each thread has a `sender` of its own.
     pub fn upstream(
         &self,
@@ -80,6 +97,7 @@ impl Edge {
             outbox.for_egress(*egress.ok_or(Reason::WrongEgress)?, link::OVERHEAD + datagram.len())?;
         let ([a, b], [c, d]) = (self.id, self.sources.row(claims.session).to_be_bytes());
         sender.seal(keys, now, &ReturnPath { edge: [a, b, c, d], client }, datagram, packet);
+        self.passes(now, payload);
         Ok(())
     }
 
@@ -100,6 +118,7 @@ impl Edge {
             Packet::<Supply>::peek(payload).is_some() || VersionAnswer::read(payload).is_some();
         self.sources.reply(now.steady, (u16::from_be_bytes([c, d]), client.remote), !is_for_anybody)?;
         outbox.reply(client, payload.len())?.copy_from_slice(payload);
+        self.passes(now, payload);
         Ok(())
     }
 }

@@ -77,7 +77,7 @@ impl Default for Sources {
 
 impl Sources {
     pub fn row(&self, id: SessionId) -> Row {
-        self.secret.hash_one(id) as Row
+        self.secret.hash_one(id.without_seat()) as Row
     }
 
     /// Takes note of a datagram with a valid token, and lets `judge` see its session.
@@ -89,7 +89,8 @@ impl Sources {
         changes: &mut Vec<Change>,
         judge: impl FnOnce(&mut Session) -> Result<T, Reason>,
     ) -> Result<T, Reason> {
-        let id = claims.session;
+        // Or a player would get another cap with each new seat.
+        let id = claims.session.without_seat();
         let row = &mut *self.rows[usize::from(self.row(id))].lock();
         let index = match row.iter().position(|session| session.id == id) {
             Some(index) => index,

@@ -95,6 +95,7 @@ impl<S> Egress<S> {
         if connection == ConnectionId::PLAIN {
             return Err(Reason::NativeMalformed);
         }
+        self.require_welcome(now, claims)?;
         let holder = Holder { seat: SeatId::of(claims), connection };
         let is_heir = connection.follows_plain() && !self.registry.lock().has_lease(holder);
         let is_replaced = |session: &PlayerSession<S>| {
@@ -106,7 +107,7 @@ impl<S> Egress<S> {
             // A refusal need not wait for the second probe, and must not cost the player the connections that it has.
             let freed =
                 shard.slots(claims).iter().filter(|&&slot| is_replaced(&shard.sessions[slot])).count();
-            let applicant = Applicant { freed, ..self.applicant(now, shard, claims, *path)? };
+            let applicant = Applicant { freed, ..self.applicant(shard, claims, *path) };
             if request.is_new() {
                 self.admission.lock().check(now, config, &applicant)?;
             }

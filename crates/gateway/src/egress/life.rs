@@ -49,25 +49,15 @@ impl<S> Egress<S> {
         self.registry.lock().store_anew(store);
     }
 
-    /// Fails for a player who is banned.
-    pub(super) fn applicant<'a>(
-        &self,
-        now: Duration,
-        shard: &Shard<S>,
-        claims: &'a Claims,
-        path: Path,
-    ) -> Result<Applicant<'a>, Reason> {
+    pub(super) fn applicant<'a>(&self, shard: &Shard<S>, claims: &'a Claims, path: Path) -> Applicant<'a> {
         let is_playing = shard.find(claims, |session| session.connection != ConnectionId::QUERY).is_some();
         let registry = self.registry.lock();
-        match registry.banned_until(now, claims.session.player) {
-            Some(_) => Err(Reason::Kicked),
-            None => Ok(Applicant {
-                claims,
-                ip: path.client.remote.ip(),
-                is_returning: is_playing || registry.is_expected(SeatId::of(claims)),
-                reserved: registry.reserved(SeatId::of(claims)),
-                freed: 0,
-            }),
+        Applicant {
+            claims,
+            ip: path.client.remote.ip(),
+            is_returning: is_playing || registry.is_expected(SeatId::of(claims)),
+            reserved: registry.reserved(SeatId::of(claims)),
+            freed: 0,
         }
     }
 
@@ -80,12 +70,16 @@ impl<S> Egress<S> {
         (claims, connection, path): (&Claims, ConnectionId, Path),
         outbox: &mut impl Outbox<Socket = S>,
     ) -> Result<usize, Reason> {
-        let applicant = self.applicant(now, shard, claims, path)?;
+        let applicant = self.applicant(shard, claims, path);
         self.admission.lock().admit(now, config, &applicant)?;
         let handle = Handle(shard.sessions.vacant_key() * self.shards.len() + index);
-        let connected = self
-            .connect(now, config, (claims, connection, handle), outbox)
-            .inspect_err(|&reason| self.admission.lock().failed(now, claims.server, reason))?;
+        let connected =
+            self.connect(now, config, (claims, connection, handle), outbox).inspect_err(|&reason| {
+                self.admission.lock().failed(now, claims.server, reason);
+                if reason == Reason::ServerUnreachable {
+                    self.note_refusing(now, claims.server);
+                }
+            })?;
         let new_seat = || shard.seats.insert(Seat::new(now, &config.player));
         let seat = *shard.seat_slots.entry(SeatId::of(claims)).or_insert_with(new_seat);
         let slot =
@@ -167,9 +161,11 @@ impl<S> Egress<S> {
     /// Ends the sessions whose time has come, and samples the others. Returns how many are disconnected.
     pub fn sweep(&self, now: Duration, config: &Config, tally: &mut Tally) -> usize {
         let (refusing, mut disconnected) = (std::mem::take(&mut *self.refusing.lock()), 0);
+        refusing.iter().for_each(|(&server, &at)| self.outages.lock().refused(at, server));
         for shard in &self.shards {
-            let (shard, mut endings) = (&mut *shard.lock(), Vec::new());
+            let (shard, mut endings, mut outages) = (&mut *shard.lock(), Vec::new(), self.outages.lock());
             for (slot, session) in &mut shard.sessions {
+                outages.replied(session.replied, session.server);
                 if let Some(ending) = ending(now, config, session) {
                     endings.push((slot, ending));
                     continue;
@@ -179,6 +175,7 @@ impl<S> Egress<S> {
                 disconnected +=
                     usize::from(session.native.as_ref().is_some_and(|it| it.is_disconnected(micros(now))));
             }
+            drop(outages);
             for (slot, ending) in endings {
                 self.end(now, config, (shard, slot), ending, tally);
             }
@@ -192,13 +189,15 @@ impl<S> Egress<S> {
             }
         }
         self.registry.lock().sweep(now);
+        self.outages.lock().sweep(now);
+        self.ended_seats.lock().retain(|_, until| now < *until);
         self.admission.lock().sweep(now);
         self.addresses.sweep();
         disconnected
     }
 }
 
-fn native_timeout(config: &Config) -> Duration {
+pub(super) fn native_timeout(config: &Config) -> Duration {
     Duration::from_micros(DISCONNECT_US) + config.native.grace_seconds.seconds()
 }
 

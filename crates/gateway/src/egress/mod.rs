@@ -8,6 +8,8 @@ mod backlog;
 mod handshake;
 mod life;
 mod native;
+mod orders;
+mod outages;
 mod outbox;
 mod plain;
 mod record;
@@ -27,8 +29,9 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use relaykit_common::config::Rate;
-use relaykit_keys::{Claims, EgressId, PlayerHash};
+use relaykit_keys::{Claims, EgressId, PlayerHash, SeatMark};
 use relaykit_proto::server::Acceptor;
+use relaykit_proto::wire::Key;
 use slab::Slab;
 
 use crate::config::Config;
@@ -37,6 +40,8 @@ use crate::tally::Reason;
 use crate::tenancy::Addresses;
 use admission::Admission;
 pub use life::Restored;
+pub use orders::Banned;
+use outages::Outages;
 pub use outbox::{Handle, Outbox, Path};
 pub use plain::{GOODBYE, KEEPALIVE, QUESTION};
 pub use record::RECORD_LEN;
@@ -58,6 +63,8 @@ pub struct Upstream<'a> {
 
 pub struct Egress<S> {
     pub id: EgressId,
+    /// It differs at each start.
+    run: u64,
     shards: Vec<Mutex<Shard<S>>>,
     admission: Mutex<Admission>,
     registry: Mutex<Registry>,
@@ -65,6 +72,9 @@ pub struct Egress<S> {
     ended: Mutex<Ended>,
     /// The servers that have refused a packet since the last sweep, and when.
     refusing: Mutex<HashMap<SocketAddr, Duration>>,
+    outages: Mutex<Outages>,
+    /// Each with the time when its last token has expired.
+    ended_seats: Mutex<HashMap<SeatMark, Duration>>,
     notices: Mutex<Throttle<PlayerHash>>,
     /// Apart from the notices, since a copied token is enough to draw these.
     version_answers: Mutex<Throttle<PlayerHash>>,
@@ -136,12 +146,15 @@ impl<S> Egress<S> {
         admission.room = room;
         Self {
             id,
+            run: u64::from_be_bytes(Key(secret).private_mac("run")),
             shards: (0..shards).map(shard).collect(),
             admission: Mutex::new(admission),
             registry: Mutex::default(),
             addresses: Addresses::default(),
             ended: Mutex::default(),
             refusing: Mutex::default(),
+            outages: Mutex::default(),
+            ended_seats: Mutex::default(),
             notices: answers().into(),
             version_answers: answers().into(),
             shedder: Mutex::default(),
@@ -154,10 +167,14 @@ impl<S> Egress<S> {
 
     fn shard_of(&self, claims: &Claims) -> Result<usize, Reason> {
         if claims.egress == self.id {
-            Ok(usize::from(claims.session.player.0[7]) % self.shards.len())
+            Ok(self.shard_of_player(claims.session.player))
         } else {
             Err(Reason::WrongEgress)
         }
+    }
+
+    fn shard_of_player(&self, player: PlayerHash) -> usize {
+        usize::from(player.0[7]) % self.shards.len()
     }
 
     /// Sends the smoothed packets whose turn has come.

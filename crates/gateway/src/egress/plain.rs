@@ -7,12 +7,13 @@ use relaykit_proto::wire::ConnectionId;
 use super::{Egress, Ending, Outbox, Path, Upstream};
 use crate::class::{Direction, classify};
 use crate::config::{Config, Player};
+use crate::limits::Credit;
 use crate::tally::Reason;
 
 /// What the library sends of its own. The game server gets none of them, and a keepalive is sent back.
 pub const KEEPALIVE: &[u8] = b"\x0d\0\0\0relaykit";
+/// The number of the client's match follows these two. A question is sent back too, with the limits after it.
 pub const GOODBYE: &[u8] = b"\x0d\0\0\0relaybye";
-/// One more byte follows. It is sent back too, with the limits after it.
 pub const QUESTION: &[u8] = b"\x0d\0\0\0relayask";
 
 impl<S> Egress<S> {
@@ -30,21 +31,35 @@ impl<S> Egress<S> {
         let index = self.shard_of(&claims)?;
         let shard = &mut *self.shards[index].lock();
         let slot = match shard.find(&claims, |session| session.connection == ConnectionId::PLAIN) {
-            Some(slot) => slot,
-            None if payload == GOODBYE => return Ok(()),
-            None => self.open(now, config, (index, shard), (&claims, ConnectionId::PLAIN, path), outbox)?,
+            Some(slot) if shard.sessions[slot].id == claims.session => slot,
+            None if number_after(GOODBYE, payload).is_some() => return Ok(()),
+            // The connection goes on in the player's next seat on this server.
+            found => {
+                self.require_welcome(now, &claims)?;
+                let new = (&claims, ConnectionId::PLAIN, path);
+                let slot = found.map_or_else(|| self.open(now, config, (index, shard), new, outbox), Ok)?;
+                shard.sessions[slot].id = claims.session;
+                slot
+            }
         };
         let (session, seat) = shard.seated(slot);
-        if payload == GOODBYE {
+        if let Some(number) = number_after(GOODBYE, payload) {
+            // The client's next match may have overtaken it.
+            if session.match_number.is_some_and(|current| current != number) {
+                return Ok(());
+            }
             session.said_goodbye = true;
-        } else if payload == KEEPALIVE || is_question(payload) {
+        } else if let Some(number) = number_after(QUESTION, payload) {
+            // A client that is past the limit needs the answer most. It is shorter than the question's datagram.
+            (session.path, session.heard) = (path, session.heard.max(now));
+            (session.match_number, session.said_goodbye) = (Some(number), false);
+            let saved = Credit::promised(Some(&seat.credit), now);
+            outbox.send_to_player(&path, &answer(payload, (&config.player, saved), &path));
+        } else if payload == KEEPALIVE {
             let passes = seat.credit.spend(now, &config.player) || seat.pass(now, &config.player);
             session.noted(if passes { Ok(()) } else { Err(Reason::PlayerRate) })?;
             (session.path, session.heard) = (path, session.heard.max(now));
-            match is_question(payload) {
-                true => outbox.send_to_player(&path, &answer(payload, &config.player, &path)),
-                false => outbox.send_to_player(&path, KEEPALIVE),
-            }
+            outbox.send_to_player(&path, KEEPALIVE);
         } else {
             let packet = classify(&config.classes, Direction::Upstream, payload);
             session.upstream(now, (seat, &config.player), path, packet, outbox)?;
@@ -62,16 +77,17 @@ impl<S> Egress<S> {
     }
 }
 
-fn is_question(payload: &[u8]) -> bool {
-    payload.len() == QUESTION.len() + 1 && payload.starts_with(QUESTION)
+#[inline]
+fn number_after(kind: &[u8], payload: &[u8]) -> Option<u8> {
+    payload.split_last().filter(|(_, start)| *start == kind).map(|(&number, _)| number)
 }
 
-fn answer(question: &[u8], config: &Player, path: &Path) -> Vec<u8> {
+fn answer(question: &[u8], (config, saved): (&Player, u16), path: &Path) -> Vec<u8> {
     let packets = config.packets_per_second.map_or(0, |limit| limit.0 as u16);
     // An edge with no limit on bytes still has one on packets.
     let bytes = path.link.map_or(0, |_| match config.upstream_bytes_per_second.0 {
         0 => u32::MAX,
         limit => limit,
     });
-    [question, &packets.to_be_bytes(), &bytes.to_be_bytes()].concat()
+    [question, &packets.to_be_bytes(), &saved.to_be_bytes(), &bytes.to_be_bytes()].concat()
 }

@@ -20,7 +20,28 @@ pub enum Record {
     /// A game server knows this source as a player's.
     Lease { owner: Owner, source: SocketAddr, server: SocketAddr },
     /// The time is in seconds since 1970.
-    Ban { player: PlayerHash, until: u64 },
+    Ban { ban: Ban, until: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ban {
+    pub player: PlayerHash,
+    /// The backend's. One that the egress's own API has made has none.
+    pub decision: Option<Decision>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub at_ms: u64,
+    /// It is kept so that the ban, if it comes late, changes nothing.
+    pub is_lifted: bool,
+}
+
+impl Ban {
+    /// A player can have one of each kind.
+    pub fn key(&self) -> (PlayerHash, bool) {
+        (self.player, self.decision.is_some())
+    }
 }
 
 /// One connection of one player to one server.
@@ -66,7 +87,11 @@ impl Record {
                     owner.id().map(|id| (id.seat.player.0, id.connection.0)).unwrap_or_default();
                 fields.put(&[kind]).addr(source).addr(server).put(&player).put(&connection.to_be_bytes())
             }
-            Self::Ban { player, until } => fields.put(&[3]).put(&player.0).put(&until.to_be_bytes()),
+            Self::Ban { ban: Ban { player, decision }, until } => {
+                let (kind, at_ms) =
+                    decision.map_or((3, 0), |it| (if it.is_lifted { 8 } else { 7 }, it.at_ms));
+                fields.put(&[kind]).put(&player.0).put(&until.to_be_bytes()).put(&at_ms.to_be_bytes())
+            }
         };
         let checksum = checksum(&bytes);
         bytes[CHECKED_LEN..].copy_from_slice(&checksum);
@@ -95,7 +120,12 @@ impl Record {
                 };
                 Self::Lease { owner, source, server }
             }
-            [3] => Self::Ban { player: PlayerHash(fields.take()), until: u64::from_be_bytes(fields.take()) },
+            [kind @ (3 | 7 | 8)] => {
+                let player = PlayerHash(fields.take());
+                let [until, at_ms] = [(); 2].map(|()| u64::from_be_bytes(fields.take()));
+                let decision = (kind != 3).then_some(Decision { at_ms, is_lifted: kind == 8 });
+                Self::Ban { ban: Ban { player, decision }, until }
+            }
             _ => return None,
         };
         (bytes[CHECKED_LEN..] == checksum(bytes)).then_some(record)

@@ -8,13 +8,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use relaykit_common::clock::Now;
 use relaykit_keys::PlayerHash;
 use relaykit_proto::wire::ConnectionId;
 use slab::Slab;
 
-use super::record::{Bytes, Holder, Owner, Record, VACANT};
+use super::orders::Banned;
+use super::record::{Ban, Bytes, Holder, Owner, Record, VACANT};
 use super::seat::SeatId;
 
 /// How long a restart keeps its players' places: two keepalives of a game that is loading.
@@ -22,10 +22,12 @@ pub const RETURN_TIME: Duration = Duration::from_secs(10);
 const MAX_RESTING: usize = 1 << 18;
 /// For one player at one server, so that nobody uses up the ports by connecting again and again.
 const MAX_SEAT_LEASES: usize = 64;
+/// Those of the egress's own API, and those of the backend with the ones that it has lifted.
 pub const MAX_BANS: usize = 1 << 16;
+const MAX_BACKENDS_BANS: usize = 1 << 18;
 pub const LONGEST_BAN: Duration = Duration::from_secs(30 * 86_400);
 /// With the most sessions that a config allows.
-pub const MAX_RECORDS: usize = 1_000_000 + MAX_RESTING + MAX_BANS;
+pub const MAX_RECORDS: usize = 1_000_000 + MAX_RESTING + MAX_BANS + MAX_BACKENDS_BANS;
 
 /// Keeps a record at a numbered place, in a way that survives the process.
 pub type Store = Box<dyn FnMut(usize, &Bytes) + Send>;
@@ -36,7 +38,9 @@ pub struct Registry {
     leases: BTreeMap<Holder, usize>,
     /// Each lease's source and server.
     taken: BTreeSet<(SocketAddr, SocketAddr)>,
-    bans: HashMap<PlayerHash, usize>,
+    bans: BTreeMap<(PlayerHash, bool), usize>,
+    /// How many of them are the backend's.
+    backends_bans: usize,
     /// When each resting lease ends, and each ban.
     resting: BTreeSet<(Duration, usize)>,
     running: BTreeSet<(Duration, usize)>,
@@ -80,9 +84,14 @@ impl Registry {
                     registry.taken.insert((source, server));
                     registry.start_rest(place, now.steady + rest, true);
                 }
-                Some(Record::Ban { player, until }) => {
-                    let left = Duration::from_secs(until).saturating_sub(now.unix).min(LONGEST_BAN);
-                    registry.bans.insert(player, place);
+                Some(Record::Ban { ban, until }) => {
+                    // The clock may be far behind.
+                    let longest =
+                        if ban.decision.is_some() { u32::MAX.into() } else { LONGEST_BAN.as_secs() };
+                    let left = Duration::from_secs(until).saturating_sub(now.unix);
+                    let left = left.min(Duration::from_secs(longest));
+                    registry.bans.insert(ban.key(), place);
+                    registry.backends_bans += usize::from(ban.decision.is_some());
                     registry.entries[place].until = now.steady + left;
                     registry.running.insert((now.steady + left, place));
                 }
@@ -208,32 +217,51 @@ impl Registry {
         self.resting.insert((until, place));
     }
 
-    /// When the player's ban ends.
-    pub fn banned_until(&self, now: Duration, player: PlayerHash) -> Option<Duration> {
-        self.bans.get(&player).map(|&place| self.entries[place].until).filter(|&until| now < until)
+    pub fn bans_in_force(
+        &self,
+        now: Duration,
+        players: RangeInclusive<PlayerHash>,
+    ) -> impl Iterator<Item = Banned> {
+        self.bans.range((*players.start(), false)..=(*players.end(), true)).filter_map(move |(_, &place)| {
+            let Entry { record: Record::Ban { ban, .. }, until, .. } = self.entries[place] else {
+                return None;
+            };
+            let (player, is_backends) = ban.key();
+            let holds = now < until && ban.decision.is_none_or(|decision| !decision.is_lifted);
+            holds.then(|| Banned { player, is_backends, left: until - now })
+        })
     }
 
-    /// It replaces an earlier ban. Returns false if there is no room for it.
-    pub fn ban(&mut self, now: Now, player: PlayerHash, time: Duration) -> bool {
-        let record = Record::Ban { player, until: (now.unix + time).as_secs() + 1 };
-        let entry = Entry::new(record, now.steady + time);
-        let place = match self.bans.get(&player) {
-            Some(&place) => {
-                self.running.remove(&(std::mem::replace(&mut self.entries[place], entry).until, place));
-                place
+    /// Returns whether it has changed anything, or `None` if there is no room. Of the API's bans the longer stands, and of
+    /// the backend's the later.
+    pub fn ban(&mut self, now: Now, ban: Ban, time: Duration) -> Option<bool> {
+        let record = Record::Ban { ban, until: (now.unix + time).as_secs() + 1 };
+        if let Some(&place) = self.bans.get(&ban.key()) {
+            let Entry { record: Record::Ban { ban: earlier, .. }, until, .. } = self.entries[place] else {
+                return None;
+            };
+            let rank =
+                |ban: Ban, until: Duration| ban.decision.map_or(until, |it| Duration::from_millis(it.at_ms));
+            if rank(earlier, until) >= rank(ban, now.steady + time) {
+                return Some(false);
             }
-            None if self.bans.len() >= MAX_BANS => return false,
-            None => self.entries.insert(entry),
-        };
-        self.bans.insert(player, place);
+            self.running.remove(&(until, place));
+        } else if ban.decision.is_some() {
+            (self.backends_bans < MAX_BACKENDS_BANS).then(|| self.backends_bans += 1)?;
+        } else if self.bans.len() - self.backends_bans >= MAX_BANS {
+            return None;
+        }
+        let place =
+            *self.bans.entry(ban.key()).or_insert_with(|| self.entries.insert(Entry::new(record, time)));
+        self.entries[place] = Entry::new(record, now.steady + time);
         self.running.insert((now.steady + time, place));
         self.write(place);
-        true
+        Some(true)
     }
 
-    /// Returns whether there was a ban.
+    /// Returns whether the API had banned the player.
     pub fn lift_ban(&mut self, player: PlayerHash) -> bool {
-        self.bans.get(&player).copied().map(|place| self.remove(place)).is_some()
+        self.bans.get(&(player, false)).copied().map(|place| self.remove(place)).is_some()
     }
 
     pub fn sweep(&mut self, now: Duration) {
@@ -257,8 +285,9 @@ impl Registry {
                 self.taken.remove(&(source, server));
                 self.resting.remove(&(until, place));
             }
-            Record::Ban { player, .. } => {
-                self.bans.remove(&player);
+            Record::Ban { ban, .. } => {
+                self.bans.remove(&ban.key());
+                self.backends_bans -= usize::from(ban.decision.is_some());
                 self.running.remove(&(until, place));
             }
         }

@@ -1,14 +1,12 @@
-//! What an operator may learn of sessions, and do to players.
+//! What an operator may learn of sessions.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use relaykit_common::clock::Now;
 use relaykit_keys::{Mode, PlayerHash};
 
 use super::Egress;
-use crate::config::Config;
-use crate::tally::{Quality, Reason, Tally};
+use crate::tally::{Quality, Reason};
 
 /// More than a sweep ends at once under the default cap.
 const MAX_ENDED: usize = 1 << 16;
@@ -40,6 +38,8 @@ pub enum Ending {
     /// The player's game has started again, or has another connection in its place.
     Replaced,
     Kicked,
+    /// The backend has said so.
+    SeatEnded,
     ServerNotAllowed,
     /// It was opened only to answer a query.
     Checked,
@@ -54,6 +54,7 @@ impl Ending {
             Self::TimedOut => "timed_out",
             Self::Replaced => "replaced",
             Self::Kicked => "kicked",
+            Self::SeatEnded => "seat_ended",
             Self::ServerNotAllowed => "server_not_allowed",
             Self::Checked => "checked",
             Self::Stopped => "stopped",
@@ -99,38 +100,5 @@ impl<S> Egress<S> {
             found.extend(wanted.take(most - found.len()).map(|(_, session)| session.report(now)));
         }
         found
-    }
-
-    /// Ends a player's sessions, and opens none for `time`. Returns how many it ended, or `None` if there are too many
-    /// bans.
-    pub fn ban(
-        &self,
-        now: Now,
-        config: &Config,
-        (player, time): (PlayerHash, Duration),
-        tally: &mut Tally,
-    ) -> Option<usize> {
-        // First, so that no session opens in a shard that has been searched.
-        self.registry.lock().ban(now, player, time).then_some(())?;
-        let mut ended = 0;
-        for shard in &self.shards {
-            let shard = &mut *shard.lock();
-            while let Some((slot, _)) = shard.sessions.iter().find(|(_, session)| session.id.player == player)
-            {
-                self.end(now.steady, config, (shard, slot), Ending::Kicked, tally);
-                ended += 1;
-            }
-        }
-        Some(ended)
-    }
-
-    /// Returns whether there was a ban.
-    pub fn lift_ban(&self, player: PlayerHash) -> bool {
-        self.registry.lock().lift_ban(player)
-    }
-
-    /// How much longer a player's ban lasts.
-    pub fn ban_left(&self, now: Duration, player: PlayerHash) -> Option<Duration> {
-        self.registry.lock().banned_until(now, player).map(|until| until - now)
     }
 }

@@ -53,6 +53,8 @@ pub struct PlayerSession<S> {
     pub native: Option<Box<NativeSession>>,
     /// A plain client has.
     pub said_goodbye: bool,
+    /// From its latest question.
+    pub match_number: Option<u8>,
     /// Of the address that the server's packets go to.
     tenancy: Option<Tenancy>,
     backlog: Backlog,
@@ -85,6 +87,7 @@ impl<S> PlayerSession<S> {
             heard: now,
             native: None,
             said_goodbye: false,
+            match_number: None,
             tenancy: None,
             backlog: Backlog::default(),
             thinner: Thinner::new(u16::from_be_bytes([high, low])),

@@ -40,6 +40,14 @@ impl Node {
         self.role.egress().map(|egress| egress.sessions())
     }
 
+    /// It changes while players' packets pass.
+    pub fn activity(&self) -> u64 {
+        match &self.role {
+            Role::Edge(edge) => edge.activity(),
+            _ => self.metrics.packets.iter().map(|counter| counter.get()).sum(),
+        }
+    }
+
     pub fn refuse_newcomers(&self) {
         self.role.egress().inspect(|egress| egress.refuse_newcomers());
     }

@@ -2,6 +2,7 @@
 
 use parking_lot::Mutex;
 use relaykit_keys::link::{Receiver, Way, heartbeat};
+use relaykit_keys::orders::Request;
 use relaykit_keys::{Claims, Flow, Mode, token};
 use relaykit_proto::wire::{Frame, Packet, Steering};
 
@@ -99,6 +100,7 @@ fn pass_to_server(
     let session_key = || token::session_key(keys, datagram).expect("its key has just opened it");
     let outcome = match (claims.session.mode, claims.expired_for(now)) {
         (Mode::Plain, None) => egress.upstream(now.steady, config, packet, outbox),
+        (Mode::Native, _) if claims.is_backends() => obey(egress, packet, outbox),
         (Mode::Native, None) => egress.native_upstream(now.steady, config, packet, session_key, outbox),
         (_, Some(_)) => egress.refuse_expired(now.steady, config, packet, session_key, outbox),
     };
@@ -112,6 +114,18 @@ fn pass_to_server(
         });
     }
     note_refusal(outbox, (claims, path.client), outcome)
+}
+
+/// An order does no harm however late it comes, so its token may have expired.
+#[cold]
+fn obey(egress: &Egress<SessionSocket>, packet: Upstream, outbox: &mut SocketOutbox) -> Result<(), Reason> {
+    let (keys, config) = (outbox.settings.keys(), &outbox.settings.config);
+    let request = Request::open(keys, packet.payload).ok_or(Reason::OrderForged)?;
+    if packet.claims.egress != egress.id {
+        return Err(Reason::WrongEgress);
+    }
+    let answer = egress.obey(outbox.now, config, &request, &mut outbox.queues.tally);
+    outbox.reply_uncounted(&packet.path, &answer.seal(keys))
 }
 
 #[inline]

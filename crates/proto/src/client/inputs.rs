@@ -81,21 +81,19 @@ impl Inputs {
     /// that are past it, as a burst.
     pub fn set_rate(&mut self, now_us: u64, limit: u16, saved: u16) -> RateLimit {
         let waiting = self.sender.messages.waiting();
-        let (first, queued_us) = waiting.front().map_or((0, now_us), |it| (it.id.number, it.queued_us));
-        let waiting = waiting.len() as u32;
+        let (first, waiting) = (waiting.front().map_or(0, |oldest| oldest.id.number), waiting.len() as u32);
         let (free, interval_us) = match limit {
             0 => (saved.into(), SAVING_INTERVAL_US),
             _ if waiting <= limit.into() => (waiting, 0),
             _ => (0, PACED_SECOND_US / u64::from(limit)),
         };
         self.unpaid = (first.saturating_add(free)..first.saturating_add(waiting), now_us, interval_us);
-        let since_us = if waiting > free { now_us } else { queued_us };
         if waiting > free {
             self.sender.messages.join_burst(0);
         }
         match limit {
             0 => RateLimit::Saved(i32::from(saved) - waiting as i32),
-            _ => RateLimit::PerSecond { limit, waiting, since_us, interval_us },
+            _ => RateLimit::PerSecond { limit, paced: waiting - free, interval_us },
         }
     }
 

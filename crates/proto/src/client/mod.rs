@@ -62,8 +62,8 @@ pub struct Settings {
 /// The egress's limit on the game's packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RateLimit {
-    /// So many inputs have waited for the handshake, and count from `since_us` on, at this interval.
-    PerSecond { limit: u16, waiting: u32, since_us: u64, interval_us: u64 },
+    /// If more inputs than that have waited for the handshake, all of them are paced, at this interval.
+    PerSecond { limit: u16, paced: u32, interval_us: u64 },
     /// The default, with the savings that are left after the waiting inputs.
     Saved(i32),
 }
@@ -112,8 +112,9 @@ pub struct Client<A> {
     pause: Option<Pause>,
     /// The egress's latest, and when it came.
     finding: Option<(Finding, u64)>,
-    /// After [`leave`](Self::leave): until when the game's last packets may wait to be sent.
-    leave_by_us: u64,
+    challenged_us: u64,
+    /// When [`leave`](Self::leave) was called, while the goodbye has yet to go.
+    left_us: u64,
     /// A goodbye or a fork has ended a session that brought critical messages, so the next may have missed some.
     left_critical: bool,
     counts: Counts,
@@ -145,7 +146,8 @@ impl<A: Copy + Eq> Client<A> {
             heard_us: now_us,
             pause: None,
             finding: None,
-            leave_by_us: NEVER,
+            challenged_us: 0,
+            left_us: NEVER,
             left_critical: false,
             counts: Counts::default(),
             events: VecDeque::with_capacity(MAX_EVENTS),
@@ -156,7 +158,8 @@ impl<A: Copy + Eq> Client<A> {
     pub fn update(&mut self, now_us: u64, key: Key, relays: &[A], sizes: Sizes) {
         self.sizes = sizes;
         self.relays.replace(now_us, relays);
-        self.finding.take_if(|(finding, _)| *finding == Finding::TokenExpired && key != self.key);
+        let is_the_tokens = |finding| matches!(finding, Finding::TokenExpired | Finding::SeatEnded);
+        self.finding.take_if(|(finding, _)| is_the_tokens(*finding) && key != self.key);
         if std::mem::replace(&mut self.key, key) != key {
             self.numbers.token_message = self.numbers.next_message;
             match self.phase {

@@ -2,7 +2,7 @@
 
 use super::numbers::Numbers;
 use super::{Client, Event, next_nonce};
-use crate::timers::{BULK_GOODBYE_US, DISCONNECT_US, GOODBYE_US, NEVER, NOTICE_LIFETIME_US};
+use crate::timers::{DISCONNECT_US, NEVER, NOTICE_LIFETIME_US};
 use crate::wire::{Challenge, Class, Finding, MessageId, Rates, SessionName, Verdict};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,19 +51,18 @@ impl<A: Copy + Eq> Client<A> {
     /// Ends the session once the game's last packets have gone, with a goodbye. The game's next packet starts another.
     pub fn leave(&mut self, now_us: u64) {
         if !self.phase.is_over() {
-            let wait_us = if self.inputs.has_bulk() { BULK_GOODBYE_US } else { GOODBYE_US };
-            self.leave_by_us = self.leave_by_us.min(now_us + wait_us);
+            self.left_us = self.left_us.min(now_us);
         }
     }
 
     pub fn is_leaving(&self) -> bool {
-        self.leave_by_us != NEVER
+        self.left_us != NEVER
     }
 
     /// Takes [`leave`](Self::leave) back, or starts a session in place of one that has ended.
     #[inline]
     pub fn stay(&mut self, now_us: u64) {
-        self.leave_by_us = NEVER;
+        self.left_us = NEVER;
         if self.phase == Phase::Closed {
             if std::mem::take(&mut self.left_critical) {
                 self.raise(Event::Closed(Verdict::Overflowed));
@@ -170,6 +169,7 @@ impl<A: Copy + Eq> Client<A> {
             self.numbers.grace_us = u64::from(challenge.grace_seconds) * 1_000_000;
             let Rates { packets_per_second, bytes_per_second, saved_packets } = challenge.rates;
             self.inputs.set_limit(bytes_per_second);
+            self.challenged_us = now_us;
             self.told = Some(self.inputs.set_rate(now_us, packets_per_second, saved_packets));
             self.relays.all[relay].set_cookie(challenge.cookie);
         } else if self.is_trusted(relay) && challenge.verdict != Verdict::NotYet {
@@ -219,7 +219,7 @@ impl<A: Copy + Eq> Client<A> {
 
     fn end_keeping(&mut self, now_us: u64, phase: Phase, first_input: u32) {
         self.inputs.keep_from(first_input);
-        (self.phase, self.leave_by_us, self.finding) = (phase, NEVER, None);
+        (self.phase, self.left_us, self.finding) = (phase, NEVER, None);
         self.relays.start_over(now_us);
     }
 }

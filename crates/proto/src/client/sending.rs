@@ -4,7 +4,7 @@ use super::Client;
 use super::inputs::Full;
 use super::phase::Phase;
 use crate::recovery::{NoRoom, Shape};
-use crate::timers::NEVER;
+use crate::timers::{GOODBYE_US, LEAVING_US, NEVER};
 use crate::wire::{Frame, LARGE_DATAGRAM, Options, PROBE_LEN, Probe, SAFE_DATAGRAM, UP_OVERHEAD, Up};
 
 /// What a size probe has besides its padding and the token.
@@ -178,7 +178,12 @@ impl<A: Copy + Eq> Client<A> {
 
     #[inline]
     fn goodbye_at_us(&self) -> u64 {
-        if self.is_leaving() && !self.owes_inputs() { 0 } else { self.leave_by_us }
+        match self.is_leaving() {
+            false => NEVER,
+            true if !self.owes_inputs() => 0,
+            true => (self.heard_us.max(self.challenged_us) + LEAVING_US.0)
+                .clamp(self.left_us + GOODBYE_US, self.left_us + LEAVING_US.1),
+        }
     }
 
     /// Whether some of the game's packets have yet to be sent, or some of a burst to arrive.

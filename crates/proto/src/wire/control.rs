@@ -102,13 +102,15 @@ pub enum Finding {
     ServerSilent = 7,
     /// Only for a query.
     ServerAnswered = 8,
+    /// The backend has ended the token's seat.
+    SeatEnded = 9,
     /// It comes as a [`VersionAnswer`](super::VersionAnswer), and never in a notice.
     OtherVersion,
 }
 
 impl Finding {
     /// Those that a notice can hold, by number.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Unknown,
         Self::TokenExpired,
         Self::Full,
@@ -118,5 +120,6 @@ impl Finding {
         Self::Kicked,
         Self::ServerSilent,
         Self::ServerAnswered,
+        Self::SeatEnded,
     ];
 }

@@ -254,7 +254,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
                     both!(list(&servers));
                 }
                 93..95 if rules.on_demand.is_none() => {
-                    let closed = [("s1", Closed::Draining), ("s2", Closed::Down)]
+                    let closed = [("s1", Closed::Draining), ("s2", Closed::Down), ("s0", Closed::Lost)]
                         .into_iter()
                         .filter(|_| random.bool());
                     let closed = closed.collect();

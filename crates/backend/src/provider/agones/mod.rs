@@ -13,13 +13,14 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 use relaykit_common::clock::Now;
-use relaykit_keys::{Keys, Mode};
+use relaykit_keys::{Keys, Mode, SeatMark};
 use serde_json::Value;
 use tokio::task::JoinSet;
 
 use super::relays::{GameSession, Relays};
 use super::{Capacity, Error, Location, Placement, Player, Progress, Provider};
 use crate::config::agones::Config;
+use crate::health::Fault;
 use crate::queue::Closed;
 use allocator::{Allocator, Ask, Failed};
 
@@ -120,9 +121,9 @@ impl Provider for Agones {
         failed.map_or(Ok(()), |failed| Err(Error::Unavailable(failed.cause)))
     }
 
-    fn is_down(&self, session: &str) -> bool {
-        let fault = GameSession::parse(session).map(|it| self.relays.health.route(&it.location, it.egress));
-        matches!(fault, Ok(Some(fault)) if fault.closed() == Closed::Down)
+    fn closed(&self, session: &str) -> Option<Closed> {
+        let GameSession { location, server, egress } = GameSession::parse(session).ok()?;
+        self.relays.health.left_out().fault(&(location, egress), server).map(Fault::closed)
     }
 
     async fn details(
@@ -131,8 +132,8 @@ impl Provider for Agones {
         keys: &Keys,
         session: &str,
         player: &str,
-        mode: Mode,
+        token: (Mode, SeatMark),
     ) -> Result<Value, Error> {
-        self.relays.details(now, keys, session, player, mode)
+        self.relays.details(now, keys, session, player, token)
     }
 }

@@ -16,7 +16,7 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 use aws_sdk_gamelift::types::{GameSessionPlacement, LocationModel};
 use relaykit_common::clock::Now;
-use relaykit_keys::{Keys, Mode};
+use relaykit_keys::{Keys, Mode, SeatMark};
 
 use super::{Beacon, Capacity, Error, Location, Pacer, Placement, Progress, Provider};
 use crate::config::gamelift::{Call, Config};
@@ -127,7 +127,7 @@ impl Provider for GameLift {
         _: &Keys,
         session: &str,
         player: &str,
-        _: Mode,
+        _: (Mode, SeatMark),
     ) -> Result<serde_json::Value, Error> {
         let roster = self.rosters.get(now.steady, session);
         let detail = details::get(&self.calls, &roster, now.steady, session, player).await?;

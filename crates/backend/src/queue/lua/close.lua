@@ -16,12 +16,12 @@ local hash = redis.sha1hex(table.concat(verdicts)):sub(1, 12)
 if state.closed == hash then return cjson.null end
 state.closed = hash
 
-local agreed
+local RANKS, agreed = { open = 0, draining = 1, down = 2, lost = 3 }, nil
 for _, verdict in ipairs(verdicts) do
   local closed = cjson.decode(verdict).closed
   agreed = agreed or closed
   for id, how in pairs(agreed) do
-    if closed[id] ~= how then agreed[id] = closed[id] and 'draining' end
+    if RANKS[closed[id] or 'open'] < RANKS[how] then agreed[id] = closed[id] end
   end
 end
 for _, id in ipairs(redis.call('HKEYS', MATCHES)) do

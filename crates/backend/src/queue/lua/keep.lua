@@ -3,6 +3,11 @@ if is_banned(id) then return 'banned' end
 if redis.call('ZSCORE', REVOKED, seat.id .. ' ' .. id) then return 'gone' end
 local player = get(PLAYERS, id)
 if player and player.seat ~= seat.id then return 'gone' end
+if player and (get(MATCHES, seat.match_id) or {}).closed == 'lost' then
+  player.session = seat.session
+  leave(id, player)
+  return 'gone'
+end
 if not player then
   if step.issued < ((get(MATCHES, seat.match_id) or {}).ended_at or 0) then return 'gone' end
   player = { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, stage = 'playing' }

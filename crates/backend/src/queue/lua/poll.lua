@@ -1,7 +1,7 @@
 local id = step.player
 local player, admits, ahead = get(PLAYERS, id), false, nil
 local game = player and player.seat and get(MATCHES, player.match_id)
-local is_stranded = game and (game.closed == 'down' or game.closed and player.stage ~= 'playing'
+local is_stranded = game and (game.closed and (game.closed ~= 'draining' or player.stage ~= 'playing')
   or game.silent and (rules.skip_silent or has_live_room() and (state.loads > 0 or not rules.on_demand)))
 if is_stranded then
   leave(id, player)

@@ -39,7 +39,7 @@ impl Memory {
         let Some(player @ Player { seat: Some((_, match_id)), .. }) = self.players.get(id) else { return };
         let game = &self.matches[match_id];
         let is_closed =
-            game.closed.is_some_and(|closed| closed == Closed::Down || player.stage != Stage::Playing);
+            game.closed.is_some_and(|closed| closed >= Closed::Down || player.stage != Stage::Playing);
         // If no server is heard, it may be the reports that are broken.
         let has_better = self.has_live_room(rules) && (!self.loads.is_empty() || rules.on_demand.is_none());
         if !(is_closed || game.silent && (rules.skip_silent || has_better)) {

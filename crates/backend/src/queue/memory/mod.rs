@@ -251,6 +251,10 @@ impl Memory {
                 return Kept::Gone;
             }
             player.session = Some(seat.session.clone());
+            if self.matches.get(&seat.match_id).is_some_and(|game| game.closed == Some(Closed::Lost)) {
+                self.leave(rules, id);
+                return Kept::Gone;
+            }
         } else if self.matches.get(&seat.match_id).is_some_and(|game| issued < game.ended_at) {
             return Kept::Gone;
         } else {

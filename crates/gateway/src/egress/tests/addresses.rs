@@ -141,18 +141,21 @@ fn a_ban_ends_every_session_of_one_player_and_lasts_its_time_through_restarts() 
 }
 
 #[test]
-fn bans_are_bounded_and_one_that_is_lifted_or_shortened_stays_so() {
+fn bans_are_bounded_and_a_lifted_one_stays_so_and_a_shorter_one_cuts_none() {
     let mut world = World::new("");
     let [first, second] = ["1", "2"].map(PlayerHash::of);
     assert!(world.ban(first, 1_000).is_some() && world.ban(second, 1_000).is_some());
     let others = (0..).map(|number: u64| PlayerHash(number.to_be_bytes()));
-    let taken =
-        others.take_while(|&other| world.egress.registry.lock().ban(at(0), other, LONGEST_BAN)).count();
+    let taken = others
+        .map_while(|player| {
+            world.egress.registry.lock().ban(at(0), record::Ban { player, decision: None }, LONGEST_BAN)
+        })
+        .count();
     assert_eq!(taken + 2, MAX_BANS);
     assert!(world.ban(second, 1).is_some() && world.egress.lift_ban(first) && !world.egress.lift_ban(first));
     world.restart();
     world.wait(2_000);
-    assert_eq!([1, 2].map(|number| world.send(player(number), b"")), [Ok(()), Ok(())]);
+    assert_eq!([1, 2].map(|number| world.send(player(number), b"")), [Ok(()), Err(Reason::Kicked)]);
 }
 
 #[test]

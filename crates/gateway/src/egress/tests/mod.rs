@@ -4,6 +4,7 @@ mod addresses;
 mod admission;
 mod limits;
 mod native;
+mod orders;
 mod plain;
 mod sessions;
 mod shedding;

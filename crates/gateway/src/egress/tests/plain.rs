@@ -7,6 +7,10 @@ fn elsewhere(name: &str) -> Player {
     Player { claims: Claims::plain(name, addr("10.0.0.6:7777"), 0, u32::MAX), ..player(1) }
 }
 
+pub(super) fn numbered(kind: &[u8], number: u8) -> Vec<u8> {
+    [kind, &[number]].concat()
+}
+
 fn passes(world: &mut World, player: Player) -> Result<(), Reason> {
     let mut replies = world.egress.replies(world.handles[&player.claims.session]).unwrap();
     replies.pass(world.now, &world.config, b"state", &mut Recorder(&world.host, &mut world.tally))
@@ -26,11 +30,11 @@ fn keepalives_keep_a_session_and_never_reach_its_server() {
 #[test]
 fn a_goodbye_ends_the_session_and_the_player_can_play_on_from_the_same_port() {
     let mut world = World::new("");
-    world.send(player(1), GOODBYE).unwrap();
+    world.send(player(1), &numbered(GOODBYE, 0)).unwrap();
     assert_eq!(world.tally.opened, 0);
     for _ in 0..10 {
         world.send(player(1), b"move").unwrap();
-        world.send(player(1), GOODBYE).unwrap();
+        world.send(player(1), &numbered(GOODBYE, 0)).unwrap();
         assert_eq!(world.egress.sessions(), 0);
         world.wait(10_000);
     }
@@ -68,7 +72,7 @@ fn another_player_who_forges_an_address_stops_its_replies_only_until_its_next_pa
     for _ in 0..10 {
         world.send(forger.at("127.9.9.9:9"), b"").unwrap();
         world.send(forger, b"").unwrap();
-        world.send(forger, GOODBYE).unwrap();
+        world.send(forger, &numbered(GOODBYE, 0)).unwrap();
         assert_eq!(passes(&mut world, player(1)), Ok(()));
     }
 }
@@ -83,4 +87,16 @@ fn a_forger_with_tokens_for_two_servers_gains_nothing_by_taking_turns() {
         world.send(forger, b"").unwrap();
         assert_eq!(passes(&mut world, player(1)), Ok(()));
     }
+}
+
+#[test]
+fn a_goodbye_that_the_next_match_has_overtaken_ends_nothing() {
+    let mut world = World::new("");
+    for (payload, sessions) in
+        [(numbered(QUESTION, 1), 1), (numbered(GOODBYE, 0), 1), (numbered(GOODBYE, 1), 0)]
+    {
+        world.send(player(1), &payload).unwrap();
+        assert_eq!(world.egress.sessions(), sessions);
+    }
+    assert_eq!(world.take_received(), []);
 }

@@ -14,7 +14,7 @@ use hyper::{Method, Response, StatusCode};
 use parking_lot::Mutex;
 use relaykit_common::ops::warn_if_open_to_all;
 use relaykit_common::text;
-use relaykit_gateway::egress::{Egress, LONGEST_BAN, MAX_BANS, Report};
+use relaykit_gateway::egress::{Banned, Egress, LONGEST_BAN, MAX_BANS, Report};
 use relaykit_gateway::net::{Node, SessionSocket};
 use relaykit_gateway::tally::Tally;
 use relaykit_keys::PlayerHash;
@@ -27,6 +27,7 @@ use super::records::Session;
 use crate::service::http::Site;
 
 const MAX_SESSIONS: usize = 1_000;
+const BANS_PER_PAGE: usize = 1_000;
 /// Longer than a token lasts by default.
 const DEFAULT_BAN_SECONDS: u64 = 300;
 
@@ -66,6 +67,7 @@ struct Parameters {
     player_hash: Option<String>,
     address: Option<String>,
     seconds: Option<String>,
+    from: Option<String>,
 }
 
 impl Parameters {
@@ -109,10 +111,11 @@ impl Parameters {
 
 type Route = fn(&Api, &Parameters) -> Result<Value, Failure>;
 
-const ROUTES: [(&str, Method, Route); 4] = [
+const ROUTES: [(&str, Method, Route); 5] = [
     ("/v1/sessions", Method::GET, Api::sessions),
     ("/v1/verify", Method::GET, Api::verify),
     ("/v1/bans", Method::POST, Api::ban),
+    ("/v1/bans", Method::GET, Api::bans),
     ("/v1/bans", Method::DELETE, Api::lift_ban),
 ];
 
@@ -189,7 +192,24 @@ impl Api {
             .ok_or_else(|| Failure(StatusCode::CONFLICT, format!("there are {MAX_BANS} bans already")))?;
         node.metrics.absorb(tally);
         info!(player_hash = %player, seconds = time.as_secs(), sessions = ended, "banned a player");
-        Ok(json!({ "player_hash": player.to_string(), "seconds": time.as_secs(), "sessions_ended": ended }))
+        let left = self.egress().ban_left(node.clock.steady(), player).unwrap_or_default();
+        let seconds = time.as_secs().max(left.as_secs());
+        Ok(json!({ "player_hash": player.to_string(), "seconds": seconds, "sessions_ended": ended }))
+    }
+
+    fn bans(&self, parameters: &Parameters) -> Result<Value, Failure> {
+        let from = parameters.from.as_deref().map_or(Ok(PlayerHash([0; 8])), str::parse);
+        let from = from.map_err(|cause| bad_request(format!("from: {cause}")))?;
+        let mut bans = self.egress().bans(self.node.clock.steady(), from, BANS_PER_PAGE + 1);
+        let next = bans.get(BANS_PER_PAGE).map(|ban| ban.player);
+        bans.retain(|ban| Some(ban.player) != next);
+        let describe = |Banned { player, is_backends, left }| {
+            let by = if is_backends { "backend" } else { "api" };
+            json!({ "player_hash": player.to_string(), "seconds": left.as_secs() + 1, "by": by })
+        };
+        Ok(
+            json!({ "bans": Vec::from_iter(bans.into_iter().map(describe)), "next": next.map(|it| it.to_string()) }),
+        )
     }
 
     fn lift_ban(&self, parameters: &Parameters) -> Result<Value, Failure> {

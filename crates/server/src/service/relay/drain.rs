@@ -12,7 +12,7 @@ const QUIET: Duration = Duration::from_secs(1);
 
 pub struct Drain {
     deadline: Duration,
-    packets: u64,
+    activity: u64,
     last_packet: Duration,
 }
 
@@ -23,13 +23,13 @@ impl Drain {
         let sessions = node.sessions();
         let seconds = if sessions.is_some() { drain_seconds } else { edge_drain_seconds };
         info!(sessions, at_most_seconds = seconds.0, "draining; signal again to stop at once");
-        Self { deadline: now + seconds.seconds(), packets: 0, last_packet: now }
+        Self { deadline: now + seconds.seconds(), activity: 0, last_packet: now }
     }
 
     pub fn is_over(&mut self, node: &Node, now: Duration) -> bool {
-        let packets = node.metrics.packets.iter().map(|counter| counter.get()).sum();
-        if packets != self.packets {
-            (self.packets, self.last_packet) = (packets, now);
+        let activity = node.activity();
+        if activity != self.activity {
+            (self.activity, self.last_packet) = (activity, now);
         }
         let idle = node.sessions().unwrap_or(0) == 0 && now >= self.last_packet + QUIET;
         let cut_short = !idle && now >= self.deadline;

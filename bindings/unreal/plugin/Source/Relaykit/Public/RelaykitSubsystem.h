@@ -76,6 +76,7 @@ enum class ERelaykitReason : uint8
     ServerSilent = 110,
     OtherVersion = 111,
     PathIdle = 112,
+    SeatEnded = 113,
 };
 
 /** All that a connection screen and a network overlay need. */

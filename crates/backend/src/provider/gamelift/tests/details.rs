@@ -9,7 +9,15 @@ use super::*;
 
 async fn ask(provider: &GameLift, second: u64, session: &str, player: &str) -> Result<Value, Error> {
     let now = Now { steady: Duration::from_secs(second), unix: Duration::ZERO };
-    provider.details(now, &Keys::parse(&Keys::generate()).unwrap(), session, player, Mode::Plain).await
+    provider
+        .details(
+            now,
+            &Keys::parse(&Keys::generate()).unwrap(),
+            session,
+            player,
+            (Mode::Plain, relaykit_keys::SeatMark::of(player, "")),
+        )
+        .await
 }
 
 async fn place(provider: &GameLift, players: &[impl ToString + std::fmt::Display]) -> String {

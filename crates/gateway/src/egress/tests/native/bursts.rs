@@ -162,7 +162,7 @@ fn a_plain_burst_within_the_budget_arrives_and_what_is_lost_past_it_is_counted()
         let (lost, counted) = (client.inputs.lost(), client.router.stats().unwrap().over_rate_limit);
         // The edge gives two more for the answer to the router's question.
         assert!((lost.len()..=lost.len() + 2).contains(&(counted as usize)), "{case}: {counted}");
-        assert!(lost.first().is_none_or(|&first| (budget..budget * 10).contains(&first)), "{case}: {budget}");
+        assert!(lost.first().is_none_or(|&first| (budget..budget * 11).contains(&first)), "{case}: {budget}");
         let has_event = client.events.iter().any(|(event, _)| *event == Event::OverRateLimit);
         assert_eq!((has_event, lost.is_empty()), (budget < count, budget >= count), "{case}");
     }
@@ -180,4 +180,39 @@ fn a_plain_router_s_budget_runs_out_just_before_the_gateway_s_limit() {
         game.drops(Reason::PlayerRate) > 0
     });
     assert!((0..=2_100).contains(&(dropped_at.unwrap() - spent_at.unwrap())), "{spent_at:?} {dropped_at:?}");
+}
+
+#[test]
+fn a_plain_match_learns_what_its_first_packets_or_the_last_match_have_used() {
+    for (settings, earlier, first) in [
+        ("player.packets_per_second = 100", 0, 150),
+        ("player.packets_per_second = 100", 90, 50),
+        ("", 4_000, 0),
+    ] {
+        let mut game = plain(settings, false);
+        for count in [earlier, first] {
+            game.clients[0].router.reset().unwrap();
+            game.refresh(0, 0..1);
+            burst(&mut game, 20, count);
+            game.play(200);
+        }
+        let (router, lost) = (&game.clients[0].router, game.drops(Reason::PlayerRate));
+        assert_eq!(router.stats().unwrap().over_rate_limit > 0, lost > 0, "{settings} {earlier}");
+        let budget = router.budget(game.net.now_us).unwrap().unwrap();
+        burst(&mut game, 20, budget as usize);
+        game.play(100);
+        assert_eq!((game.drops(Reason::PlayerRate), budget > 0), (lost, lost == 0), "{settings} {earlier}");
+    }
+}
+
+#[test]
+fn a_game_that_obeys_its_budget_loses_nothing_to_jitter() {
+    let mut game = plain("player.packets_per_second = 100", true);
+    game.net.relays[0].up.jitter_us = 25 * MS;
+    for _ in 0..2_000 {
+        let budget = game.clients[0].router.budget(game.net.now_us).unwrap().unwrap();
+        burst(&mut game, 200, budget.min(1) as usize);
+        game.play(8);
+    }
+    assert!(game.drops(Reason::PlayerRate) == 0 && game.clients[0].inputs.arrived.len() > 1_500);
 }

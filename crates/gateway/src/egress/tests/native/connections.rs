@@ -81,7 +81,10 @@ fn a_copied_plain_token_can_not_keep_the_player_from_connecting() {
     restart_game(&mut game);
     for _ in 0..200 {
         let copy = player(0).at("127.9.9.9:9");
-        [KEEPALIVE, GOODBYE].repeat(20).into_iter().for_each(|payload| _ = game.world.send(copy, payload));
+        [KEEPALIVE, &super::super::plain::numbered(GOODBYE, 0)]
+            .repeat(20)
+            .into_iter()
+            .for_each(|payload| _ = game.world.send(copy, payload));
         game.play(1);
     }
     assert!(game.clients[1].replies.arrived.len() > 1);

@@ -56,7 +56,7 @@ fn packets_that_wait_for_the_handshake_still_go_but_not_for_long() {
         (0..3).for_each(|relay| game.set_dead(relay, is_dead));
         game.play(35);
         leave(&mut game);
-        game.play(251);
+        game.play(1_000);
         let (client, now_us) = (&game.clients[0], game.net.now_us);
         assert_eq!((client.inputs.lost().is_empty(), game.world.egress.sessions()), (!is_dead, 0));
         assert!(client.router.next_deadline(now_us).unwrap() > Some(now_us + 50_000 * MS));

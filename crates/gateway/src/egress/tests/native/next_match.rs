@@ -111,9 +111,44 @@ fn what_a_match_could_not_deliver_is_counted_in_the_next() {
         game.turn(0);
     }
     game.clients[0].router.reset().unwrap();
-    game.play(300);
+    game.play(1_100);
     let router = &game.clients[0].router;
     // Four matches were kept, and the last was given up at once.
     assert_eq!(router.stats().unwrap().packets_given_up, 5 * 3);
     assert_eq!(router.next_deadline(game.net.now_us).unwrap(), None);
+}
+
+#[test]
+fn last_packets_arrive_over_a_long_round_trip() {
+    for (len, count) in [(20, 5), (1_024, 1_024)] {
+        let mut game = Match::new(1, &[150; 3], "");
+        game.edge = Some(Edge::default());
+        game.join(0, RouterConfig::default(), 0);
+        game.clients[0].inputs = Stream { len, burst: count, ..Stream::default() };
+        game.turn(0);
+        game.clients[0].router.reset().unwrap();
+        game.play(10_000);
+        assert_eq!((game.clients[0].inputs.lost(), game.world.egress.sessions()), (vec![], 0));
+    }
+}
+
+#[test]
+fn a_match_that_is_left_at_once_does_not_let_the_one_before_it_through() {
+    for seed in 0..10 {
+        let mut game = playing(seed, Mode::Plain);
+        game.finish(100);
+        let first = game.clients[0].claims;
+        game.clients[0].unread = Some(Vec::new());
+        play_with_leftovers(&mut game, first, 100);
+        begin(&mut game, Mode::Plain, "10.0.0.7:7777");
+        game.refresh(0, [seed as usize % 3]);
+        game.clients[0].router.outgoing(game.net.now_us, &[0; 200], &mut [0; 999]).unwrap();
+        game.clients[0].router.reset().unwrap();
+        while game.clients[0].router.poll_transmit(game.net.now_us, &mut [0; 999]).unwrap().is_some() {}
+        begin(&mut game, Mode::Plain, "10.0.0.6:7777");
+        let unread = game.clients[0].unread.take().unwrap();
+        game.turn(0);
+        unread.into_iter().for_each(|datagram| game.deliver(datagram));
+        assert!(game.clients[0].router.stats().unwrap().packets_refused > 40);
+    }
 }

@@ -355,3 +355,25 @@ fn the_egress_measures_the_round_trip_and_the_loss() {
         );
     }
 }
+
+#[test]
+fn a_seat_that_ends_is_told_at_once_and_the_next_seat_s_token_connects() {
+    let seat = |id| relaykit_keys::SeatMark::of("0", id);
+    let mut game = Match::watched(1, "");
+    for id in ["first", "second"] {
+        game.clients[0].claims = game.clients[0].claims.in_seat(seat(id));
+        game.refresh(0, 0..3);
+        game.play(3_000);
+        let status = game.clients[0].router.status(game.net.now_us).unwrap();
+        assert_eq!((status.state, status.reason), (ConnectionState::Connected, None), "{id}");
+
+        (game.world.now, game.clients[0].events) = (game.now(), Vec::new());
+        game.world.order(&[relaykit_keys::orders::Order::EndSeat { seat: seat(id), seconds: 180 }]);
+        let arrived = game.clients[0].inputs.arrived.len();
+        game.play(500);
+        let client = &game.clients[0];
+        assert_eq!(client.states(), [(ConnectionState::Reconnecting, Some(relaykit::Reason::SeatEnded))]);
+        assert!(client.events.iter().any(|(event, _)| *event == Event::RefreshDue));
+        assert_eq!(client.inputs.arrived.len(), arrived);
+    }
+}

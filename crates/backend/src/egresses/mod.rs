@@ -1,0 +1,119 @@
+//! The backend's side of its talk with the egresses: it sends them the queue's orders through the edges, and learns
+//! which servers they can't reach. Each backend talks to all of them, so one that dies takes no order with it.
+
+mod courier;
+mod run;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use relaykit_keys::orders::{self, Answer, Request};
+use relaykit_keys::{EgressId, PlayerHash, SeatMark};
+
+use crate::provider::GameSession;
+use crate::queue::Order;
+use courier::Courier;
+pub use run::spawn;
+
+/// A location's name, and an egress behind its edges.
+pub type Route = (String, EgressId);
+
+/// The orders in force, numbered as they came.
+type Log = BTreeMap<u64, Entry>;
+
+struct Entry {
+    /// A ban is for all.
+    route: Option<Route>,
+    order: orders::Order,
+    until: Duration,
+}
+
+/// What an egress has said.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Heard {
+    pub at: Duration,
+    pub is_draining: bool,
+    /// How long its native sessions outlast a silence.
+    pub resume: Duration,
+    /// The servers that it can't reach, and for how long that has been so.
+    pub outages: BTreeMap<SocketAddr, Duration>,
+}
+
+/// A request to send, through the edge with this number among the location's, counted round.
+pub struct Parcel<'a> {
+    pub route: &'a Route,
+    pub sender: [u8; 8],
+    pub edges: std::ops::Range<usize>,
+    pub request: Request,
+}
+
+#[derive(Default)]
+pub struct Egresses {
+    log: Log,
+    /// The number of each player's latest ban.
+    bans: HashMap<PlayerHash, u64>,
+    next_number: u64,
+    couriers: BTreeMap<Route, Courier>,
+}
+
+impl Egresses {
+    /// `now_ms` is the queue's time, which the order's are in.
+    pub fn add(&mut self, now: Duration, order: Order, now_ms: u64) {
+        let (route, order, until_ms) = match order {
+            Order::SeatEnded(ended) => {
+                let Ok(GameSession { location, egress, .. }) = GameSession::parse(&ended.session) else {
+                    return;
+                };
+                let order =
+                    orders::Order::EndSeat { seat: SeatMark::of(&ended.player, &ended.seat), seconds: 0 };
+                (Some((location, egress)), order, ended.until_ms)
+            }
+            Order::Ban(ban) => {
+                let (player, is_lifted) = (PlayerHash::of(&ban.player), ban.until_ms == 0);
+                self.bans.insert(player, self.next_number).inspect(|earlier| drop(self.log.remove(earlier)));
+                let order = orders::Order::Ban { player, decided_ms: ban.decided_ms, seconds: 0, is_lifted };
+                (None, order, if is_lifted { ban.kept_ms } else { ban.until_ms })
+            }
+        };
+        let until = now + Duration::from_millis(until_ms.saturating_sub(now_ms));
+        // Its server may be out of the config by now.
+        route.iter().for_each(|route| self.serve(route, until));
+        self.log.insert(self.next_number, Entry { route, order, until });
+        self.next_number += 1;
+    }
+
+    /// Talks to this egress until then, or longer.
+    pub fn serve(&mut self, route: &Route, until: Duration) {
+        let courier = self.couriers.entry(route.clone()).or_insert_with(Courier::new);
+        courier.until = courier.until.max(until);
+    }
+
+    pub fn sweep(&mut self, now: Duration) {
+        self.log.retain(|_, entry| now < entry.until);
+        self.bans.retain(|_, number| self.log.contains_key(number));
+        self.couriers.retain(|_, courier| now < courier.until);
+    }
+
+    /// The requests that are due.
+    pub fn poll(&mut self, now: Duration) -> Vec<Parcel<'_>> {
+        let mut parcels = Vec::new();
+        for (route, courier) in &mut self.couriers {
+            let sender = courier.sender;
+            let due = courier.poll(now, route, &self.log, self.next_number);
+            parcels.extend(due.into_iter().map(|(edges, request)| Parcel { route, sender, edges, request }));
+        }
+        parcels
+    }
+
+    pub fn answered(&mut self, now: Duration, answer: &Answer) {
+        self.couriers.values_mut().any(|courier| courier.answered(now, answer));
+    }
+
+    /// From each egress that has ever answered.
+    pub fn heard(&self) -> BTreeMap<Route, Heard> {
+        self.couriers.iter().filter_map(|(route, it)| Some((route.clone(), it.heard.clone()?))).collect()
+    }
+}

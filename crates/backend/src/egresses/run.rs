@@ -1,0 +1,99 @@
+//! The tasks that join the couriers to the queue and to the network.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use relaykit_keys::orders::{self, Answer};
+use tokio::net::UdpSocket;
+use tokio::time::sleep;
+
+use super::Parcel;
+use crate::queue::Cursor;
+use crate::{Backend, Settings};
+
+const READ_QUEUE: Duration = Duration::from_millis(100);
+/// With the couriers' window, it keeps the requests within an edge's cap.
+const SEND: Duration = Duration::from_millis(50);
+/// An egress that leaves the config is served for this long, since its players may stay.
+const LINGER: Duration = Duration::from_secs(300);
+
+/// For IPv4, and for IPv6 where the machine has it.
+struct Sockets(Vec<Arc<UdpSocket>>);
+
+pub async fn spawn(backend: &Arc<Backend>) -> Result<()> {
+    let ipv4 = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await.context("cannot open a UDP socket")?;
+    let ipv6 = UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).await.ok();
+    let sockets = Sockets([ipv4].into_iter().chain(ipv6).map(Arc::new).collect());
+    for socket in &sockets.0 {
+        tokio::spawn(receive(Arc::clone(backend), Arc::clone(socket)));
+    }
+    tokio::spawn(read_queue(Arc::clone(backend)));
+    tokio::spawn(send(Arc::clone(backend), sockets));
+    Ok(())
+}
+
+async fn read_queue(backend: Arc<Backend>) {
+    let mut cursor = Cursor::default();
+    loop {
+        let settings = backend.settings.load_full();
+        // The ticks report a queue that is down.
+        if let Ok(page) = backend.queue.orders(backend.now(), &settings.rules, cursor).await {
+            let (now, mut egresses) = (backend.clock.steady(), backend.egresses.lock());
+            page.orders.into_iter().for_each(|order| egresses.add(now, order, page.now_ms));
+            cursor = page.cursor;
+            if page.more {
+                continue;
+            }
+        }
+        sleep(READ_QUEUE).await;
+    }
+}
+
+async fn send(backend: Arc<Backend>, sockets: Sockets) {
+    let mut sweep_at = Duration::ZERO;
+    loop {
+        let (now, settings) = (backend.clock.steady(), backend.settings.load_full());
+        {
+            let mut egresses = backend.egresses.lock();
+            if now >= sweep_at {
+                sweep_at = now + Duration::from_secs(1);
+                settings.config.routes().for_each(|route| egresses.serve(&route, now + LINGER));
+                egresses.sweep(now);
+            }
+            egresses.poll(now).into_iter().for_each(|parcel| sockets.send(&backend, &settings, parcel));
+        }
+        sleep(SEND).await;
+    }
+}
+
+impl Sockets {
+    fn send(&self, backend: &Backend, settings: &Settings, Parcel { route, sender, edges, request }: Parcel) {
+        let location = settings.config.locations().find(|location| location.name.0 == route.0);
+        let all: Vec<SocketAddr> = location.map(|it| backend.health.best_edges(it, None)).unwrap_or_default();
+        // It lasts as long as a player's, and so bears the same difference of the clocks.
+        let expiry = backend.now().as_secs() + 1 + u64::from(settings.config.tokens.seconds.0);
+        let token = orders::token(&settings.keys, sender, route.1, expiry.try_into().unwrap_or(u32::MAX));
+        let datagram = [&token[..], &request.seal(&settings.keys)].concat();
+        for edge in edges.take(all.len()).map(|number| all[number % all.len()]) {
+            // A failure is a loss: the request is repeated, and the log tells of an egress that stays silent.
+            self.0
+                .get(usize::from(edge.is_ipv6()))
+                .inspect(|socket| drop(socket.try_send_to(&datagram, edge)));
+        }
+    }
+}
+
+async fn receive(backend: Arc<Backend>, socket: Arc<UdpSocket>) {
+    let mut buffer = [0; orders::LEN + 1];
+    loop {
+        let Ok(len) = socket.recv(&mut buffer).await else {
+            sleep(SEND).await;
+            continue;
+        };
+        if let Some(answer) = Answer::open(&backend.settings.load().keys, &buffer[..len]) {
+            backend.egresses.lock().answered(backend.clock.steady(), &answer);
+        }
+    }
+}
