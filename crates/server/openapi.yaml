@@ -4,7 +4,7 @@ info:
   version: "1"
   description: >-
     Takes a player from "play" to a relayed match. Later versions may add fields, error codes and reasons to the
-    answers, so ignore those that you don't know. A body is JSON of at most 64 KiB.
+    answers, so ignore those that you don't know. A body is JSON of at most 64 KiB, or 1 MiB for /v1/seats.
   license:
     name: MIT OR Apache-2.0
 security:
@@ -48,6 +48,11 @@ paths:
                   - $ref: "#/components/schemas/Failed"
         "400": { $ref: "#/components/responses/BadBody" }
         "401": { $ref: "#/components/responses/Unauthorized" }
+        "403":
+          description: The player is banned (`banned`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
         "408": { $ref: "#/components/responses/BadBody" }
         "413": { $ref: "#/components/responses/BadBody" }
         "429": { $ref: "#/components/responses/Later" }
@@ -85,7 +90,7 @@ paths:
               schema: { $ref: "#/components/schemas/Error" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403":
-          description: The ticket is damaged, or another player's (`bad_ticket`).
+          description: The ticket is damaged, or another player's (`bad_ticket`), or the player is banned (`banned`).
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Error" }
@@ -121,6 +126,131 @@ paths:
         "413": { $ref: "#/components/responses/BadBody" }
         "429": { $ref: "#/components/responses/Later" }
         "503": { $ref: "#/components/responses/Later" }
+  /v1/bans:
+    post:
+      operationId: ban
+      summary: Ban a player
+      description: >-
+        The player loses any place or seat, and is refused at /v1/play, /v1/connection and /v1/seats. If a longer ban is
+        in force, it stands.
+      security:
+        - operator: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/NewBan" }
+      responses:
+        "200":
+          description: The ban that is now in force.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Ban" }
+        "400": { $ref: "#/components/responses/BadBody" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "408": { $ref: "#/components/responses/BadBody" }
+        "409":
+          description: 65,536 bans are in force, or 262,144 together with the lifted ones (`too_many_bans`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "413": { $ref: "#/components/responses/BadBody" }
+        "429": { $ref: "#/components/responses/Later" }
+        "503": { $ref: "#/components/responses/Later" }
+    get:
+      operationId: listBans
+      summary: The bans in force, the oldest decision first
+      security:
+        - operator: []
+      parameters:
+        - name: after
+          in: query
+          description: The `next` of the page before.
+          schema: { type: string, pattern: "^[0-9]{1,16}-[0-9]{1,16}$" }
+      responses:
+        "200":
+          description: Up to 256 bans. A page that is not the last may have fewer, or none.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Bans" }
+        "400":
+          description: The query is wrong (`bad_request`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "429": { $ref: "#/components/responses/Later" }
+        "503": { $ref: "#/components/responses/Later" }
+    delete:
+      operationId: liftBan
+      summary: Lift a ban
+      security:
+        - operator: []
+      parameters:
+        - name: player
+          in: query
+          required: true
+          schema: { $ref: "#/components/schemas/PlayerId" }
+      responses:
+        "204":
+          description: The player may play again.
+        "400":
+          description: The query is wrong (`bad_request`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "404":
+          description: No ban of this player is in force (`not_banned`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "429": { $ref: "#/components/responses/Later" }
+        "503": { $ref: "#/components/responses/Later" }
+  /v1/seats:
+    post:
+      operationId: seat
+      summary: Your matchmaker seats players on a server
+      description: >-
+        All are seated, or none. A player who has a seat on this server keeps it, so the request is safe to repeat. Any
+        other place or seat of theirs ends. The queue's rate and the servers' load don't apply. It works only for servers
+        that the config lists, and so not on Agones or GameLift.
+      security:
+        - matchmaker: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Party" }
+      responses:
+        "200":
+          description: For each player, in the order of the request, what /v1/play now gives that player.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Seats" }
+        "400": { $ref: "#/components/responses/BadBody" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403":
+          description: Those in the answer's `players` are banned (`banned`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "404":
+          description: No server in the config has this name (`unknown_server`).
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "408": { $ref: "#/components/responses/BadBody" }
+        "409":
+          description: >-
+            The server has too few free seats (`server_full`), or is draining, down or silent (`server_closed`). On Agones
+            and GameLift the answer is always `no_listed_servers`.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "413": { $ref: "#/components/responses/BadBody" }
+        "429": { $ref: "#/components/responses/Later" }
+        "503": { $ref: "#/components/responses/Later" }
 components:
   securitySchemes:
     player:
@@ -128,12 +258,20 @@ components:
       scheme: bearer
       bearerFormat: JWT
       description: >-
-        From your login service, with `exp`, and the player's id of 1 to 256 bytes in `sub`. With --dev the bearer
-        string is the player's id.
+        From your login service, with `exp`, and the player's id of 1 to 256 bytes in `sub`, or in the claim that
+        `auth.player_claim` names. With --dev the bearer string is the player's id.
     gameServer:
       type: http
       scheme: bearer
       description: A line of `auth.report_secret_file`. With --dev, any string.
+    operator:
+      type: http
+      scheme: bearer
+      description: A line of `auth.ban_secret_file`. With --dev, any string.
+    matchmaker:
+      type: http
+      scheme: bearer
+      description: A line of `auth.matchmaker_secret_file`. With --dev, any string.
   responses:
     BadBody:
       description: The body is wrong (`bad_request`), came too slowly (`too_slow`) or is too large (`too_large`).
@@ -184,8 +322,9 @@ components:
         latencies:
           type: object
           description: >-
-            Milliseconds by location, or null for one that did not answer. The best 16 count, and names that no
-            location can have are ignored. If it is empty, the earlier call's latencies stay.
+            Milliseconds by location, or null for one that did not answer. The player is not seated where it is null,
+            or where a location with a beacon is left out, unless that rules out every location. The best 16 count, and
+            unknown names are ignored. If it is empty, the earlier call's latencies stay.
           maxProperties: 512
           additionalProperties: { type: number, minimum: 0, nullable: true }
           example: { frankfurt: 18.4, virginia: 96 }
@@ -212,6 +351,9 @@ components:
         ticket:
           type: string
           description: For /v1/connection. It is sealed, and works for this player alone.
+        attachment:
+          type: string
+          description: What your matchmaker attached for this player, unchanged.
         PlayerSessionId:
           type: string
           description: On GameLift, what the game server will ask for.
@@ -261,9 +403,8 @@ components:
         cpu_percent:
           type: number
           minimum: 0
-          maximum: 100
           nullable: true
-          description: It counts for 30 s, so send it about every 10 s.
+          description: It counts for 30 s, so send it about every 10 s. More than 100 counts as 100.
         ended_match:
           type: string
           pattern: "^[!-~]{1,128}$"
@@ -271,6 +412,65 @@ components:
           description: >-
             Frees all of the server's seats. It is any id that differs from this server's last one, which makes the
             report safe to repeat.
+    NewBan:
+      type: object
+      additionalProperties: false
+      required: [player, seconds]
+      properties:
+        player: { $ref: "#/components/schemas/PlayerId" }
+        seconds: { type: integer, minimum: 1, maximum: 315360000, description: Up to ten years. }
+    Ban:
+      type: object
+      required: [player, until_ms, decided_ms]
+      properties:
+        player: { type: string }
+        until_ms: { type: integer, description: "When it ends, since 1970." }
+        decided_ms: { type: integer, description: "When it was made, since 1970." }
+    Bans:
+      type: object
+      required: [bans]
+      properties:
+        bans:
+          type: array
+          items: { $ref: "#/components/schemas/Ban" }
+        next: { type: string, description: Absent on the last page. }
+    Party:
+      type: object
+      additionalProperties: false
+      required: [server, players]
+      example: { server: fra-1, players: [{ id: ann, attachment: Y29ubmVjdA== }, { id: ben }] }
+      properties:
+        server: { $ref: "#/components/schemas/Name" }
+        players:
+          type: array
+          description: No id may appear twice.
+          minItems: 1
+          maxItems: 200
+          items:
+            type: object
+            additionalProperties: false
+            required: [id]
+            properties:
+              id: { $ref: "#/components/schemas/PlayerId" }
+              attachment:
+                type: string
+                nullable: true
+                maxLength: 4096
+                description: >-
+                  Up to 4,096 bytes, counted with JSON's escapes. Use base64 for binary data. The player gets it in
+                  every `ready` answer for this seat.
+    Seats:
+      type: object
+      required: [players]
+      properties:
+        players:
+          type: array
+          items: { $ref: "#/components/schemas/Ready" }
+    PlayerId:
+      type: string
+      description: As in the player's JWT. It has up to 256 bytes in UTF-8.
+      minLength: 1
+      maxLength: 256
     Name:
       type: string
       pattern: "^[!-~]{1,128}$"
@@ -280,3 +480,7 @@ components:
       properties:
         error: { type: string, description: A code for programs. }
         message: { type: string, description: The cause and the remedy. }
+        players:
+          type: array
+          description: From /v1/seats, the banned players.
+          items: { type: string }

@@ -16,6 +16,7 @@ mod history;
 mod http;
 mod locations;
 mod metrics;
+mod reach;
 mod settings;
 mod start;
 mod upkeep;

@@ -42,6 +42,7 @@ pub fn route(method: &str, path: &str) -> &'static str {
         (_, "/v1/connection") => "connection",
         (_, "/v1/report") => "report",
         (_, "/v1/bans") => "bans",
+        (_, "/v1/seats") => "seats",
         _ => "other",
     }
 }

@@ -19,6 +19,7 @@ use super::health::Health;
 use super::locations::Locations;
 use super::provider::{Agones, Capacity, Pacer, Provider, Relays, SelfHosted, Server};
 use super::queue::{OnDemand, RedisUrl, Rules};
+use super::reach::Reach;
 
 /// Each overrides the config.
 pub struct Options {
@@ -40,6 +41,7 @@ pub(crate) struct Settings {
     pub auth: Auth,
     pub provider: Box<dyn Provider>,
     pub locations: Locations,
+    pub reach: Reach,
     pub rules: Rules,
     /// Empty when matches are placed on demand.
     pub servers: Vec<Server>,
@@ -82,6 +84,7 @@ impl Settings {
             on_demand,
         };
         Ok(Self {
+            reach: Reach::new(&config),
             config,
             keys,
             auth,
@@ -104,6 +107,7 @@ fn warn_of_risks(config: &Config) {
         (&config.auth.secret_file, "auth.secret_file"),
         (&config.auth.report_secret_file, "auth.report_secret_file"),
         (&config.auth.ban_secret_file, "auth.ban_secret_file"),
+        (&config.auth.matchmaker_secret_file, "auth.matchmaker_secret_file"),
     ] {
         file.as_deref().inspect(|file| warn_if_open_to_all(file, what));
     }
@@ -177,6 +181,7 @@ impl Options {
                 address: Destination(address),
                 seats: Number(MAX_SEATS),
                 name: None,
+                reserved: false,
                 egress: 0,
             })
         };

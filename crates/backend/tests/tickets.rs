@@ -22,8 +22,15 @@ fn a_ticket_of_version_1_opens() {
 #[test]
 fn a_ticket_opens_only_whole_in_time_and_for_its_player() {
     let (id, match_id, session) = ("1-1".into(), "m".into(), "s".into());
-    let seat =
-        Seat { id, match_id, session, location: None, player_session: Some("p".into()), native: Some(false) };
+    let seat = Seat {
+        id,
+        match_id,
+        session,
+        location: None,
+        player_session: Some("p".into()),
+        native: Some(false),
+        attachment: None,
+    };
     let (now, expiry) = (Duration::from_secs(9), Duration::from_secs(10));
     let ticket = seal(&keys(), "alice", &seat, expiry).into_bytes();
 

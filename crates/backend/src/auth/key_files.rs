@@ -29,6 +29,7 @@ pub struct Secrets {
     pub login: Vec<String>,
     pub report: Vec<String>,
     pub ban: Vec<String>,
+    pub matchmaker: Vec<String>,
 }
 
 impl Secrets {
@@ -67,7 +68,8 @@ impl Secrets {
             })
         };
         let ban = own(&config.ban_secret_file, "auth.ban_secret_file")?;
-        Ok(Self { login, report, ban })
+        let matchmaker = own(&config.matchmaker_secret_file, "auth.matchmaker_secret_file")?;
+        Ok(Self { login, report, ban, matchmaker })
     }
 }
 

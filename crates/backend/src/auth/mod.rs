@@ -14,7 +14,7 @@ use relaykit_common::clock::Now;
 use relaykit_keys::Keys;
 use ring::digest::{Digest, SHA256, digest};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::config;
 use jwks_url::JwksUrl;
@@ -38,6 +38,7 @@ pub struct Login {
     fetched: Option<Arc<JwksUrl>>,
     validations: [(Algorithm, Validation); 3],
     client_id: Option<String>,
+    player_claim: String,
     secrets: Vec<(Role, Digest)>,
 }
 
@@ -46,6 +47,7 @@ pub struct Login {
 pub enum Role {
     GameServer,
     Operator,
+    Matchmaker,
 }
 
 pub enum Denied {
@@ -56,22 +58,30 @@ pub enum Denied {
 
 /// Of any type, so that a refusal can name the one at fault.
 #[derive(Deserialize)]
-struct Claims {
-    sub: Option<Value>,
-    exp: Option<Value>,
-    nbf: Option<Value>,
-    client_id: Option<Value>,
-}
+struct Claims(Map<String, Value>);
 
 impl Claims {
-    fn player(self, now: f64, client_id: Option<&str>) -> Result<String, &'static str> {
-        if client_id.is_some() && self.client_id.as_ref().and_then(Value::as_str) != client_id {
+    fn get(&self, name: &str) -> Option<&Value> {
+        self.0.get(name).filter(|value| !value.is_null())
+    }
+
+    fn player(&self, now: f64, login: &Login) -> Result<String, &'static str> {
+        let client_id = login.client_id.as_deref();
+        if client_id.is_some() && self.get("client_id").and_then(Value::as_str) != client_id {
             return Err("the JWT's `client_id` is not the config's auth.client_id");
         }
-        let Value::String(id) = self.sub.ok_or("the JWT lacks `sub`, the player's id")? else {
-            return Err("the JWT's `sub` must be a string");
+        let (lacking, no_string) = match &*login.player_claim {
+            "sub" => (
+                "the JWT lacks `sub`, the player's id; if another claim has it, name that in auth.player_claim",
+                "the JWT's `sub` must be a string",
+            ),
+            _ => (
+                "the JWT lacks the claim that auth.player_claim names",
+                "the claim that auth.player_claim names must be a string",
+            ),
         };
-        let end = self.exp.ok_or("the JWT lacks `exp`, the time when it expires")?;
+        let id = self.get(&login.player_claim).ok_or(lacking)?.as_str().ok_or(no_string)?;
+        let end = self.get("exp").ok_or("the JWT lacks `exp`, the time when it expires")?;
         let end = end.as_f64().ok_or("the JWT's `exp` must be a number")?;
         if end >= LEAST_MILLISECONDS {
             return Err("the JWT's `exp` seems to be in milliseconds; it must be in seconds");
@@ -79,12 +89,12 @@ impl Claims {
         if now >= end + LEEWAY_SECONDS {
             return Err("the JWT has expired; log in again");
         }
-        if let Some(start) = self.nbf
+        if let Some(start) = self.get("nbf")
             && now + LEEWAY_SECONDS < start.as_f64().ok_or("the JWT's `nbf` must be a number")?
         {
             return Err("the JWT is not valid yet; check the clocks");
         }
-        Ok(id)
+        Ok(id.to_owned())
     }
 }
 
@@ -103,15 +113,20 @@ impl Auth {
             "nobody could log in; set auth.jwks_url, auth.jwks_file, auth.public_key_file or auth.secret_file, \
              or pass --dev"
         );
-        let hashed = [(Role::GameServer, secrets.report), (Role::Operator, secrets.ban)]
-            .into_iter()
-            .flat_map(|(role, all)| all.into_iter().map(move |it| (role, digest(&SHA256, it.as_bytes()))));
+        let hashed = [
+            (Role::GameServer, secrets.report),
+            (Role::Operator, secrets.ban),
+            (Role::Matchmaker, secrets.matchmaker),
+        ]
+        .into_iter()
+        .flat_map(|(role, all)| all.into_iter().map(move |it| (role, digest(&SHA256, it.as_bytes()))));
         Ok(Self::Login(Box::new(Login {
             keys,
             fetched: fetched.transpose()?,
             validations: [Algorithm::RS256, Algorithm::ES256, Algorithm::HS256]
                 .map(|it| (it, validation(config, it))),
             client_id: config.client_id.clone(),
+            player_claim: config.player_claim.0.clone(),
             secrets: hashed.collect(),
         })))
     }
@@ -130,7 +145,7 @@ impl Auth {
                     }
                     claims = login.verify(bearer);
                 }
-                claims.and_then(|claims| claims.player(now.unix.as_secs_f64(), login.client_id.as_deref()))
+                claims.and_then(|claims| claims.player(now.unix.as_secs_f64(), login))
             }
         };
         let id = Some(id.map_err(Denied::Token)?).filter(|id| (1..=MAX_PLAYER_ID).contains(&id.len()));

@@ -67,6 +67,8 @@ pub struct Server {
     pub seats: Number<0, MAX_SEATS>,
     pub name: Option<Name>,
     #[serde(default)]
+    pub reserved: bool,
+    #[serde(default)]
     pub egress: EgressId,
 }
 

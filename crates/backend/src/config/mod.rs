@@ -56,8 +56,10 @@ table!(Auth {
     issuer: Option<String> = None,
     audience: Option<String> = None,
     client_id: Option<String> = None,
+    player_claim: Name = Name("sub".into()),
     report_secret_file: Option<PathBuf> = None,
     ban_secret_file: Option<PathBuf> = None,
+    matchmaker_secret_file: Option<PathBuf> = None,
 });
 
 table!(Http {
@@ -164,6 +166,7 @@ impl Config {
             &mut auth.jwks_file,
             &mut auth.report_secret_file,
             &mut auth.ban_secret_file,
+            &mut auth.matchmaker_secret_file,
         ];
         let fleets = config.locations.iter_mut().filter_map(|location| location.get_mut().agones.as_mut());
         let tls = fleets.flat_map(|fleet| [&mut fleet.ca_file, &mut fleet.cert_file, &mut fleet.key_file]);

@@ -12,6 +12,8 @@ use relaykit_common::config::Rate;
 
 use crate::config::Http;
 
+pub const FORWARDED_FOR: &str = "x-forwarded-for";
+
 #[derive(Default)]
 pub struct Limits {
     per_ip: Mutex<Buckets<IpAddr>>,
@@ -76,13 +78,15 @@ fn allow<K: Eq + Hash>(buckets: &Mutex<Buckets<K>>, key: K, now: Duration, rate:
     allowed
 }
 
-fn is_proxy(config: &Http, ip: IpAddr) -> bool {
-    config.trusted_proxies.iter().any(|network| network.contains(ip.to_canonical()))
+/// Unless proxies are listed, it is the one on this machine.
+pub fn is_proxy(config: &Http, ip: IpAddr) -> bool {
+    let (ip, listed) = (ip.to_canonical(), &config.trusted_proxies);
+    if listed.is_empty() { ip.is_loopback() } else { listed.iter().any(|network| network.contains(ip)) }
 }
 
 /// Follows X-Forwarded-For back through the trusted proxies. What stands before that, the client wrote.
 pub fn client_ip(config: &Http, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
-    let lines = headers.get_all("x-forwarded-for").iter().rev();
+    let lines = headers.get_all(FORWARDED_FOR).iter().rev();
     let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b',')).map(|hop| {
         let hop = str::from_utf8(hop).ok()?.trim();
         hop.parse().or_else(|_| hop.parse().map(|with_port: SocketAddr| with_port.ip())).ok()

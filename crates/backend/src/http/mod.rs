@@ -5,6 +5,7 @@ mod limits;
 mod refusal;
 mod request;
 mod routes;
+mod seats;
 
 use std::convert::Infallible;
 use std::net::IpAddr;

@@ -11,6 +11,12 @@ pub enum Refusal {
     Unauthorized(&'static str),
     BadTicket,
     Banned,
+    /// With the ids that the matchmaker gave for those who are.
+    PartyBanned(Vec<String>),
+    NoListedServers,
+    ServerClosed,
+    ServerFull,
+    Recovering,
     NotBanned,
     TooManyBans,
     NoRoute,
@@ -36,20 +42,41 @@ impl IntoResponse for Refusal {
                 (403, "bad_ticket", "the ticket is damaged or not this player's; ask to play again")
             }
             Self::Banned => (403, "banned", "this player is banned"),
+            Self::PartyBanned(_) => (403, "banned", "those in `players` are banned; nobody was seated"),
+            Self::NoListedServers => (
+                409,
+                "no_listed_servers",
+                "this route needs servers in the config; Agones and GameLift have none",
+            ),
+            Self::ServerClosed => (
+                409,
+                "server_closed",
+                "the server is draining, down or silent; nobody was seated; pick another",
+            ),
+            Self::ServerFull => (409, "server_full", "the server has too few free seats; nobody was seated"),
+            Self::Recovering => (
+                503,
+                "unavailable",
+                "Redis has lost the queue, and players are reclaiming their seats; wait and try again",
+            ),
             Self::NotBanned => (404, "not_banned", "no ban of this player is in force"),
             Self::TooManyBans => (
                 409,
                 "too_many_bans",
                 "65,536 bans are in force, or 262,144 with the lifted ones; lift some, or wait",
             ),
-            Self::NoRoute => {
-                (404, "not_found", "try /v1/locations, /v1/play, /v1/connection, /v1/report or /v1/bans")
-            }
+            Self::NoRoute => (
+                404,
+                "not_found",
+                "try /v1/locations, /v1/play, /v1/connection, /v1/report, /v1/bans or /v1/seats",
+            ),
             Self::UnknownServer => (404, "unknown_server", "no server in the backend's config has this name"),
             Self::WrongMethod => (405, "wrong_method", "use a method from the Allow header"),
             Self::TooSlow => (408, "too_slow", "the body did not arrive in time"),
             Self::SeatGone => (410, "seat_gone", "the player no longer has this seat; ask to play again"),
-            Self::TooLarge => (413, "too_large", "the body is larger than the limit of 64 KiB"),
+            Self::TooLarge => {
+                (413, "too_large", "the body is larger than the limit of 64 KiB, or 1 MiB for /v1/seats")
+            }
             Self::IpLimit => (429, "rate_limited", "too many requests from this address; wait and try again"),
             Self::PlayerLimit => {
                 (429, "rate_limited", "too many requests from this player; wait and try again")
@@ -70,7 +97,11 @@ impl IntoResponse for Refusal {
             _ => None,
         };
         let status = StatusCode::from_u16(status).expect("it has three digits");
-        let mut response = (status, Json(json!({ "error": error, "message": message }))).into_response();
+        let mut body = json!({ "error": error, "message": message });
+        if let Self::PartyBanned(players) = self {
+            body["players"] = players.into();
+        }
+        let mut response = (status, Json(body)).into_response();
         response.headers_mut().extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }

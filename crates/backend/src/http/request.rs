@@ -12,8 +12,9 @@ use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
+use tracing::warn;
 
-use super::limits::client_ip;
+use super::limits::{FORWARDED_FOR, client_ip, is_proxy};
 use super::refusal::Refusal;
 use crate::Backend;
 use crate::auth::{Denied, MAX_PLAYER_ID, Role};
@@ -22,9 +23,6 @@ use crate::queue;
 
 pub const MAX_BODY: usize = 64 << 10;
 const MAX_LATENCIES: usize = 512;
-/// The queue stores these for each player.
-const BEST_LATENCIES: usize = 16;
-const MAX_LATENCY_MS: f64 = 60_000.0;
 
 /// The other end of the connection.
 #[derive(Clone, Copy)]
@@ -82,6 +80,7 @@ macro_rules! service {
 
 service!(GameServer, "auth.report_secret_file");
 service!(Operator, "auth.ban_secret_file");
+service!(Matchmaker, "auth.matchmaker_secret_file");
 
 /// Only a failure is charged, since a whole fleet may share one address.
 fn require(backend: &Backend, parts: &Parts, role: Role, remedy: &'static str) -> Result<(), Refusal> {
@@ -95,8 +94,18 @@ fn require(backend: &Backend, parts: &Parts, role: Role, remedy: &'static str) -
 
 fn charge_ip(backend: &Backend, config: &Http, parts: &Parts) -> Result<(), Refusal> {
     let Peer(peer) = *parts.extensions.get().expect("every connection adds it");
-    let ip = client_ip(config, peer, &parts.headers);
-    backend.limits.allow_ip(backend.clock.steady(), config, ip).then_some(()).ok_or(Refusal::IpLimit)
+    let (is_forwarded, is_trusted) = (parts.headers.contains_key(FORWARDED_FOR), is_proxy(config, peer));
+    if is_forwarded && !is_trusted && backend.may_log("proxy") {
+        warn!(
+            proxy = %peer,
+            "a request has X-Forwarded-For, but http.trusted_proxies lacks its sender; \
+             if that is your proxy, list it, or all its players share the limits of one address"
+        );
+    }
+    // A proxy that names no client would have all its players share one limit.
+    let is_allowed = is_trusted && !is_forwarded
+        || backend.limits.allow_ip(backend.clock.steady(), config, client_ip(config, peer, &parts.headers));
+    is_allowed.then_some(()).ok_or(Refusal::IpLimit)
 }
 
 fn bearer(parts: &Parts) -> Result<&str, &'static str> {
@@ -126,11 +135,7 @@ impl FromRequest<Arc<Backend>> for Latencies {
         if latencies.len() > MAX_LATENCIES || latencies.values().flatten().any(|&ms| ms < 0.0) {
             return Err(Refusal::BadRequest(expected));
         }
-        let measured = |(name, ms): (String, Option<f64>)| Some((Name::try_from(name).ok()?.0, ms?));
-        let mut latencies: Vec<_> = latencies.into_iter().filter_map(measured).collect();
-        latencies.sort_by(|a, b| a.1.total_cmp(&b.1));
-        let whole = |(name, ms): (String, f64)| (name, ms.round().clamp(1.0, MAX_LATENCY_MS) as u32);
-        Ok(Self(latencies.into_iter().take(BEST_LATENCIES).map(whole).collect()))
+        Ok(Self(backend.settings.load().reach.of(&latencies)))
     }
 }
 
@@ -147,15 +152,16 @@ impl FromRequest<Arc<Backend>> for Report {
             cpu_percent: Option<f64>,
             ended_match: Option<Name>,
         }
-        let expected = "expected {\"server\": NAME, \"cpu_percent\": 0 to 100, \"ended_match\": ID}, the last two \
+        let expected = "expected {\"server\": NAME, \"cpu_percent\": 0 or more, \"ended_match\": ID}, the last two \
                         optional; a name or id is a string of 1 to 128 ASCII characters without spaces";
         let Body { server, cpu_percent, ended_match } = object(request, backend, expected).await?;
-        if cpu_percent.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+        if cpu_percent.is_some_and(|percent| percent < 0.0) {
             return Err(Refusal::BadRequest(expected));
         }
         Ok(Self(queue::Report {
             server: server.0,
-            cpu_permille: cpu_percent.map(|percent| (percent * 10.0).round() as u64),
+            // `top` counts each busy core as 100.
+            cpu_permille: cpu_percent.map(|percent| (percent.min(100.0) * 10.0).round() as u64),
             ended_match: ended_match.map(|id| id.0),
         }))
     }

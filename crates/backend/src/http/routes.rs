@@ -13,9 +13,9 @@ use relaykit_keys::ticket::{self, Fault};
 use serde::Serialize;
 use tracing::info;
 
-use super::bans;
 use super::refusal::Refusal;
 use super::request::{GameServer, Latencies, MAX_BODY, Player, Report};
+use super::{bans, seats};
 use crate::provider::{self, Failure};
 use crate::queue::{Kept, Reported, Seat, Standing};
 use crate::{Backend, Settings};
@@ -27,6 +27,7 @@ pub fn router(backend: Arc<Backend>) -> Router {
         .route("/v1/connection", get(connection))
         .route("/v1/report", post(report))
         .route("/v1/bans", get(bans::list).post(bans::ban).delete(bans::lift))
+        .route("/v1/seats", post(seats::seat).layer(DefaultBodyLimit::max(seats::MAX_BODY)))
         .fallback(async || Refusal::NoRoute)
         .method_not_allowed_fallback(async || Refusal::WrongMethod)
         .layer(DefaultBodyLimit::max(MAX_BODY))
@@ -37,7 +38,7 @@ pub type Shared = State<Arc<Backend>>;
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
-enum Answer {
+pub enum Answer {
     Waiting {
         position: u64,
         retry_after_ms: u64,
@@ -49,6 +50,8 @@ enum Answer {
         #[serde(skip_serializing_if = "Option::is_none")]
         location: Option<String>,
         ticket: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        attachment: Option<String>,
         #[serde(rename = "PlayerSessionId", skip_serializing_if = "Option::is_none")]
         player_session: Option<String>,
         #[serde(rename = "PlayerConnectionDetails")]
@@ -160,7 +163,7 @@ async fn rejoin(
     ready(backend, settings, player, seat).await
 }
 
-async fn ready(
+pub async fn ready(
     backend: &Backend,
     settings: &Settings,
     player: &str,
@@ -178,6 +181,7 @@ async fn ready(
             Ok(Answer::Ready {
                 location: seat.location,
                 ticket,
+                attachment: seat.attachment,
                 player_session: seat.player_session,
                 details: [details],
             })

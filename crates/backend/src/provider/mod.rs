@@ -96,6 +96,8 @@ pub struct Server {
     pub name: String,
     pub location: String,
     pub seats: u32,
+    /// Only a matchmaker seats players on it.
+    pub reserved: bool,
     /// What [`Provider::details`] needs to reach it. Players get it only sealed.
     pub session: String,
 }
@@ -113,6 +115,9 @@ pub struct Placement {
     /// Whether some backend has had it before.
     #[serde(default)]
     pub is_retry: bool,
+    /// How long ago the first of its players joined the queue.
+    #[serde(default)]
+    pub waited_ms: u64,
     /// At least one.
     #[serde(default)]
     pub players: Vec<Player>,
@@ -131,6 +136,8 @@ pub enum Progress {
     Pending,
     /// Nothing has started, and `start` is called again for as long as the players wait.
     NoRoom,
+    /// As `NoRoom`, but other players may find room in locations that are too far for these.
+    NoRoomNear,
     Fulfilled {
         /// What [`Provider::details`] needs to find the match. Players get it only sealed.
         session: String,

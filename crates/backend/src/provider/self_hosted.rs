@@ -20,7 +20,13 @@ impl Provider for SelfHosted {
                 let session =
                     GameSession { location: name.clone(), server: server.address.0, egress: server.egress };
                 let (location, session) = (name.clone(), session.text());
-                servers.push(Server { name: server.name(), location, seats: server.seats.0, session });
+                servers.push(Server {
+                    name: server.name(),
+                    location,
+                    seats: server.seats.0,
+                    reserved: server.reserved,
+                    session,
+                });
             }
         }
         Capacity::Servers(servers)

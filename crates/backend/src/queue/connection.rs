@@ -1,5 +1,6 @@
 //! Reaches Redis: one server, a cluster, or the master that Sentinels name.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -7,10 +8,9 @@ use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
-use redis::sentinel::{Sentinel, SentinelNodeConnectionInfo};
 use redis::{
-    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisResult,
-    TlsMode,
+    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, ErrorKind, IntoConnectionInfo,
+    RedisResult, Value,
 };
 use tokio::time::timeout;
 use tracing::info;
@@ -72,20 +72,42 @@ impl Link {
 
     async fn master(&self) -> Result<ConnectionInfo> {
         let named = self.urls.first().context("it has no URL")?.0.as_str().into_connection_info()?;
-        let node =
-            SentinelNodeConnectionInfo::default().set_redis_connection_info(named.redis_settings().clone());
-        let (name, node) = match named.addr() {
-            ConnectionAddr::Tcp(name, _) => (name, node),
-            ConnectionAddr::TcpTls { host, .. } => (host, node.set_tls_mode(TlsMode::Secure)),
-            _ => return Err(anyhow!("the host in queue.redis must be the master's name")),
+        let (ConnectionAddr::Tcp(name, _) | ConnectionAddr::TcpTls { host: name, .. }) = named.addr() else {
+            return Err(anyhow!("the host in queue.redis must be the master's name"));
         };
-        let node = &node;
-        let ask = |url| async move { Sentinel::build(vec![url])?.async_master_for(name, Some(node)).await };
-        let master = first_of(&self.sentinels, SENTINEL_TIMEOUT, ask).await;
-        let master = master
-            .with_context(|| format!("no Sentinel names a master `{name}` that works with queue.redis"))?;
-        Ok(master.get_connection_info().clone())
+        let master = first_of(&self.sentinels, SENTINEL_TIMEOUT, |url| ask_sentinel(url, name, &named)).await;
+        master.with_context(|| format!("no Sentinel names a master `{name}` that works with queue.redis"))
     }
+}
+
+/// The library's own way asks the master for its `ROLE`, which needs the right to dangerous commands.
+async fn ask_sentinel(url: String, name: &str, named: &ConnectionInfo) -> RedisResult<ConnectionInfo> {
+    let mut sentinel = connect(url.into_connection_info()?).await?;
+    let found: Option<(String, u16)> =
+        redis::cmd("SENTINEL").arg("get-master-addr-by-name").arg(name).query_async(&mut sentinel).await?;
+    let found = found.ok_or((ErrorKind::Client, "it knows no master of this name"))?;
+    let mut address = named.addr().clone();
+    if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } = &mut address {
+        (*host, *port) = found;
+    }
+    let master = named.clone().set_addr(address);
+    let is_master = hello(&master, "role").await?.1 == "master";
+    is_master.then_some(master).ok_or((ErrorKind::Client, "it names a replica").into())
+}
+
+async fn connect(server: ConnectionInfo) -> RedisResult<MultiplexedConnection> {
+    let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+    Client::open(server)?.get_multiplexed_async_connection_with_config(&config).await
+}
+
+/// Connects, and gives a field of the answer to `HELLO`, which every user may send, unlike `INFO`.
+async fn hello(server: &ConnectionInfo, field: &str) -> RedisResult<(MultiplexedConnection, String)> {
+    let mut connection = connect(server.clone()).await?;
+    let protocol = if server.redis_settings().protocol().supports_resp3() { 3 } else { 2 };
+    let mut fields: HashMap<String, Value> =
+        redis::cmd("HELLO").arg(protocol).query_async(&mut connection).await?;
+    let value: Option<String> = redis::from_redis_value(fields.remove(field).unwrap_or(Value::Nil))?;
+    Ok((connection, value.unwrap_or_default()))
 }
 
 async fn first_of<T, F: Future<Output = RedisResult<T>>>(
@@ -114,11 +136,9 @@ pub enum Connection {
 
 impl Connection {
     async fn open(server: ConnectionInfo) -> RedisResult<Self> {
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let client = Client::open(server.clone())?;
-        let mut node = Self::Single(client.get_multiplexed_async_connection_with_config(&config).await?);
-        if !node.query(redis::cmd("INFO").arg("cluster").clone()).await?.contains("cluster_enabled:1") {
-            return Ok(node);
+        let (node, mode) = hello(&server, "mode").await?;
+        if mode != "cluster" {
+            return Ok(Self::Single(node));
         }
         let cluster = ClusterClient::builder([server]).retries(3).response_timeout(TIMEOUT).build()?;
         cluster.get_async_connection().await.map(Self::Cluster)

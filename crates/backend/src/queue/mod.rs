@@ -53,6 +53,11 @@ constants! {
     BACKEND_LIFE_MS = 3000;
     /// GameLift keeps a player session for 60 s, and a placement is seen to be fulfilled some time after it is.
     FRESH_PLACEMENT_MS = 20_000;
+    /// A location that is at most this much slower than a player's best is taken at once. For each millisecond more
+    /// the player first waits `WAIT_PER_MS` for a nearer one, up to `LONGEST_WAIT_MS`.
+    NEAR_ENOUGH_MS = 30;
+    WAIT_PER_MS = 100;
+    LONGEST_WAIT_MS = 30_000;
     MAX_ABANDONED = 100_000;
     MAX_LOADS = 100_000;
     /// Bans in force, which is as many as an egress holds; and those together with the lifted ones.
@@ -66,6 +71,11 @@ constants! {
     /// The most players that one step admits, passes over or forgets.
     POLL_WORK = 2;
     TICK_WORK = 64;
+}
+
+/// How long a player waits for the best location, before taking one that is `extra_ms` slower.
+pub(crate) fn wait_ms(extra_ms: u64) -> u64 {
+    (extra_ms.saturating_sub(NEAR_ENOUGH_MS) * WAIT_PER_MS).min(LONGEST_WAIT_MS)
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -111,7 +121,7 @@ pub enum Standing {
     Failed(Failure),
 }
 
-/// It is sealed into tickets, so a change needs a new ticket version.
+/// It is sealed into tickets, so any change but a new optional field needs a new ticket version.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Seat {
     /// When the player was admitted, in milliseconds since 1970, and the number that the player had in the queue.
@@ -125,12 +135,38 @@ pub struct Seat {
     pub player_session: Option<String>,
     /// The other mode would be another client to the game server. Only a ticket of version 1 has none.
     pub native: Option<bool>,
+    /// From the matchmaker, for the player.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
 }
 
 impl Seat {
     pub fn is_native(&self, rules: &Rules) -> bool {
         self.native.unwrap_or(rules.native_if_unrecorded)
     }
+}
+
+/// One player of a matchmaker's party.
+#[derive(Clone, Debug, Serialize)]
+pub struct Member {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
+}
+
+/// All but the first have changed nothing.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Seating {
+    /// In the order of the party.
+    Seated(Vec<Seat>),
+    Banned(Vec<String>),
+    UnknownServer,
+    /// The server is draining, down or silent.
+    Closed,
+    Full,
+    /// The queue has lost its data, so seats may only look free.
+    Paused,
 }
 
 /// What a refresh found.
@@ -287,6 +323,23 @@ impl Queue {
             Store::Redis(redis) => {
                 let step = json!({ "prefix": prefix, "player": player, "latencies": latencies });
                 redis.run(&redis::POLL, now, rules, step).await
+            }
+        }
+    }
+
+    /// Seats all of a party of different players on a listed server, or none. One who has a seat there keeps it, and
+    /// the others lose whatever place or seat they had.
+    pub async fn seat(
+        &self,
+        now: Duration,
+        rules: &Rules,
+        server: &str,
+        party: &[Member],
+    ) -> Result<Seating> {
+        match &self.store {
+            Store::Local(local) => local.step(now, rules, |it| it.seat(rules, server, party)).await,
+            Store::Redis(redis) => {
+                redis.run(&redis::SEAT, now, rules, json!({ "server": server, "party": party })).await
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::config::RedisUrl;
 const VERSION: u32 = 1;
 /// In the order in which common.lua names them.
 const KEYS: &str = "state players line deadlines revoked matches members open placements loads load_deadlines \
-     spare abandoned backends verdicts ended bans";
+     spare abandoned backends verdicts sites parked ended bans";
 
 pub struct Script {
     source: String,
@@ -52,13 +52,14 @@ scripts! {
     LIFT = ["bans.lua"] "lift.lua";
     LIST = "list.lua";
     ORDERS = "orders.lua";
-    POLL = "poll.lua";
+    POLL = ["admission.lua"] "poll.lua";
     RECOVER = "recover.lua";
     REJOIN = "rejoin.lua";
     REPORT = "report.lua";
     RESTORE_BANS = ["bans.lua"] "restore_bans.lua";
+    SEAT = "seat.lua";
     SETTLE = "settle.lua";
-    TICK = ["bans.lua"] "tick.lua";
+    TICK = ["admission.lua"] ["bans.lua"] "tick.lua";
 }
 
 pub struct Redis {

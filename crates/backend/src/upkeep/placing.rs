@@ -67,6 +67,7 @@ fn outcome(progress: Result<Progress, Error>, age_ms: u64) -> Outcome {
         Ok(Progress::NoRoom) => Outcome::NoRoom { after_ms: NO_ROOM_RETRY_MS },
         Err(Error::Refused(_)) => Outcome::Failed { failure: Failure::PlacementFailed },
         _ if age_ms >= PLACEMENT_LIMIT_MS => Outcome::Failed { failure: Failure::TimedOut },
+        Ok(Progress::NoRoomNear) => Outcome::Later { started: false, after_ms: NO_ROOM_RETRY_MS },
         Ok(Progress::Pending) => Outcome::Later { started: true, after_ms: (age_ms / 8).clamp(500, 5000) },
         Err(Error::Unavailable(_)) => {
             Outcome::Later { started: false, after_ms: (age_ms / 2).clamp(1000, 30_000) }

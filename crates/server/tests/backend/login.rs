@@ -291,6 +291,18 @@ fn the_manuals_configs_take_each_providers_tokens_and_no_other_apps() {
 }
 
 #[test]
+fn the_manuals_config_takes_a_nakama_session() {
+    let (_, table) = include_str!("../../../../docs/logins.md").split_once("[auth] # Nakama").unwrap();
+    let (site, keys) = (Site::new(""), table.split_once('\n').unwrap().1.split_once("```").unwrap().0);
+    crate::bans::write_secret(&site, "login.secret", SECRET);
+    let backend = Backend::start(&site, &format!("[auth]\n{keys}{}", location(1)));
+    let session = |id| hs256(SECRET, &json!({"tid": "1", "uid": id, "usn": "alice", "exp": now() + 60}));
+    assert_eq!(backend.ready(&session(json!("8f3a"))).details()["PlayerId"], "8f3a");
+    assert_refused(&backend, &session(json!(7)), "must be a string");
+    assert_refused(&backend, &login("alice"), "lacks the claim that auth.player_claim names");
+}
+
+#[test]
 fn keys_are_fetched_again_for_an_unknown_id_but_not_for_each() {
     let service = LoginService::start();
     *service.web.fault.lock() = Some(Fault::Status(503));

@@ -6,7 +6,9 @@ mod client;
 mod fleet;
 #[cfg(feature = "gamelift")]
 mod gamelift;
+mod locations;
 mod login;
+mod matchmaker;
 mod operation;
 mod orders;
 mod outages;

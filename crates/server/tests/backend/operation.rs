@@ -12,6 +12,9 @@ use crate::client::{Answer, Backend, configure, location, signal};
 use crate::redis_server::RedisServer;
 use crate::site::{Site, wait_until};
 
+/// So that the tests' own address is a client's.
+const OTHER_PROXY: &str = "http.trusted_proxies = ['192.0.2.1/32']";
+
 #[test]
 fn matches_go_on_while_redis_is_down_and_the_queue_comes_back() {
     let (site, redis) = (Site::new(""), RedisServer::start(&["--requirepass", "hunter2"]));
@@ -93,9 +96,53 @@ fn requests_are_limited_by_player_and_by_address() {
     assert_eq!(ask("bob", "10.0.1.2").status, 200);
     wait_until("the limit eases", || ask("alice", "10.0.1.3").status == 200);
 
-    configure(&site, &format!("{limits}{}", location(9)));
+    let log = || fs::read_to_string(site.path("backend.log")).unwrap();
+    assert!(!log().contains("trusted_proxies"));
+    configure(&site, &format!("{limits}{OTHER_PROXY}\n{}", location(9)));
     backend.reload("ok");
     assert_limited(9, "address", &|n| ask(&format!("c{n}"), &format!("10.0.2.{n}")));
+    wait_until("the log names the proxy", || {
+        log().lines().any(|line| line.contains("trusted_proxies") && line.contains("127.0.0.1"))
+    });
+}
+
+#[test]
+fn players_behind_a_proxy_on_loopback_share_no_limit() {
+    let site = Site::new("");
+    // The example config has always had the empty list.
+    for setting in ["", "http.trusted_proxies = []"] {
+        let limits = "http.per_ip = { per_second = 1, burst = 5 }\nhttp.connections_per_ip = 1";
+        let backend = Backend::dev(&site, &format!("{setting}\n{limits}\n{}", location(9)));
+        let _held = backend.connect();
+        let ask = |n: u8, header: &str| backend.send("POST /v1/play", &n.to_string(), header, "").status;
+        for n in 0..50 {
+            assert_eq!((ask(n, &format!("X-Forwarded-For: 198.18.0.{n}\r\n")), ask(n, "")), (200, 200));
+        }
+        assert!((0..50).any(|n| ask(n, "X-Forwarded-For: 198.18.1.1\r\n") == 429));
+    }
+}
+
+#[test]
+fn a_load_of_more_than_one_core_counts_as_full() {
+    let site = Site::new("");
+    let backend = Backend::dev(&site, &location(9));
+    let report = |percent: u32| {
+        let body = format!(r#"{{"server": "one", "cpu_percent": {percent}}}"#);
+        backend.send("POST /v1/report", "any", "", &body).status
+    };
+    assert_eq!((report(180), backend.play("alice").json["status"].as_str()), (204, Some("waiting")));
+    report(20);
+    backend.ready("alice");
+}
+
+#[test]
+fn redis_works_for_a_user_without_dangerous_commands() {
+    let (site, redis) = (Site::new(""), RedisServer::start(&[]));
+    redis.ask::<()>("ACL SETUSER backend on >hunter2 ~relaykit:* +@all -@dangerous");
+    for (player, protocol) in [("alice", ""), ("bob", "/?protocol=resp3")] {
+        let url = format!("redis://backend:hunter2@127.0.0.1:{}{protocol}", redis.port);
+        Backend::dev(&site, &format!("queue.redis = '{url}'\n{}", location(2))).ready(player);
+    }
 }
 
 #[test]
@@ -103,7 +150,7 @@ fn slow_clients_are_cut_off_and_hold_few_connections() {
     let site = Site::new("");
     let backend = Backend::dev(
         &site,
-        &format!("http.connections_per_ip = 2\nhttp.timeout_seconds = 2\n{}", location(9)),
+        &format!("{OTHER_PROXY}\nhttp.connections_per_ip = 2\nhttp.timeout_seconds = 2\n{}", location(9)),
     );
     let mut streams = [(); 3].map(|()| backend.connect());
     streams[0].write_all(b"POST /v1/pl").unwrap();

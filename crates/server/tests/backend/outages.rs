@@ -61,8 +61,10 @@ fn a_wrong_clock_costs_nobody_a_seat() {
 #[test]
 fn everyone_keeps_place_and_seat_when_sentinels_replace_the_master() {
     let site = Site::new("");
+    let user = "--user backend on >hunter2 ~* +@all -@dangerous";
     let start = |more: &str| {
-        let flags = format!("--requirepass hunter2 --masterauth hunter2 --repl-diskless-sync-delay 0{more}");
+        let flags =
+            format!("--requirepass hunter2 --masterauth hunter2 --repl-diskless-sync-delay 0 {user}{more}");
         RedisServer::start(&Vec::from_iter(flags.split(' ')))
     };
     let first = start("");
@@ -81,8 +83,9 @@ fn everyone_keeps_place_and_seat_when_sentinels_replace_the_master() {
     let master = || sentinels[2].ask::<(String, u16)>("SENTINEL get-master-addr-by-name Games").1;
 
     let urls = Vec::from_iter(sentinels.iter().map(RedisServer::url));
-    let queue =
-        format!("[queue]\nredis = 'redis://:hunter2@Games'\nsentinels = {urls:?}\npatience_seconds = 600");
+    let queue = format!(
+        "[queue]\nredis = 'redis://backend:hunter2@Games'\nsentinels = {urls:?}\npatience_seconds = 600"
+    );
     let backend = Backend::dev(&site, &format!("{queue}\n{}", location(1)));
     let alice = backend.ready("alice");
     let mut line = Vec::new();

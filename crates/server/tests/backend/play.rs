@@ -203,7 +203,7 @@ fn no_answer_holds_the_game_servers_address() {
         (backend.send("GET /v1/play", "alice", "", ""), (405, "wrong_method")),
         (report(r#"{"server": "IP:1"}"#), (404, "unknown_server")),
         (report(r#"{"server": "IP:7777", "cpu_percent": "IP"}"#), (400, "bad_request")),
-        (report(r#"{"server": "IP:7777", "cpu_percent": 101}"#), (400, "bad_request")),
+        (report(r#"{"server": "IP:7777", "cpu_percent": -1}"#), (400, "bad_request")),
         (report(r#"{"server": "IP:7777", "cpu_percent": 9.5, "ended_match": "1"}"#), (204, "")),
         (backend.refresh("alice", &ready), (410, "seat_gone")),
         (backend.send("DELETE /v1/play", "bob", "", ""), (204, "")),

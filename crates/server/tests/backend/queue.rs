@@ -8,7 +8,7 @@ use relaykit_backend::queue::{
     Closed, Ending, Kept, Lease, OnDemand, Outcome, Past, Queue, Report, Rules, Seat, Standing, Tick,
 };
 
-use crate::orders;
+use crate::{locations, matchmaker, orders};
 
 pub fn rules() -> Rules {
     Rules {
@@ -26,7 +26,13 @@ pub fn rules() -> Rules {
 }
 
 pub fn server(name: &str, location: &str, seats: u32) -> Server {
-    Server { name: name.into(), location: location.into(), seats, session: format!("to {name}") }
+    Server {
+        name: name.into(),
+        location: location.into(),
+        seats,
+        reserved: false,
+        session: format!("to {name}"),
+    }
 }
 
 /// Backends that share a queue, and take the steps in turn.
@@ -159,11 +165,20 @@ pub async fn stories(mut backends: impl FnMut() -> Vec<Queue>) {
     players_share_a_placement_that_outlives_its_backend(open(on_demand.clone(), &[]).await).await;
     newcomers_avoid_a_closed_server(open(rules(), &pair).await).await;
     a_silent_server_comes_last(open(patient.clone(), &pair).await).await;
-    a_silent_server_can_be_skipped(open(Rules { skip_silent: true, ..patient }, &single).await).await;
+    a_silent_server_can_be_skipped(open(Rules { skip_silent: true, ..patient.clone() }, &single).await).await;
     lost_seats_are_held_for_their_players(open(rules(), &pair).await, open(rules(), &pair).await).await;
     a_placement_that_nobody_waits_for_is_stopped(open(on_demand.clone(), &[]).await).await;
     a_full_fleet_keeps_the_line(open(on_demand.clone(), &[]).await).await;
-    a_failed_placement_is_told_once(open(on_demand, &[]).await).await;
+    a_failed_placement_is_told_once(open(on_demand.clone(), &[]).await).await;
+    a_placement_has_a_location_that_all_can_reach(open(on_demand, &[]).await).await;
+    let apart = [server("near", "x", 1), server("far", "y", 999)];
+    locations::the_ceiling_widens_but_never_to_what_is_out_of_reach(open(patient.clone(), &apart).await)
+        .await;
+    locations::those_who_wait_for_a_location_keep_their_order_and_hold_nobody_up(open(rules(), &apart).await)
+        .await;
+    locations::a_silent_server_keeps_a_player_who_can_reach_no_other(open(patient, &apart).await).await;
+    let mixed = [server("public", "x", 1), Server { reserved: true, ..server("reserved", "y", 3) }];
+    matchmaker::a_party_is_seated_whole_and_once(open(rules(), &mixed).await).await;
     orders::every_lost_seat_is_an_order(open(rules(), &pair).await).await;
     orders::a_ban_holds_and_the_longer_stands(open(rules(), &single).await).await;
     orders::orders_come_in_pages(open(at_rate(10_000), &roomy).await).await;
@@ -252,8 +267,13 @@ async fn unclaimed_and_abandoned_seats_are_freed(mut lobby: Lobby) {
 }
 
 async fn the_nearest_location_fills_one_match_at_a_time(mut lobby: Lobby) {
-    let wishes =
-        [(&["nowhere", "y", "x"][..], "d"), (&["y", "x"], "a"), (&["x"], "a"), (&[], "b"), (&["y"], "b")];
+    let wishes = [
+        (&["nowhere", "y", "x"][..], "d"),
+        (&["y", "x"], "a"),
+        (&["x"], "a"),
+        (&[], "b"),
+        (&["nowhere"], "b"),
+    ];
     for (player, (near, expected)) in wishes.into_iter().enumerate() {
         let seat = lobby.seat(&player.to_string(), near).await;
         assert_eq!((&*seat.match_id, seat.session), (expected, format!("to {expected}")));
@@ -371,6 +391,15 @@ async fn players_share_a_placement_that_outlives_its_backend(mut lobby: Lobby) {
     assert_eq!(lobby.poll("b").await, Standing::Returned(renewed));
 }
 
+async fn a_placement_has_a_location_that_all_can_reach(mut lobby: Lobby) {
+    for (player, near) in [("a", &["x", "y"][..]), ("b", &["y", "z"]), ("c", &["x", "z"]), ("d", &[])] {
+        lobby.poll_near(player, near).await;
+    }
+    lobby.pass(1000).await;
+    let ids = |lease: &Lease| String::from_iter(lease.placement.players.iter().map(|player| &*player.id));
+    assert_eq!(Vec::from_iter(lobby.leases.iter().map(ids)), ["ab", "cd"]);
+}
+
 async fn a_failed_placement_is_told_once(mut lobby: Lobby) {
     lobby.poll("a").await;
     lobby.pass(1000).await;
@@ -383,10 +412,10 @@ async fn a_failed_placement_is_told_once(mut lobby: Lobby) {
 }
 
 async fn newcomers_avoid_a_closed_server(mut lobby: Lobby) {
-    let seat = lobby.seat("playing", &["x"]).await;
+    let seat = lobby.seat("playing", &["x", "y"]).await;
     lobby.close(&[("a", Closed::Draining)]).await;
     for player in ["second", "third"] {
-        assert_eq!(lobby.seat(player, &["x"]).await.match_id, "b");
+        assert_eq!(lobby.seat(player, &["x", "y"]).await.match_id, "b");
     }
     assert_eq!((lobby.position("waiting").await, lobby.seat("playing", &[]).await), (1, seat.clone()));
 
@@ -406,7 +435,7 @@ async fn newcomers_avoid_a_closed_server(mut lobby: Lobby) {
 
 async fn a_silent_server_comes_last(mut lobby: Lobby) {
     lobby.report("a", Some(100), None).await;
-    lobby.seat("stranded", &["x"]).await;
+    lobby.seat("stranded", &["x", "y"]).await;
     lobby.pass(20_000).await;
     // Any report is a sign of life, and time without the queue is not silence.
     lobby.report("a", None, None).await;
@@ -415,7 +444,7 @@ async fn a_silent_server_comes_last(mut lobby: Lobby) {
     assert_eq!(lobby.pass(300).await.silent, 1);
 
     for (player, expected) in [("stranded", "b"), ("second", "b"), ("third", "a"), ("third", "a")] {
-        assert_eq!(lobby.seat(player, &["x"]).await.match_id, expected);
+        assert_eq!(lobby.seat(player, &["x", "y"]).await.match_id, expected);
     }
     lobby.leave("second").await;
     lobby.report("a", None, None).await;

@@ -5,8 +5,11 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::bans::{BANNED, MONTH, ban};
 use crate::client::{Backend, configure, location};
+use crate::matchmaker::seat;
 use crate::site::{PROGRAM, Site, wait_until};
 
 /// A backend that comes back at the same address.
@@ -82,6 +85,18 @@ fn every_place_seat_and_ban_outlasts_a_kill_right_after_its_answer() {
     let backend = service.start();
     assert_eq!(backend.refresh("a", &seats[0].1).refusal(), (410, "seat_gone"));
     backend.ready("w");
+}
+
+#[test]
+fn a_party_and_the_line_for_a_location_outlast_a_kill() {
+    let far = location(9).replace("home", "far").replace("one", "two").replace("7777", "7778");
+    let service = Service::new(&format!("{}{far}", location(1)));
+    seat(&service.start(), "any", "one", json!([{"id": "ann", "attachment": "token"}]));
+    let wish = r#"{"latencies": {"home": 20, "far": null}}"#;
+    for (player, position) in [("first", 1), ("second", 2), ("second", 2), ("first", 1)] {
+        assert_eq!(service.start().send("POST /v1/play", player, "", wish).json["position"], position);
+    }
+    assert_eq!(service.start().play("ann").json["attachment"], "token");
 }
 
 #[test]

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use relaykit_backend::provider::Failure;
+use relaykit_backend::provider::{Failure, Server};
 use relaykit_backend::queue::{
-    Ban, Closed, Cursor, Ending, Local, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report, Rules,
-    Standing, Store,
+    Ban, Closed, Cursor, Ending, Local, Member, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report,
+    Rules, Seating, Standing, Store,
 };
 
 use crate::queue::{Lobby, rules, server, stories};
@@ -70,7 +70,10 @@ async fn on_a_redis_cluster() {
     }
     let is_whole = |node: &RedisServer| node.ask::<String>("CLUSTER INFO").contains("cluster_state:ok");
     wait_until("the cluster forms", || nodes.iter().all(is_whole));
+    let rights = |rights| nodes.iter().for_each(|node| node.ask(&format!("ACL SETUSER default {rights}")));
+    rights("-@dangerous +acl");
     tell_on(&nodes[0]).await;
+    rights("+@all");
     // The namespaces fall on every node, though the backends were told of one.
     nodes.iter().for_each(assert_all_but_bans_expire);
 }
@@ -93,10 +96,10 @@ async fn a_server_is_closed_as_far_as_the_backends_agree() {
             backend.tick(lobby.now, &rules, 0, 0).await.unwrap();
             backend.close(lobby.now, &rules, None).await.unwrap();
         }
-        lobby.seat(&format!("playing {index}"), &["x"]).await;
+        lobby.seat(&format!("playing {index}"), &["x", "y"]).await;
         one.close(lobby.now, &rules, Some(&down)).await.unwrap();
         other.close(lobby.now, &rules, verdict).await.unwrap();
-        assert_eq!(lobby.seat(&format!("newcomer {index}"), &["x"]).await.match_id, newcomer);
+        assert_eq!(lobby.seat(&format!("newcomer {index}"), &["x", "y"]).await.match_id, newcomer);
         assert_eq!(lobby.seat(&format!("playing {index}"), &[]).await.match_id, playing);
     }
 
@@ -107,7 +110,7 @@ async fn a_server_is_closed_as_far_as_the_backends_agree() {
         one.tick(lobby.now, &rules, 0, 0).await.unwrap();
     }
     one.close(lobby.now, &rules, Some(&down)).await.unwrap();
-    assert_eq!(lobby.seat("last", &["x"]).await.match_id, "b");
+    assert_eq!(lobby.seat("last", &["x", "y"]).await.match_id, "b");
 }
 
 #[tokio::test]
@@ -190,7 +193,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
             let player = format!("{} é\0\"", random.u8(..30));
             let place = |random: &mut fastrand::Rng| ["x", "x-1", "y"][random.usize(..3)].to_owned();
             rules.token_ms = random.u64(1000..9000);
-            match random.u8(..108) {
+            match random.u8(..111) {
                 100..102 => {
                     let length = Duration::from_millis(random.u64(1..5000));
                     both!(ban(&player, length));
@@ -219,13 +222,24 @@ async fn memory_and_redis_answer_random_steps_alike() {
                     restarts += 1;
                     queues[0] = in_file(&copy(restarts));
                 }
+                108.. => {
+                    let mut member = |n| Member {
+                        id: format!("{n} é\0\""),
+                        attachment: random.bool().then(|| player.clone()),
+                    };
+                    let party = Vec::from_iter((seats.len() % 28..).take(1 + orders % 3).map(&mut member));
+                    let server = format!("s{}", random.u8(..5));
+                    if let Seating::Seated(given) = both!(seat(&server, &party)) {
+                        seats.extend(party.into_iter().map(|member| member.id).zip(given));
+                    }
+                }
                 105.. => {
                     let page = both!(orders(cursor));
                     (cursor, orders) = (page.cursor, orders + page.orders.len());
                 }
                 0..55 => {
                     let latencies =
-                        Vec::from_iter((0..random.u32(..3)).map(|ms| (place(&mut random), ms + 1)));
+                        Vec::from_iter((0..random.u32(..3)).map(|ms| (place(&mut random), ms * 45 + 1)));
                     if let Standing::Ready(seat) | Standing::Returned(seat) = both!(poll(&player, &latencies))
                     {
                         seats.push((player, seat));
@@ -249,7 +263,10 @@ async fn memory_and_redis_answer_random_steps_alike() {
                     both!(report(&report));
                 }
                 91..93 if rules.on_demand.is_none() => {
-                    let mut one = |index| server(&format!("s{index}"), &place(&mut random), random.u32(..6));
+                    let mut one = |index| Server {
+                        reserved: random.u8(..5) == 0,
+                        ..server(&format!("s{index}"), &place(&mut random), random.u32(..6))
+                    };
                     let servers = Vec::from_iter((seats.len() % 2..4).map(&mut one));
                     both!(list(&servers));
                 }

@@ -1,11 +1,14 @@
-//! The backend's config, its tickets and its queue in Redis.
+//! The backend's config, its tickets and its queue.
 
+use std::fs;
+use std::net::TcpListener;
 use std::time::SystemTime;
 
 use serde_json::json;
 
 use crate::client::{Answer, Backend};
 use crate::redis_server::RedisServer;
+use crate::site::Site;
 use crate::{files, sets, text};
 
 fn refresh(backend: &Backend, player: &str, ticket: &str) -> Answer {
@@ -65,15 +68,36 @@ fn a_queue_in_redis_keeps_every_seat_and_place() {
         }
         let backend =
             Backend(site.start_with(&format!("backend --dev --redis {}", redis.url()), "backend.toml"));
-
-        // In another order than they came, so that a queue which was lost gives other answers.
-        assert_eq!(backend.play("dan").json["position"], 2);
-        assert_eq!(backend.play("cat").json["position"], 1);
-        assert_eq!(backend.play("ann").claims(&site).server.port(), 7772);
-        assert_eq!(backend.play("ben").claims(&site).server.port(), 7771);
-        assert_eq!(refresh(&backend, "eve", &text(&site, "void-ticket")).status, 410);
-
-        backend.send("DELETE /v1/play", "ann", "", "");
-        assert_eq!(backend.ready("cat").claims(&site).server.port(), 7772);
+        assert_queue_is_whole(&site, &backend, text(&site, "commands.jsonl").contains("mallory"));
     }
+}
+
+#[test]
+fn a_queue_in_a_file_keeps_every_seat_place_and_ban() {
+    for site in sets("queue") {
+        // An IP address of its own, so that no other test takes the port.
+        let address = TcpListener::bind("127.93.0.1:0").unwrap().local_addr().unwrap();
+        fs::create_dir(site.path("state")).unwrap();
+        let file = site.path(&format!("state/{}-{}.queue", address.ip(), address.port()));
+        fs::rename(site.path("queue"), file).unwrap();
+        let backend = Backend(site.start_with(&format!("backend --dev --listen {address}"), "backend.toml"));
+        assert_queue_is_whole(&site, &backend, true);
+    }
+}
+
+/// The sets that have a ban have an attachment too.
+fn assert_queue_is_whole(site: &Site, backend: &Backend, has_ban: bool) {
+    // In another order than they came, so that a queue which was lost gives other answers.
+    assert_eq!(backend.play("dan").json["position"], 2);
+    assert_eq!(backend.play("cat").json["position"], 1);
+    assert_eq!(backend.play("ann").claims(site).server.port(), 7772);
+    assert_eq!(backend.play("ben").claims(site).server.port(), 7771);
+    assert_eq!(refresh(backend, "eve", &text(site, "void-ticket")).status, 410);
+    if has_ban {
+        assert_eq!(backend.play("mallory").refusal(), (403, "banned"));
+        assert_eq!(backend.play("ben").json["attachment"], "for Ben");
+    }
+
+    backend.send("DELETE /v1/play", "ann", "", "");
+    assert_eq!(backend.ready("cat").claims(site).server.port(), 7772);
 }

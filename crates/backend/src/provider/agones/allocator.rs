@@ -3,9 +3,10 @@
 use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use relaykit_common::config::is_destination;
 use relaykit_common::ops::warn_if_open_to_all;
 use relaykit_common::text;
@@ -25,6 +26,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The answer repeats the server's annotations, of which Kubernetes allows 256 KiB.
 const MAX_BODY: usize = 1 << 20;
 const CONTENTION_PAUSES_MS: [u64; 3] = [100, 300, 900];
+/// What it answers, with status 500, when another of its replicas has taken the same server.
+const CONTENTION: &str = "could not update the selected GameServer";
+/// Longer than the time between two tries of a placement.
+const REFUSAL_LIFE: Duration = Duration::from_secs(3);
 const MATCH_LABEL: &str = "relaykit/match";
 const ABANDONED_LABEL: &str = "relaykit/abandoned";
 
@@ -33,6 +38,8 @@ pub struct Allocator {
     fleet: Fleet,
     client: Client,
     is_failing: AtomicBool,
+    /// When it last failed or had no server, unless it has given one since.
+    refused: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,16 +68,29 @@ impl Allocator {
         let client = Identity::from_pem(pem.as_bytes())
             .and_then(|identity| client.identity(identity).build())
             .context("`cert_file` and `key_file` must hold a certificate and its unencrypted key, in PEM")?;
-        Ok(Self { location: location.to_owned(), fleet, client, is_failing: false.into() })
+        Ok(Self {
+            location: location.to_owned(),
+            fleet,
+            client,
+            is_failing: false.into(),
+            refused: Mutex::default(),
+        })
     }
 
     pub fn egress(&self) -> EgressId {
         self.fleet.egress
     }
 
+    pub fn may_have_room(&self) -> bool {
+        self.refused.lock().is_none_or(|refused| refused.elapsed() > REFUSAL_LIFE)
+    }
+
     /// None if no server fits.
     pub async fn allocate(&self, id: &str, ask: Ask) -> Result<Option<SocketAddr>, Failed> {
         let (answer, location) = (self.call(id, ask).await, &self.location);
+        if ask == Ask::Allocate || answer.is_err() {
+            *self.refused.lock() = (!matches!(answer, Ok(Some(_)))).then(Instant::now);
+        }
         // Another location may make up for this one, and then nothing else would tell of it.
         match (&answer, self.is_failing.swap(answer.is_err(), Relaxed)) {
             (Err(failed), false) => {
@@ -89,18 +109,21 @@ impl Allocator {
         let request = self.client.post(url).header(CONTENT_TYPE, "application/json");
         let request = request.body(self.request(id, ask).to_string());
         let mut pauses = CONTENTION_PAUSES_MS.into_iter();
-        let response = loop {
+        let (status, body, is_contended) = loop {
             let sent = request.try_clone().expect("its body is text").send().await;
             let response = sent
                 .map_err(|error| Failed { may_have_allocated: !error.is_connect(), cause: error.into() })?;
-            // gRPC's ABORTED: too many allocations at once.
-            match pauses.next().filter(|_| response.status() == StatusCode::CONFLICT) {
+            let status = response.status();
+            let body = web::body(response, MAX_BODY).await.map_err(unsure)?;
+            // 409 is gRPC's ABORTED: too many allocations at once.
+            let is_contended = status == StatusCode::CONFLICT
+                || status == StatusCode::INTERNAL_SERVER_ERROR
+                    && String::from_utf8_lossy(&body).contains(CONTENTION);
+            match pauses.next().filter(|_| is_contended) {
                 Some(pause) => sleep(Duration::from_millis(pause)).await,
-                None => break response,
+                None => break (status, body, is_contended),
             }
         };
-        let status = response.status();
-        let body = web::body(response, MAX_BODY).await.map_err(unsure)?;
         match status {
             StatusCode::OK => {
                 let server = serde_json::from_slice::<Allocation>(&body).context("its answer is malformed");
@@ -110,7 +133,7 @@ impl Allocator {
             StatusCode::TOO_MANY_REQUESTS => Ok(None),
             _ => Err(Failed {
                 cause: anyhow!("it answers {status}: {:.200}", String::from_utf8_lossy(&body)),
-                may_have_allocated: !status.is_client_error(),
+                may_have_allocated: !status.is_client_error() && !is_contended,
             }),
         }
     }
@@ -120,7 +143,9 @@ impl Allocator {
         let mut selectors = vec![json!({ "matchLabels": labels, "gameServerState": "ALLOCATED" })];
         match ask {
             Ask::Allocate => {
-                selectors.extend(self.fleet.selectors.0.iter().map(|it| json!({ "matchLabels": it })))
+                selectors.extend(self.fleet.selectors.0.iter().map(|it| json!({ "matchLabels": it })));
+                // A server that is used again keeps its labels, and an allocation can't remove one.
+                labels[ABANDONED_LABEL] = "false".into();
             }
             Ask::Find => {}
             Ask::Abandon => labels[ABANDONED_LABEL] = "true".into(),

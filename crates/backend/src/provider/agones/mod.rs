@@ -5,7 +5,6 @@
 
 mod allocator;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -20,7 +19,7 @@ use tokio::task::JoinSet;
 use super::relays::{GameSession, Relays};
 use super::{Capacity, Error, Location, Placement, Player, Progress, Provider};
 use crate::config::agones::Config;
-use crate::queue::Closed;
+use crate::queue::{Closed, wait_ms};
 use allocator::{Allocator, Ask, Failed};
 
 pub struct Agones {
@@ -45,16 +44,28 @@ impl Agones {
         Ok(Self { config, relays, allocators })
     }
 
-    /// Those that most of the players have measured come first, and then the nearest.
-    fn ranked(&self, players: &[Player]) -> Vec<&Arc<Allocator>> {
-        let is_open = |it: &&Arc<Allocator>| self.relays.health.route(&it.location, it.egress()).is_none();
-        let mut open = Vec::from_iter(self.allocators.iter().filter(is_open));
-        open.sort_by_cached_key(|allocator| {
-            let all = players.iter().flat_map(|player| &player.latencies);
-            let here = all.filter(|(location, _)| *location == allocator.location);
-            (Reverse(here.clone().count()), here.map(|(_, ms)| u64::from(*ms)).sum::<u64>())
-        });
-        open
+    fn open(&self) -> impl Iterator<Item = &Arc<Allocator>> {
+        self.allocators.iter().filter(|it| self.relays.health.route(&it.location, it.egress()).is_none())
+    }
+
+    /// The open ones that all players can reach, each with their mean latency, the nearest first.
+    fn ranked(&self, players: &[Player]) -> Vec<(&Arc<Allocator>, u64)> {
+        let is_known = |(location, _): &(String, u32)| self.relays.locations.contains_key(location);
+        let measured = Vec::from_iter(players.iter().filter(|player| player.latencies.iter().any(is_known)));
+        let mean = |allocator: &Allocator| {
+            let here = |player: &&Player| {
+                player
+                    .latencies
+                    .iter()
+                    .find(|(location, _)| *location == allocator.location)
+                    .map(|it| u64::from(it.1))
+            };
+            Some(measured.iter().map(here).sum::<Option<u64>>()? / measured.len().max(1) as u64)
+        };
+        let mut ranked =
+            Vec::from_iter(self.open().filter_map(|allocator| Some((allocator, mean(allocator)?))));
+        ranked.sort_by_key(|(_, ms)| *ms);
+        ranked
     }
 
     async fn ask_all(&self, id: &str, ask: Ask) -> Vec<(Arc<Allocator>, Answer)> {
@@ -92,22 +103,30 @@ impl Provider for Agones {
                     Ok(Some(server)) => return Ok(fulfilled(&allocator, server)),
                     Ok(None) => {}
                     Err(failed) => {
-                        ranked.retain(|other| !Arc::ptr_eq(other, &allocator));
+                        ranked.retain(|(other, _)| !Arc::ptr_eq(other, &allocator));
                         cause = Some(failed.cause);
                     }
                 }
             }
         }
-        let mut is_full = false;
-        for allocator in ranked {
+        // The latency of the nearest location that is full. One that fails is not waited for.
+        let mut best = None;
+        for (allocator, ms) in ranked {
+            if best.is_some_and(|best| placement.waited_ms < wait_ms(ms - best)) {
+                break;
+            }
             match allocator.allocate(&placement.id, Ask::Allocate).await {
                 Ok(Some(server)) => return Ok(fulfilled(allocator, server)),
-                Ok(None) => is_full = true,
+                Ok(None) => best = best.or(Some(ms)),
                 Err(Failed { cause, may_have_allocated: true }) => return Err(Error::Unavailable(cause)),
                 Err(failed) => cause = Some(failed.cause),
             }
         }
-        cause.filter(|_| !is_full).map_or(Ok(Progress::NoRoom), |cause| Err(Error::Unavailable(cause)))
+        match cause.filter(|_| best.is_none()) {
+            Some(cause) => Err(Error::Unavailable(cause)),
+            None if self.open().any(|allocator| allocator.may_have_room()) => Ok(Progress::NoRoomNear),
+            None => Ok(Progress::NoRoom),
+        }
     }
 
     async fn poll(&self, _: &str) -> Result<Progress, Error> {

@@ -4,7 +4,7 @@
 
 local STATE, PLAYERS, LINE, DEADLINES, REVOKED, MATCHES, MEMBERS, OPEN, PLACEMENTS, LOADS, LOAD_DEADLINES = unpack(KEYS)
 -- `state.keys` counts only those 11. The queue still makes sense without any of the others.
-local COUNTED, SPARE, ABANDONED, BACKENDS, VERDICTS = 11, unpack(KEYS, 12)
+local COUNTED, SPARE, ABANDONED, BACKENDS, VERDICTS, SITES, PARKED = 11, unpack(KEYS, 12)
 -- The last two outlive a loss of the others. BANS never expires, and holds all about bans, so it can't be lost in part.
 -- It is sorted by text, and the first word of an entry says which index that is.
 local ENDED, BANS = unpack(KEYS, #KEYS - 1)
@@ -76,8 +76,14 @@ local function tokens_until()
 end
 
 local function opening(id, game)
-  if game.seats and game.taken < game.seats then
+  if game.seats and game.taken < game.seats and not game.reserved then
     return string.format('%s %06d %s', game.location, 999999 - game.taken, id)
+  end
+end
+
+local function site_of(id, game)
+  if (game.seats or 0) > 0 and not game.reserved then
+    return string.format('%s %d %s', game.location, (game.closed or game.silent) and 1 or 0, id)
   end
 end
 
@@ -89,7 +95,11 @@ local function change(id, apply)
   if was then redis.call('ZREM', OPEN, was) end
   if was and game.silent then redis.call('ZREM', SPARE, was) end
   local silent = (state.silent or 0) - counts_as_silent(game)
+  local old_site = site_of(id, game)
   apply(game)
+  local new_site = site_of(id, game)
+  if old_site and old_site ~= new_site then redis.call('ZREM', SITES, old_site) end
+  if new_site and old_site ~= new_site then redis.call('ZADD', SITES, 0, new_site) end
   silent = silent + counts_as_silent(game)
   state.silent = silent > 0 and silent or nil
   local is = not game.closed and opening(id, game)
@@ -107,7 +117,19 @@ local function join(game, match_id, id)
   game.taken = game.taken + redis.call('ZADD', MEMBERS, 0, match_id .. ' ' .. id)
 end
 
+local function parking(id, player) return player.parked .. ' ' .. digits(player.number) .. ' ' .. id end
+
+local function park(id, player, location)
+  if player.parked and player.parked ~= location then redis.call('ZREM', PARKED, parking(id, player)) end
+  if player.parked ~= location then
+    player.parked = location
+    put(PLAYERS, id, player)
+  end
+  if location then redis.call('ZADD', PARKED, 0, parking(id, player)) end
+end
+
 local function forget(id, player)
+  park(id, player, nil)
   redis.call('HDEL', PLAYERS, id)
   redis.call('ZREM', DEADLINES, id)
   if player.seat then
@@ -140,55 +162,26 @@ local function forget_load(server)
   redis.call('ZREM', LOAD_DEADLINES, server)
 end
 
-local function first(key, latencies)
-  for _, latency in ipairs(latencies or {}) do
-    local rest = after(key, latency[1], 1)[1]
-    if rest then return latency[1] .. ' ' .. rest end
+-- The seat of a player whose match has a server.
+local function tell(id, player, game)
+  if player.stage == 'absent' then state.owed = state.owed - ADMISSION end
+  if player.stage ~= 'playing' then
+    player.stage, player.native = 'playing', rules.native
+  elseif player.native == nil then
+    player.native = rules.native_if_unrecorded
   end
-  return redis.call('ZRANGE', key, 0, 0)[1]
-end
-
-local function nearest(latencies) return (first(OPEN, latencies) or first(SPARE, latencies)):match('[^ ]+$') end
-
-local function gather(game, id)
-  if not game.created then
-    game.created = clock
-    redis.call('ZADD', PLACEMENTS, clock + rules.on_demand.gather_ms, id)
-  end
-  state.gathering = game.taken < rules.on_demand.players and id or nil
-  if not state.gathering then redis.call('ZADD', PLACEMENTS, clock, id) end
-end
-
-local function has_live_room() return rules.on_demand or redis.call('EXISTS', OPEN) == 1 end
-
-local function can_admit()
-  if state.credit < ADMISSION or clock < (state.paused_until or 0) then return false end
-  return has_live_room() or state.silent and not rules.skip_silent and redis.call('EXISTS', SPARE) == 1
-end
-
-local function admit(limit)
-  for _ = 1, limit do
-    if not can_admit() then return false end
-    local id = redis.call('ZPOPMIN', LINE)[1]
-    if not id then return false end
-    local player = get(PLAYERS, id)
-    if player.due + GRACE_MS >= clock then
-      player.seat, player.stage = string.format('%d-%d', state.seen, player.number), 'called'
-      if rules.on_demand then
-        player.match_id = state.gathering or step.prefix .. '-' .. player.seat
-      else
-        player.match_id = nearest(player.latencies)
-      end
-      redis.call('ZADD', DEADLINES, player.due + GRACE_MS, id)
-      change(player.match_id, function(game)
-        join(game, player.match_id, id)
-        if rules.on_demand then gather(game, player.match_id) end
-      end)
-      put(PLAYERS, id, player)
-      state.waiting, state.credit = state.waiting - 1, state.credit - ADMISSION
-    end
-  end
-  return true
+  player.session = game.session
+  put(PLAYERS, id, player)
+  redis.call('ZADD', DEADLINES, clock + rules.seat_ms, id)
+  return {
+    id = player.seat,
+    match_id = player.match_id,
+    session = game.session,
+    location = game.location,
+    player_session = player.player_session,
+    native = player.native,
+    attachment = player.attachment,
+  }
 end
 
 -- The keys expire together, an hour after the last backend has stopped. Seeing to that would be a third of a poll's

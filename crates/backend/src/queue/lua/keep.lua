@@ -6,7 +6,7 @@ if player and player.seat ~= seat.id then return 'gone' end
 if not player then
   if step.issued < ((get(MATCHES, seat.match_id) or {}).ended_at or 0) then return 'gone' end
   player = { seat = seat.id, match_id = seat.match_id, player_session = seat.player_session, stage = 'playing' }
-  player.issued = step.issued
+  player.issued, player.attachment = step.issued, seat.attachment
   change(seat.match_id, function(game)
     if not game.session then game.session, game.location = seat.session, seat.location end
     join(game, seat.match_id, id)

@@ -1,13 +1,15 @@
 local listed = {}
--- The spare servers and their count are made anew, since a stored queue may hold stale ones.
+-- The sites, the spare servers and their count are made anew, since a stored queue may lack some or hold stale ones.
 local silent = 0
-redis.call('UNLINK', SPARE)
+redis.call('UNLINK', SPARE, SITES)
 state.seats, state.closed = 0, nil
 for _, server in ipairs(step.servers) do
   listed[server.name] = true
   state.seats = state.seats + server.seats
   change(server.name, function(game)
     game.seats, game.session, game.location = server.seats, server.session, server.location
+    game.reserved = server.reserved or nil
+    if site_of(server.name, game) then redis.call('ZADD', SITES, 0, site_of(server.name, game)) end
     silent = silent + counts_as_silent(game)
   end)
 end

@@ -39,9 +39,11 @@ for index, id in ipairs(due(PLACEMENTS, step.leases)) do
   placement.is_retry, game.leased = game.leased, true
   put(MATCHES, id, game)
   if not game.started then
-    placement.players = {}
+    placement.players, placement.waited_ms = {}, 0
     for place, member in ipairs(members(id)) do
-      placement.players[place] = { id = member, latencies = get(PLAYERS, member).latencies }
+      local player = get(PLAYERS, member)
+      placement.players[place] = { id = member, latencies = player.latencies }
+      placement.waited_ms = math.max(placement.waited_ms, clock - (player.joined or 0))
     end
   end
   leases[index] = { placement = placement, started = game.started or false, age_ms = clock - game.created }

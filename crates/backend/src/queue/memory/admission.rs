@@ -10,24 +10,46 @@ impl Memory {
             if self.state.credit < ADMISSION || self.state.clock < self.state.paused_until || !has_room {
                 return false;
             }
-            let Some((number, id)) = self.line.pop_first() else { return false };
-            let late = self.players[&id].due + GRACE_MS;
-            if late < self.state.clock {
-                continue;
+            let Some((_, id)) = self.line.pop_first() else { return false };
+            if !self.is_late(&id) {
+                self.serve(rules, prefix, id);
             }
-            self.deadlines.set(&id, late);
-            let seat = format!("{}-{number}", self.now());
-            let match_id = match rules.on_demand {
-                Some(on_demand) => self.gather(on_demand, format!("{prefix}-{seat}")),
-                None => self.nearest(&self.players[&id].latencies),
-            };
-            self.change(&match_id, |game| _ = game.members.insert(id.clone()));
-            let player = self.players.get_mut(&id).expect("it was just seen");
-            (player.seat, player.stage) = (Some((seat, match_id)), Stage::Called);
-            self.waiting -= 1;
-            self.state.credit -= ADMISSION;
         }
         true
+    }
+
+    /// The turn of the player who was at the head of the line.
+    fn serve(&mut self, rules: &Rules, prefix: &str, id: String) {
+        let number = self.players[&id].number;
+        if let Some(on_demand) = rules.on_demand {
+            let placement = self.gather(on_demand, &id, format!("{prefix}-{}-{number}", self.now()));
+            return self.call(&id, placement);
+        }
+        let server = match self.choose(rules, &self.players[&id]) {
+            Choice::Server(server) => server,
+            Choice::Wait(location) => return self.park(&id, Some(location)),
+        };
+        let Some(first) = self.parked_before(&server, number) else { return self.call(&id, server) };
+        self.line.insert(number, id);
+        if self.is_late(&first) {
+            return self.park(&first, None);
+        }
+        self.line.remove(&self.players[&first].number);
+        self.call(&first, server);
+    }
+
+    fn call(&mut self, id: &str, match_id: String) {
+        self.park(id, None);
+        self.change(&match_id, |game| _ = game.members.insert(id.to_owned()));
+        let (now, player) = (self.now(), self.players.get_mut(id).expect("it was just seen"));
+        (player.seat, player.stage) = (Some((format!("{now}-{}", player.number), match_id)), Stage::Called);
+        self.deadlines.set(id, player.due + GRACE_MS);
+        self.waiting -= 1;
+        self.state.credit -= ADMISSION;
+    }
+
+    fn is_late(&self, id: &str) -> bool {
+        self.players[id].due + GRACE_MS < self.state.clock
     }
 
     fn has_live_room(&self, rules: &Rules) -> bool {
@@ -40,12 +62,18 @@ impl Memory {
         let game = &self.matches[match_id];
         let is_closed =
             game.closed.is_some_and(|closed| closed == Closed::Down || player.stage != Stage::Playing);
-        // If no server is heard, it may be the reports that are broken.
-        let has_better = self.has_live_room(rules) && (!self.loads.is_empty() || rules.on_demand.is_none());
-        if !(is_closed || game.silent && (rules.skip_silent || has_better)) {
+        let has_better = || match rules.on_demand {
+            // If no server is heard, it may be the reports that are broken.
+            Some(_) => !self.loads.is_empty(),
+            None if self.open.is_empty() => false,
+            None => {
+                matches!(self.choose(rules, player), Choice::Server(other) if !self.matches[&other].silent)
+            }
+        };
+        if !(is_closed || game.silent && (rules.skip_silent || has_better())) {
             return;
         }
-        let (mut number, latencies) = (player.number, player.latencies.clone());
+        let (mut number, joined, latencies) = (player.number, player.joined, player.latencies.clone());
         self.leave(rules, id);
         // A seat that was restored has no number.
         if number == 0 {
@@ -53,15 +81,6 @@ impl Memory {
             number = self.state.counter;
         }
         self.waiting += 1;
-        self.players.insert(id, Player { number, latencies, ..Player::default() });
-    }
-
-    fn nearest(&self, latencies: &[(String, u32)]) -> String {
-        let open = if self.open.is_empty() { &self.spare } else { &self.open };
-        let measured = latencies.iter().find_map(|(location, _)| {
-            let first = open.range((location.clone(), Reverse(usize::MAX), String::new())..).next();
-            first.filter(|(found, ..)| found == location)
-        });
-        measured.or(open.first()).expect("a server has room").2.clone()
+        self.players.insert(id, Player { number, joined, latencies, ..Player::default() });
     }
 }

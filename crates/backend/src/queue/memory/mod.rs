@@ -1,7 +1,9 @@
 //! The queue of one backend. lua/common.lua and the steps beside it mirror this folder.
 
 mod admission;
+mod locations;
 mod orders;
+mod parties;
 mod placements;
 mod saving;
 mod schedule;
@@ -12,6 +14,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use self::locations::{Choice, Site};
 use self::orders::Orders;
 use self::schedule::Schedule;
 use self::table::Table;
@@ -50,6 +53,9 @@ pub struct Memory {
     players: Table<Player>,
     /// Those who wait, by number, less those who were passed over.
     line: indexset::BTreeMap<u64, String>,
+    /// Those who have had their turn and wait for a location, by that and their number. Each poll puts one in `line`
+    /// too, for another turn.
+    parked: indexset::BTreeMap<(String, u64), String>,
     deadlines: Schedule,
     /// Seats that were given up, until their tickets have expired.
     revoked: Schedule,
@@ -60,6 +66,8 @@ pub struct Memory {
     open: BTreeSet<Opening>,
     /// The same for silent servers, which come last.
     spare: BTreeSet<Opening>,
+    /// The servers that the queue fills, with room or not.
+    sites: BTreeSet<Site>,
     silent: u64,
     placements: Schedule,
     /// Placements that were begun and have lost their players, each due once its last call is over.
@@ -77,7 +85,11 @@ struct Player {
     number: u64,
     /// When the next poll is expected.
     due: u64,
+    joined: u64,
     latencies: Vec<(String, u32)>,
+    /// The location that the player waits for.
+    parked: Option<String>,
+    attachment: Option<String>,
     /// The seat's id, and the match's.
     seat: Option<(String, String)>,
     player_session: Option<String>,
@@ -109,6 +121,7 @@ struct Match {
     members: BTreeSet<String>,
     /// Only a listed server has them.
     seats: Option<u32>,
+    reserved: bool,
     session: Option<String>,
     location: Option<String>,
     /// The last `ended_match` that it reported.
@@ -119,6 +132,8 @@ struct Match {
     heard: Option<u64>,
     silent: bool,
     closed: Option<Closed>,
+    /// The locations that all players of a placement can reach. None stands for any.
+    reach: Option<Vec<String>>,
     created: u64,
     leased: bool,
     started: bool,
@@ -129,7 +144,16 @@ struct Match {
 impl Match {
     fn opening(&self, id: &str) -> Option<Opening> {
         let taken = self.members.len();
-        (taken < self.seats? as usize).then_some((self.location.clone()?, Reverse(taken), id.to_owned()))
+        (taken < self.seats? as usize && !self.reserved).then_some((
+            self.location.clone()?,
+            Reverse(taken),
+            id.to_owned(),
+        ))
+    }
+
+    fn site(&self, id: &str) -> Option<Site> {
+        let is_out = self.closed.is_some() || self.silent;
+        (self.seats? > 0 && !self.reserved).then_some((self.location.clone()?, is_out, id.to_owned()))
     }
 
     fn counts_as_silent(&self) -> bool {
@@ -172,7 +196,8 @@ impl Memory {
             }
             self.waiting += 1;
             self.state.counter += 1;
-            self.players.insert(id, Player { number: self.state.counter, ..Player::default() });
+            let (number, joined) = (self.state.counter, self.state.clock);
+            self.players.insert(id, Player { number, joined, ..Player::default() });
         }
         if self.players[id].seat.is_none() {
             if !latencies.is_empty() && latencies != self.players[id].latencies {
@@ -184,39 +209,58 @@ impl Memory {
             self.admit(rules, prefix, POLL_WORK);
         }
 
-        let player = self.players.unsaved().get_mut(id).expect("admission forgets nobody");
-        let Some((seat, match_id)) = player.seat.clone() else {
-            let ahead = self.line.rank(&player.number) as u64;
+        let player = &self.players[id];
+        let Some((_, match_id)) = &player.seat else {
+            let ahead = self.ahead(player);
             // Half the shortest possible wait.
             let retry_after_ms = (ahead * 500 / rules.admit_per_second).clamp(MIN_RETRY_MS, MAX_RETRY_MS);
-            player.due = self.state.clock + retry_after_ms;
-            self.deadlines.set_unsaved(id, player.due + rules.patience_ms);
+            let due = self.state.clock + retry_after_ms;
+            self.players.unsaved().get_mut(id).expect("it was just seen").due = due;
+            self.deadlines.set_unsaved(id, due + rules.patience_ms);
             return Standing::Waiting { position: ahead + 1, retry_after_ms };
         };
-        let player = self.players.get_mut(id).expect("it was just seen");
+        let game = &self.matches[match_id];
+        if game.failure.is_none() && game.session.is_some() {
+            let is_old =
+                player.stage == Stage::Playing || self.state.clock >= game.placed + FRESH_PLACEMENT_MS;
+            let standing =
+                if is_old && player.player_session.is_some() { Standing::Returned } else { Standing::Ready };
+            return standing(self.tell(rules, id));
+        }
         if player.stage == Stage::Absent {
             self.state.owed -= ADMISSION as i64;
         }
-        let game = &self.matches[&match_id];
         if let Some(failure) = game.failure {
             self.forget(id);
             return Standing::Failed(failure);
         }
-        let Some(session) = game.session.clone() else {
-            player.stage = Stage::Placing;
-            self.deadlines.set(id, self.state.clock + MIN_RETRY_MS + rules.patience_ms);
-            return Standing::Placing { retry_after_ms: MIN_RETRY_MS };
-        };
-        let is_old = player.stage == Stage::Playing || self.state.clock >= game.placed + FRESH_PLACEMENT_MS;
-        let standing =
-            if is_old && player.player_session.is_some() { Standing::Returned } else { Standing::Ready };
+        self.players.get_mut(id).expect("it was just seen").stage = Stage::Placing;
+        self.deadlines.set(id, self.state.clock + MIN_RETRY_MS + rules.patience_ms);
+        Standing::Placing { retry_after_ms: MIN_RETRY_MS }
+    }
+
+    /// The seat of a player whose match has a server, who is playing from now on.
+    fn tell(&mut self, rules: &Rules, id: &str) -> Seat {
+        let player = self.players.get_mut(id).expect("it has a seat");
+        let (seat, match_id) = player.seat.clone().expect("it has a seat");
+        let game = &self.matches[&match_id];
+        if player.stage == Stage::Absent {
+            self.state.owed -= ADMISSION as i64;
+        }
         if player.stage != Stage::Playing {
             (player.stage, player.native) = (Stage::Playing, rules.native);
         }
-        player.session = Some(session.clone());
+        player.session = game.session.clone();
         self.deadlines.set(id, self.state.clock + rules.seat_ms);
-        let (location, player_session) = (game.location.clone(), player.player_session.clone());
-        standing(Seat { id: seat, match_id, session, location, player_session, native: Some(player.native) })
+        Seat {
+            id: seat,
+            match_id,
+            session: game.session.clone().unwrap_or_default(),
+            location: game.location.clone(),
+            player_session: player.player_session.clone(),
+            native: Some(player.native),
+            attachment: player.attachment.clone(),
+        }
     }
 
     pub fn leave(&mut self, rules: &Rules, id: &str) -> bool {
@@ -260,6 +304,7 @@ impl Memory {
                 stage: Stage::Playing,
                 native: seat.is_native(rules),
                 session: Some(seat.session.clone()),
+                attachment: seat.attachment.clone(),
                 issued: Some(issued),
                 ..Player::default()
             };
@@ -321,7 +366,9 @@ impl Memory {
             self.spare.remove(&opening);
         }
         self.silent -= u64::from(game.counts_as_silent());
+        game.site(id).inspect(|site| _ = self.sites.remove(site));
         change(game);
+        self.sites.extend(game.site(id));
         self.silent += u64::from(game.counts_as_silent());
         let open = if game.silent { &mut self.spare } else { &mut self.open };
         open.extend(game.opening(id).filter(|_| game.closed.is_none()));
@@ -357,6 +404,9 @@ impl Memory {
             Some((_, match_id)) => self.change(&match_id, |game| _ = game.members.remove(id)),
             None => {
                 self.line.remove(&player.number);
+                player
+                    .parked
+                    .inspect(|location| drop(self.parked.remove(&(location.clone(), player.number))));
                 self.waiting -= 1;
             }
         }

@@ -3,13 +3,16 @@
 use super::*;
 
 impl Memory {
-    /// The placement for one more player.
-    pub(super) fn gather(&mut self, on_demand: OnDemand, new_id: String) -> String {
-        let id = self.state.gathering.take().unwrap_or(new_id);
+    /// The placement for one more player: a new one, if no location would suit all players of the last.
+    pub(super) fn gather(&mut self, on_demand: OnDemand, player: &str, new_id: String) -> String {
+        let player = &self.players[player];
+        let suits = |id: &String| shared_reach(&self.matches[id], player).is_none_or(|it| !it.is_empty());
+        let id = self.state.gathering.take().filter(suits).unwrap_or(new_id);
         let game = self.matches.get_or_insert_with(&id, || {
             self.placements.set(&id, self.state.clock + on_demand.gather_ms);
             Match { created: self.state.clock, ..Match::default() }
         });
+        game.reach = shared_reach(game, player);
         if game.members.len() as u64 + 1 < on_demand.players {
             self.state.gathering = Some(id.clone());
         } else {
@@ -27,7 +30,10 @@ impl Memory {
             id: member.clone(),
             latencies: self.players[member].latencies.clone(),
         });
-        let placement = Placement { id, is_retry, players: players.collect() };
+        let joined =
+            game.members.iter().filter(|_| !game.started).map(|member| self.players[member].joined).min();
+        let waited_ms = joined.map_or(0, |joined| self.state.clock.saturating_sub(joined));
+        let placement = Placement { id, is_retry, waited_ms, players: players.collect() };
         Lease { placement, started: game.started, age_ms: self.state.clock - game.created }
     }
 
@@ -62,4 +68,13 @@ impl Memory {
         }
         true
     }
+}
+
+/// The locations that a placement could go to with this player in it. None stands for any.
+fn shared_reach(game: &Match, player: &Player) -> Option<Vec<String>> {
+    if player.latencies.is_empty() {
+        return game.reach.clone();
+    }
+    let own = player.latencies.iter().map(|(location, _)| location.clone());
+    Some(own.filter(|location| game.reach.as_ref().is_none_or(|reach| reach.contains(location))).collect())
 }

@@ -102,6 +102,9 @@ impl Memory {
                 // Polls are not saved, so anyone may have been told to wait for the longest time.
                 player.due = self.state.clock;
                 self.line.insert(player.number, id.clone());
+                if let Some(location) = &player.parked {
+                    self.parked.insert((location.clone(), player.number), id.clone());
+                }
                 self.waiting += 1;
                 self.deadlines.remove(id);
             }

@@ -10,7 +10,7 @@ impl Memory {
         }
         for server in servers {
             self.change(&server.name, |game| {
-                game.seats = Some(server.seats);
+                (game.seats, game.reserved) = (Some(server.seats), server.reserved);
                 (game.session, game.location) = (Some(server.session.clone()), Some(server.location.clone()));
             });
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -52,14 +53,20 @@ struct GameServer {
 pub struct Allocator {
     pub web: WebServer,
     servers: Arc<Mutex<Vec<GameServer>>>,
+    /// How many of the next calls lose a race with another of its replicas.
+    pub contended: Arc<AtomicU32>,
 }
 
 impl Allocator {
     pub fn start(site: &Site) -> Self {
         let servers = Arc::new(Mutex::new(Vec::new()));
-        let shared = Arc::clone(&servers);
+        let (shared, contended) = (Arc::clone(&servers), Arc::new(AtomicU32::new(0)));
+        let races = Arc::clone(&contended);
         let web = WebServer::start(site, true, move |path, body| {
             let (status, answer) = match (path, serde_json::from_slice(body)) {
+                _ if races.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() => {
+                    (500, json!({ "code": 2, "message": "could not update the selected GameServer" }))
+                }
                 ("/gameserverallocation", Ok(request)) => allocate(&mut shared.lock(), request),
                 ("/gameserverallocation", Err(error)) => {
                     (400, json!({ "code": 3, "message": error.to_string() }))
@@ -68,12 +75,17 @@ impl Allocator {
             };
             (status, answer.to_string())
         });
-        Self { web, servers }
+        Self { web, servers, contended }
     }
 
     pub fn add(&self, fleet: &str, address: SocketAddr) {
         let labels = [("agones.dev/fleet".into(), fleet.into())].into();
         self.servers.lock().push(GameServer { address, labels, state: State::Ready });
+    }
+
+    /// As when each server calls `Ready` again. Its labels stay.
+    pub fn reuse(&self) {
+        self.servers.lock().iter_mut().for_each(|server| server.state = State::Ready);
     }
 
     /// This label of each server that has it.

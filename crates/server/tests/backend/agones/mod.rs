@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs};
 
 use nix::sys::signal::Signal;
@@ -42,7 +43,7 @@ fn config(players: u32, locations: &[String]) -> String {
 }
 
 fn join(backend: &Backend, player: &str) {
-    backend.send("POST /v1/play", player, "", r#"{"latencies": {"near": 10, "far": 80}}"#);
+    backend.send("POST /v1/play", player, "", r#"{"latencies": {"near": 10, "far": 30}}"#);
 }
 
 fn log(site: &Site) -> String {
@@ -118,6 +119,52 @@ fn a_server_that_nobody_waits_for_is_told() {
     wait_until("it has a server", || near.labelled(MATCH).len() == 1);
     backend.send("DELETE /v1/play", "ann", "", "");
     wait_until("it is labelled", || near.labelled("relaykit/abandoned") == ["true"]);
+
+    near.reuse();
+    *near.web.fault.lock() = None;
+    assert_eq!(backend.ready("ben").claims(&site).server, server(1));
+    assert_eq!(near.labelled("relaykit/abandoned"), ["false"]);
+}
+
+#[test]
+fn a_race_between_the_allocators_replicas_is_tried_again_at_once() {
+    let site = site();
+    let near = Allocator::start(&site);
+    near.add("new", server(1));
+    near.contended.store(3, Relaxed);
+    let backend = Backend::dev(&site, &config(1, &[location("near", NO_RELAYS, &near)]));
+    backend.ready("ann");
+    assert_eq!(
+        (near.contended.load(Relaxed), backend.metric("provider_errors_total{call=\"placement\"}")),
+        (0, 0)
+    );
+}
+
+#[test]
+fn a_match_waits_for_the_near_location_and_holds_nobody_up() {
+    let site = site();
+    let [near, far] = [(); 2].map(|()| Allocator::start(&site));
+    (1..=9).for_each(|port| far.add("new", server(port)));
+    let locations = [location("far", NO_RELAYS, &far), location("near", NO_RELAYS, &near)];
+    let backend = Backend::dev(&site, &config(1, &locations));
+    for (player, far) in [("slow", "900"), ("cut off", "null"), ("close", "60")] {
+        backend.send(
+            "POST /v1/play",
+            player,
+            "",
+            &format!(r#"{{"latencies": {{"near": 20, "far": {far}}}}}"#),
+        );
+    }
+    assert_eq!(backend.ready("close").json["location"], "far");
+    backend.send("POST /v1/play", "local", "", r#"{"latencies": {"far": 20}}"#);
+    assert_eq!(backend.ready("local").json["location"], "far");
+    (11..=12).for_each(|port| near.add("new", server(port)));
+    for player in ["slow", "cut off"] {
+        assert_eq!(backend.ready(player).json["location"], "near");
+    }
+
+    let party = crate::matchmaker::seat(&backend, "any", "one", serde_json::json!([{"id": "ann"}]));
+    assert_eq!(party.refusal(), (409, "no_listed_servers"));
 }
 
 #[test]

@@ -3,7 +3,7 @@ use crate::provider::{Failure, Player};
 
 pub fn placement(players: impl IntoIterator<Item = impl ToString>) -> Placement {
     let players = players.into_iter().map(|id| Player { id: id.to_string(), latencies: Vec::new() });
-    Placement { id: "match-1".to_owned(), is_retry: false, players: players.collect() }
+    Placement { id: "match-1".to_owned(), is_retry: false, waited_ms: 0, players: players.collect() }
 }
 
 #[tokio::test]
