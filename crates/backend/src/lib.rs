@@ -18,6 +18,7 @@ mod history;
 mod http;
 mod locations;
 mod metrics;
+mod reach;
 mod settings;
 mod start;
 mod upkeep;
