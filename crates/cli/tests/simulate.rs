@@ -290,3 +290,18 @@ fn a_name_stays_text_and_a_long_match_stays_small() {
     assert!(document.descendants().any(|node| node.text() == Some("<b>R&D</b> ]]>  ")));
     assert!(svg.len() < 20_000, "{}", svg.len());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_most_faults_flapping_on_the_most_relays_take_little_memory() {
+    let fault = "[[fault]]\nrelay = 'all'\nstart = '0s'\nlength = '60s'\nloss = '1%'\nflap = { bad = '10ms', good = '10ms' }\n";
+    let scenario = format!("version = 1\nduration = '60s'\n[[relay]]\ncount = 64\n{}", fault.repeat(256));
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("my.toml"), scenario).unwrap();
+    let line = r#"ulimit -v 262144 && exec "$0" simulate my.toml --policy adaptive --seeds 1"#;
+    let output = Command::new("sh")
+        .args(["-c", line, env!("CARGO_BIN_EXE_relaykit-cli")])
+        .current_dir(&folder)
+        .output();
+    assert!(stdout(output.unwrap()).contains("my"));
+}

@@ -106,7 +106,7 @@ fn a_one_way_flapping_fault_loses_just_what_it_strikes() {
     let flap = Some(Flap { bad_us: 300 * MS, good_us: 700 * MS });
     let fault = Fault::new(Target::Relay(1), Change::Kill, 2 * SECOND, 2_100 * MS);
     let outcome = run::<Rotation>(&with_faults(&[Fault { direction: Direction::Down, flap, ..fault }]), 1);
-    let spells: Vec<_> = outcome.strikes.iter().map(|strike| strike.during_us.clone()).collect();
+    let spells: Vec<_> = outcome.strikes.iter().flat_map(|strike| strike.spells_us()).collect();
     assert_eq!(spells, [2_000 * MS..2_300 * MS, 3_000 * MS..3_300 * MS, 4_000 * MS..4_100 * MS]);
     assert!(outcome.replies.lost > 10);
     for packet in outcome.packets {
@@ -124,7 +124,10 @@ fn aimed_faults_follow_the_client() {
     let scenario =
         with_faults(&[dead(Target::InUse, 1), dead(Target::InUse, 6), dead(Target::AfterInUse(2), 12)]);
     let outcome = run::<Fallback>(&Scenario { reply_rule: ReplyRule::Latest, ..scenario }, 1);
-    assert_eq!(outcome.strikes.iter().map(|strike| strike.relay).collect::<Vec<_>>(), [0, 1, 0]);
+    assert_eq!(
+        outcome.strikes.iter().flat_map(|strike| strike.relays.clone()).collect::<Vec<_>>(),
+        [0, 1, 0]
+    );
 }
 
 #[test]

@@ -79,24 +79,21 @@ impl<'a> Faults<'a> {
         }
         let until_us = fault.flap.map_or(progress.end_us, |flap| progress.end_us.min(now_us + flap.bad_us));
         progress.next_us = Some(until_us);
-        let count = self.scenario.relays.len();
-        let relays = progress.relays.get_or_insert_with(|| {
-            let relay = match fault.target {
-                Target::All => return 0..count,
-                Target::Relay(relay) => relay,
-                Target::AfterInUse(places) => (self.aimed_at + places % count) % count,
-                Target::InUse => {
-                    self.aimed_at = in_use;
-                    in_use
-                }
-            };
-            relay..relay + 1
-        });
-        let during_us = now_us..until_us.min(self.scenario.duration_us);
-        self.strikes.extend(relays.clone().map(|relay| Strike {
-            fault: index,
-            relay,
-            during_us: during_us.clone(),
-        }));
+        if progress.relays.is_some() {
+            return;
+        }
+        let (count, one) = (self.scenario.relays.len(), |relay| relay..relay + 1);
+        let relays = match fault.target {
+            Target::All => 0..count,
+            Target::Relay(relay) => one(relay),
+            Target::AfterInUse(places) => one((self.aimed_at + places % count) % count),
+            Target::InUse => {
+                self.aimed_at = in_use;
+                one(in_use)
+            }
+        };
+        progress.relays = Some(relays.clone());
+        let during_us = now_us..progress.end_us.min(self.scenario.duration_us);
+        self.strikes.push(Strike { fault: index, relays, during_us, flap: fault.flap });
     }
 }

@@ -1,7 +1,9 @@
 //! What a match came to.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
+use super::Flap;
 use crate::Direction;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,11 +102,21 @@ pub enum Fate {
     Lost,
 }
 
-/// One spell of one fault on one relay.
+/// What one fault has hit, and when.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Strike {
     /// Its place in [`Scenario::faults`](super::Scenario::faults).
     pub fault: usize,
-    pub relay: usize,
-    pub during_us: std::ops::Range<u64>,
+    pub relays: Range<usize>,
+    pub(super) during_us: Range<u64>,
+    pub(super) flap: Option<Flap>,
+}
+
+impl Strike {
+    /// The times in which it held. They are not stored, since a scenario can have millions.
+    pub fn spells_us(&self) -> impl Iterator<Item = Range<u64>> {
+        let Range { start, end } = self.during_us;
+        let Flap { bad_us, good_us } = self.flap.unwrap_or(Flap { bad_us: end, good_us: 0 });
+        (start..end).step_by((bad_us + good_us) as usize).map(move |at_us| at_us..end.min(at_us + bad_us))
+    }
 }

@@ -5,7 +5,7 @@ mod svg;
 
 use std::ops::Range;
 
-use relaykit_lab::sim::{Fate, Outcome, Packet, Scenario, Target};
+use relaykit_lab::sim::{Fate, Outcome, Packet, Scenario, Strike, Target};
 use relaykit_lab::{Change, Direction};
 
 use super::Named;
@@ -74,9 +74,13 @@ struct Timeline<'a> {
     has_spares: bool,
 }
 
+fn x_of(scenario: &Scenario, at_us: u64) -> f64 {
+    PLOT.start + (PLOT.end - PLOT.start) * at_us as f64 / scenario.duration_us as f64
+}
+
 impl Timeline<'_> {
     fn x(&self, at_us: u64) -> f64 {
-        PLOT.start + (PLOT.end - PLOT.start) * at_us as f64 / self.scenario.duration_us as f64
+        x_of(self.scenario, at_us)
     }
 
     fn panel(&mut self, contender: Contender, outcome: &Outcome) {
@@ -112,13 +116,13 @@ impl Timeline<'_> {
     ) {
         let (line, is_down) = (self.y + HALF_LANE, direction == Direction::Down);
         let ys = |height: f64| if is_down { line + 1.0..line + 1.0 + height } else { line - height..line };
-        let faults: Vec<_> = (outcome.strikes.iter())
-            .filter(|strike| strike.relay == relay)
+        let faults = (outcome.strikes.iter())
+            .filter(|strike| strike.relays.contains(&relay))
             .filter(|strike| {
                 [direction, Direction::Both].contains(&self.scenario.faults[strike.fault].direction)
             })
-            .map(|strike| self.x(strike.during_us.start)..self.x(strike.during_us.end))
-            .collect();
+            .flat_map(Strike::spells_us)
+            .map(|spell| x_of(self.scenario, spell.start)..x_of(self.scenario, spell.end));
         self.svg.bars("fault", ys(HALF_LANE - 1.0), faults);
         for mark in [Mark::Delivered, Mark::Overtaken, Mark::Spare, Mark::Lost] {
             let (class, width, height) = mark.look();

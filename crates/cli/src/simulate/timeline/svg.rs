@@ -1,5 +1,6 @@
 //! The few shapes that the timeline is made of.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// A piece of a picture, in pixels. Classes are those of style.css.
@@ -31,8 +32,13 @@ impl Svg {
     /// is bounded by the picture's and not by the number of packets.
     pub fn bars(&mut self, class: &str, ys: Range<f64>, xs: impl IntoIterator<Item = Range<f64>>) {
         let tenths = |x: f64| (x * 10.0).round() as i64;
-        let mut spans: Vec<_> = xs.into_iter().map(|xs| tenths(xs.start)..tenths(xs.end)).collect();
-        spans.sort_by_key(|span| span.start);
+        // The longest from each start, so that the picture bounds the memory too.
+        let mut ends = BTreeMap::new();
+        for xs in xs {
+            let end = ends.entry(tenths(xs.start)).or_insert(i64::MIN);
+            *end = tenths(xs.end).max(*end);
+        }
+        let mut spans = Vec::from_iter(ends.into_iter().map(|(start, end)| start..end));
         spans.dedup_by(|next, joined| {
             let touches = next.start <= joined.end;
             if touches {
