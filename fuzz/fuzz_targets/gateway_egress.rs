@@ -203,6 +203,7 @@ impl Outbox for Network {
         server: SocketAddr,
         handle: Handle,
     ) -> Result<(Rc<usize>, SocketAddr), ErrorKind> {
+        let source = source.filter(|source| source.port() != 0);
         let index = source.map_or(self.ports.len(), |source| usize::from(source.port()) - 1);
         let (owner, socket) = (self.sender(), Rc::new(index));
         assert_eq!(server, owner.0.claims(Mode::Plain).server);

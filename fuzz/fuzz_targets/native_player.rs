@@ -165,7 +165,7 @@ libfuzzer_sys::fuzz_target!(|script: Script| {
                     let attempt = Attempt { packet, path, id: ID, others, rates };
                     let Ok(request) = acceptor.read(now_us, &limits, attempt, || KEY) else { continue };
                     let challenge = request.challenge();
-                    assert!(challenge.len().max(request.notice(Finding::Full).len()) < packet.len());
+                    assert!(challenge.len().max(request.notice(Finding::Full, false).len()) < packet.len());
                     if !request.is_proven {
                         let Some(Frame::Challenge(it)) = Packet::<Supply>::peek_frame(&challenge) else {
                             panic!("the challenge is malformed")

@@ -1,50 +1,59 @@
-//! Five DDNet players behind one egress, though the server allows four an address. It bans one, and the others play on
-//! through `kill -9` of the egress.
+//! Five DDNet players join by the README's three commands, though the server allows four an address, and a sixth with a
+//! plain token. The server bans one, and the others play on through `kill -9` of the gateway.
 
-use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
+use std::{env, fs};
 
 use super::game::{Game, Screen};
-use super::process::{Process, output_of, program};
+use super::process::{Process, output_of};
 
-const EGRESS: &str = "egress --key-file key --config config.toml --listen 127.0.0.1:7100";
-const EDGE: &str = "edge --key-file key --listen 127.0.0.1:7000 --egress 127.0.0.1:7100";
+/// Those for the key, the gateway and the forwarder.
+fn readme_commands() -> [String; 3] {
+    let section = include_str!("../../../README.md").split_once("## Your own servers").unwrap().1;
+    let block = section.split("```").nth(1).unwrap().replace("\\\n", "");
+    let block = block.replace("127.0.0.1:7777", &Game::DdNet.server_address().to_string());
+    Vec::from_iter(block.lines().skip(1).map(|line| line.trim_end_matches('&').to_owned()))
+        .try_into()
+        .unwrap()
+}
 
 pub fn play() -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    let command = |variable, words: &str| {
-        let mut command = program(variable);
-        command.current_dir(folder).env("STATE_DIRECTORY", folder).args(words.split(' '));
-        command
+    let ours = ["RELAYKIT_SERVER", "RELAYKIT_CLI"]
+        .map(|name| PathBuf::from(env::var_os(name).unwrap()).with_file_name(""));
+    let path =
+        env::join_paths(ours.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+    let command = |line: &str| {
+        let mut shell = Command::new("sh");
+        shell
+            .current_dir(folder)
+            .env("PATH", &path)
+            .env("STATE_DIRECTORY", folder)
+            .args(["-c", &format!("exec {line}")]);
+        shell
     };
-    let start = |variable, words: &str, ready: &str| {
-        let process = Process::start(&mut command(variable, words));
+    let start = |line: &str, ready: &str| {
+        let process = Process::start(&mut command(line));
         let (line, _) = process.wait_for(|line| line.starts_with(ready)).expect("it starts");
         (process, line)
     };
-    let relay = |words| start("RELAYKIT_SERVER", words, "{\"role").0;
-    output_of(&mut command("RELAYKIT_SERVER", "keygen --out key"));
-    fs::write(folder.join("config.toml"), "version = 1\nsessions.source_network = '127.64.0.0/10'").unwrap();
-    let (server, screen, egress, _edge) =
-        (Game::DdNet.serve(folder), Screen::open(), relay(EGRESS), relay(EDGE));
+    let [keygen, gateway, forward] = readme_commands();
+    let start_gateway = || start(&gateway, "{\"role").0;
+    output_of(&mut command(&keygen));
+    let (server, screen, gateway) = (Game::DdNet.serve(folder), Screen::open(), start_gateway());
     let order = |line: &str| fs::write(folder.join("server/commands"), format!("{line}\n")).unwrap();
 
     // One after another, so that each has its number at the server.
-    let mut players = Vec::from_iter((0..5).map(|number| {
-        let plain = if number % 2 == 0 { " --plain" } else { "" };
-        let token = format!(
-            "token --key-file key --ttl 900 --player {number} --endpoint 127.0.0.1:7000 --server {}{plain}",
-            Game::DdNet.server_address()
-        );
-        fs::write(folder.join(format!("{number}.json")), output_of(&mut command("RELAYKIT_SERVER", &token)))
-            .unwrap();
-        let (forwarder, address) =
-            start("RELAYKIT_CLI", &format!("forward --details {number}.json --listen 127.0.0.1:0"), "127.");
+    let mut players = Vec::from_iter((0..6).map(|number| {
+        let player = format!("p{number}{}", if number == 5 { " --plain" } else { "" });
+        let (forwarder, address) = start(&forward.replace("alice", &player).replace(":7778", ":0"), "127.");
         let settings = format!("player_name p{number}; cl_refresh_rate 60; cl_refresh_rate_inactive 60;");
         let client = screen.ddnet(address.parse().unwrap(), &folder.join(number.to_string()), &settings);
         let (line, _) =
-            server.wait_for(|line| line.contains("player has entered the game")).expect("all five join");
+            server.wait_for(|line| line.contains("player has entered the game")).expect("all join");
         eprintln!("{line}");
         (client, forwarder)
     }));
@@ -62,8 +71,8 @@ pub fn play() -> Result<(), String> {
     };
     all_hear("after-the-ban");
 
-    drop(egress);
-    let _egress = relay(EGRESS);
+    drop(gateway);
+    let _gateway = start_gateway();
     all_hear("after-the-restart");
     // The server drops whoever it has not heard for so long.
     order("conn_timeout 5");
@@ -73,6 +82,8 @@ pub fn play() -> Result<(), String> {
     if dropped.len() != 1 {
         return Err(format!("DDNet: only the banned player should have left: {dropped:?}"));
     }
-    eprintln!("DDNet: five joined, a ban hit one, and the others played on through kill -9 of the egress");
+    eprintln!(
+        "DDNet: six joined with no setting, a ban hit one, and the others played on through kill -9 of the gateway"
+    );
     Ok(())
 }

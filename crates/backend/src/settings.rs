@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
 use relaykit_common::config::{Host, Number, Rate};
-use relaykit_common::ops::warn_if_open_to_all;
+use relaykit_common::secret::require_private;
 use relaykit_keys::Keys;
 use relaykit_keys::details::SHORTEST_SAFE_SECONDS;
 use toml::Spanned;
@@ -57,7 +57,7 @@ impl Settings {
         let config = options.config()?;
         let key_file = config.key_file.as_deref();
         let keys = Keys::load(key_file.context("pass --key-file, or set `key_file` in the config")?)?;
-        warn_of_risks(&config);
+        check_risks(&config)?;
         let auth =
             if options.dev { Auth::Dev } else { Auth::load(&config.auth, &keys, before.map(|it| &it.auth))? };
         let provider = provider(&config, health, pacer)?;
@@ -96,13 +96,13 @@ impl Settings {
     }
 }
 
-fn warn_of_risks(config: &Config) {
+fn check_risks(config: &Config) -> Result<()> {
     for (file, what) in [
-        (&config.key_file, "the key file"),
         (&config.auth.secret_file, "auth.secret_file"),
         (&config.auth.report_secret_file, "auth.report_secret_file"),
     ] {
-        file.as_deref().inspect(|file| warn_if_open_to_all(file, what));
+        let Some(file) = file else { continue };
+        require_private(file).with_context(|| format!("cannot use {what}, {}", file.display()))?;
     }
     for (key, seconds) in
         [("tokens.seconds", config.tokens.seconds.0), ("queue.seat_seconds", config.queue.seat_seconds.0)]
@@ -114,6 +114,7 @@ fn warn_of_risks(config: &Config) {
             );
         }
     }
+    Ok(())
 }
 
 #[cfg_attr(not(feature = "gamelift"), allow(unused_variables))]

@@ -8,9 +8,8 @@ mod policy;
 mod simulate;
 mod values;
 
-use std::process::ExitCode;
-
 use clap::{Parser, Subcommand};
+use relaykit_common::log;
 
 /// Tools for games that play through relays
 #[derive(Parser)]
@@ -47,7 +46,7 @@ fn blame_usage(error: relaykit::Error) -> anyhow::Error {
     }
 }
 
-fn main() -> ExitCode {
+fn main() {
     let result = match Cli::parse().command {
         Command::Lab(args) => lab::run(args),
         Command::Simulate(args) => simulate::run(args),
@@ -55,7 +54,7 @@ fn main() -> ExitCode {
         Command::Forward(args) => forward::run(args),
         Command::Check(args) => check::run(args),
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    let Err(error) = result else { log::exit(0) };
+    log::write(format!("error: {error:#}\n").as_bytes());
+    log::exit(if error.is::<Usage>() { 2 } else { 1 })
 }

@@ -3,8 +3,11 @@
 pub mod bucket;
 pub mod clock;
 pub mod config;
+#[cfg(feature = "log")]
+pub mod log;
 #[cfg(feature = "ops")]
 pub mod names;
 #[cfg(feature = "ops")]
 pub mod ops;
+pub mod secret;
 pub mod text;

@@ -1,10 +1,7 @@
 //! What the gateway and the backend both tell their operators.
 
-use std::path::Path;
-
 use prometheus::Registry;
 use prometheus::core::Collector;
-use tracing::warn;
 
 /// A reload that took effect.
 pub struct Reloaded {
@@ -25,17 +22,4 @@ pub fn register<M: Collector + Clone + 'static>(registry: &Registry, metric: pro
     let metric = metric.expect("the name is valid");
     registry.register(Box::new(metric.clone())).expect("the name is new");
     metric
-}
-
-#[cfg(unix)]
-pub fn is_open_to_all(file: &Path) -> bool {
-    use std::os::unix::fs::PermissionsExt;
-    file.metadata().is_ok_and(|file| file.permissions().mode() & 0o006 != 0)
-}
-
-#[cfg(unix)]
-pub fn warn_if_open_to_all(file: &Path, what: &str) {
-    if is_open_to_all(file) {
-        warn!(file = %file.display(), "every user of this machine has access to {what}; `chmod 600` it");
-    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use relaykit_common::text;
+use relaykit_common::{secret, text};
 use relaykit_proto::wire;
 use ring::aead::{AES_256_GCM, LessSafeKey, UnboundKey};
 use ring::hkdf::{HKDF_SHA256, Salt};
@@ -105,7 +105,8 @@ impl Keys {
     }
 
     fn read(path: &Path, parse: fn(&str) -> Result<Self>) -> Result<Self> {
-        text::read(path)
+        secret::require_private(path)
+            .and_then(|()| text::read(path))
             .and_then(|text| parse(&text))
             .with_context(|| format!("cannot use the key file {}", path.display()))
     }

@@ -6,10 +6,9 @@ compile_error!("relaykit-server runs on Linux only; choose the other packages wi
 mod commands;
 mod service;
 
-use std::process::ExitCode;
-
 use clap::Parser;
 use commands::{keygen, player_hash, serve, token};
+use relaykit_common::log;
 
 /// Self-hosted relays that hide a game server and hold under a flood
 #[derive(Parser)]
@@ -38,7 +37,7 @@ enum Cli {
     Backend(commands::backend::Args),
 }
 
-fn main() -> ExitCode {
+fn main() {
     let result = match Cli::parse() {
         Cli::Keygen(args) => keygen::run(&args),
         Cli::EdgeKey(args) => keygen::edge_key(&args),
@@ -51,7 +50,8 @@ fn main() -> ExitCode {
         #[cfg(feature = "backend")]
         Cli::Backend(args) => commands::backend::run(args),
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    eprintln!("error: {error:#}");
-    ExitCode::FAILURE
+    if let Err(error) = &result {
+        log::write(format!("error: {error:#}\n").as_bytes());
+    }
+    log::exit(result.is_err().into())
 }

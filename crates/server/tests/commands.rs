@@ -22,6 +22,8 @@ struct Machine {
 
 impl Machine {
     fn new() -> Self {
+        // The secrets that tests write must be private.
+        nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
         let host = Self { folder: TempDir::new().unwrap(), children: Vec::new() };
         assert_eq!(host.run("keygen --out key"), (0, String::new()));
         host
@@ -158,19 +160,17 @@ fn token_is_native_unless_plain_is_asked_for() {
 }
 
 #[test]
-fn token_warns_on_stderr_of_a_short_life_and_an_open_key_file() {
+fn token_warns_on_stderr_of_a_short_life() {
     let host = Machine::new();
-    let warnings = |ttl: u32, key_mode| {
-        fs::set_permissions(host.folder.path().join("key"), fs::Permissions::from_mode(key_mode)).unwrap();
+    let warnings = |ttl: u32| {
         let flags = "--key-file key --server 127.0.0.1:1 --endpoint 127.0.0.1:2 --player a";
         let output = host.command(&format!("token {flags} --ttl {ttl}")).output().unwrap();
         assert!(output.status.success() && serde_json::from_slice::<Value>(&output.stdout).is_ok());
         String::from_utf8(output.stderr).unwrap()
     };
-    assert_eq!(warnings(75, 0o640), "");
-    for (text, cause) in [(warnings(74, 0o600), "--ttl is 74"), (warnings(75, 0o644), "chmod 600")] {
-        assert!(text.contains(cause) && text.lines().count() == 1, "{text}");
-    }
+    assert_eq!(warnings(75), "");
+    let text = warnings(74);
+    assert!(text.contains("--ttl is 74") && text.lines().count() == 1, "{text}");
 }
 
 #[test]
@@ -225,16 +225,14 @@ fn a_check_warns_of_risky_files_and_opens_no_socket() {
     let (host, taken) = (Machine::new(), socket("127.0.0.1:0"));
     let line =
         format!("gateway --key-file key --config config --listen {} --check", taken.local_addr().unwrap());
-    let warnings = |config: &str, key_mode| {
+    let warnings = |config: &str| {
         fs::write(host.folder.path().join("config"), format!("version = 1\n{config}")).unwrap();
-        fs::set_permissions(host.folder.path().join("key"), fs::Permissions::from_mode(key_mode)).unwrap();
         let output = host.command(&line).output().unwrap();
         assert!(output.status.success() && output.stdout == b"ok\n", "{output:?}");
         String::from_utf8(output.stderr).unwrap()
     };
-    assert_eq!(warnings("", 0o640), "");
-    assert!(warnings("", 0o644).contains("chmod 600"));
-    assert!(warnings("sessions.allowed_networks = []", 0o600).contains("allowed_networks is empty"));
+    assert_eq!(warnings(""), "");
+    assert!(warnings("sessions.allowed_networks = []").contains("allowed_networks is empty"));
 }
 
 #[test]

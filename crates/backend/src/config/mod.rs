@@ -154,7 +154,13 @@ impl TryFrom<OneOrMore> for RedisUrls {
 impl Config {
     /// The paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {
-        let mut config = config::load(path, Self::parse)?;
+        let mut config = config::load(path, |text| {
+            let config = Self::parse(text)?;
+            if config.queue.redis.0.iter().chain(&config.queue.sentinels.0).any(RedisUrl::has_password) {
+                relaykit_common::secret::require_private(path)?;
+            }
+            Ok(config)
+        })?;
         let Auth { secret_file, public_key_file, jwks_file, report_secret_file, .. } = &mut config.auth;
         let files = [&mut config.key_file, secret_file, public_key_file, jwks_file, report_secret_file];
         let fleets = config.locations.iter_mut().filter_map(|location| location.get_mut().agones.as_mut());

@@ -15,6 +15,10 @@ impl RedisUrl {
             }
         }
     }
+
+    pub(crate) fn has_password(&self) -> bool {
+        self.0.as_str().into_connection_info().is_ok_and(|info| info.redis_settings().password().is_some())
+    }
 }
 
 impl fmt::Debug for RedisUrl {

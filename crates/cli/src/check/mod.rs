@@ -25,7 +25,11 @@ const DEFAULT_PROBE: &[u8] = b"\x0d\0\0\0relaychk";
 const PLAIN_WARNING: &str = "\
 warning: these details are plain. If a game is using them, this check draws its replies away: on GameLift or in the lab, \
 perhaps for good.
-warning: only the game server can answer, and it may ignore the probe. Packet sizes are not tried.";
+warning: only the game server can answer, and it may ignore the probe. Packet sizes are not tried, nor whether players share an address.";
+const SHARED_ADDRESS: &str = "\
+shares_address: The game server sees all players at one IP address, so its bans and its limits for an address hit them all.
+  Route a network to the egress, and name it in sessions.source_network. A server on the egress's machine needs only an \
+IPv4 address in its tokens.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,11 +52,13 @@ struct Trial {
     outcome: Outcome,
     round_trip: Option<Duration>,
     largest_datagram: Option<usize>,
+    /// Only an egress that would let a native player in tells.
+    shares_address: Option<bool>,
 }
 
 impl From<Outcome> for Trial {
     fn from(outcome: Outcome) -> Self {
-        Self { outcome, round_trip: None, largest_datagram: None }
+        Self { outcome, round_trip: None, largest_datagram: None, shares_address: None }
     }
 }
 
@@ -102,6 +108,7 @@ pub fn run(args: Args) -> Result<()> {
     }
 
     let verdict = trials.iter().map(|trial| trial.outcome).min().context("the details hold no endpoints")?;
+    let shares_address = trials.iter().filter_map(|trial| trial.shares_address).max();
     let rows = relays.iter().zip(&trials);
     let out = &mut io::stdout().lock();
     if args.json {
@@ -118,13 +125,16 @@ pub fn run(args: Args) -> Result<()> {
         writeln!(
             out,
             "{}",
-            json!({ "mode": mode, "ok": ok, "result": result, "cause": cause, "remedy": remedy, "relays": relays })
+            json!({ "mode": mode, "ok": ok, "result": result, "cause": cause, "remedy": remedy, "shares_address": shares_address, "relays": relays })
         )?;
     } else {
         print_table(out, rows)?;
         for outcome in BTreeSet::from_iter(trials.iter().map(|trial| trial.outcome)) {
             let (cause, remedy) = outcome.advice(token);
             writeln!(out, "\n{}: {cause}\n  {remedy}", outcome.name())?;
+        }
+        if shares_address == Some(true) {
+            writeln!(out, "\n{SHARED_ADDRESS}")?;
         }
     }
     if !verdict.can_play() {

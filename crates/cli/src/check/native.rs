@@ -50,6 +50,7 @@ struct Asker<'a> {
     number: u32,
     wait: Duration,
     least_round_trip: Option<Duration>,
+    shares_address: Option<bool>,
 }
 
 impl<'a> Asker<'a> {
@@ -60,7 +61,16 @@ impl<'a> Asker<'a> {
         let name =
             SessionName { identity, client_nonce: fastrand::u128(..).to_be_bytes(), egress_nonce: [0; 16] };
         let probe = Probe { slot: 0, cookie: [0; 8], name };
-        Ok(Self { socket, token, key, probe, number: 0, wait: FIRST_WAIT, least_round_trip: None })
+        Ok(Self {
+            socket,
+            token,
+            key,
+            probe,
+            number: 0,
+            wait: FIRST_WAIT,
+            least_round_trip: None,
+            shares_address: None,
+        })
     }
 
     fn trial(&mut self, payload: &[u8]) -> io::Result<Trial> {
@@ -82,7 +92,12 @@ impl<'a> Asker<'a> {
                 )
             }
         };
-        Ok(Trial { outcome, round_trip: self.least_round_trip, largest_datagram })
+        Ok(Trial {
+            outcome,
+            round_trip: self.least_round_trip,
+            largest_datagram,
+            shares_address: self.shares_address,
+        })
     }
 
     fn query_all(&mut self, payload: &[u8]) -> io::Result<(Outcome, Option<usize>)> {
@@ -137,6 +152,9 @@ impl<'a> Asker<'a> {
                     }
                     Some(_) if !down.has_signed(&buffer[..len]) => continue,
                     Some(Frame::Notice(notice)) if notice.probe >= first_number => {
+                        if matches!(notice.finding, Finding::ServerSilent | Finding::ServerAnswered) {
+                            self.shares_address = Some(notice.shares_address);
+                        }
                         Answer::Notice(notice.finding)
                     }
                     Some(Frame::Challenge(challenge)) => {

@@ -91,8 +91,8 @@ impl Outcome {
             Self::ServerUnreachable => [
                 "server_unreachable",
                 "Nothing listens at the game server's address, or the gateway has no route to it.",
-                "See that the server runs, at the address and port in the token. If a route is missing, or \
-                 sessions.source_network is loopback and the server is not, the egress logs it.",
+                "See that the server runs, at the address and port in the token. If a route is missing, the \
+                 egress logs it.",
             ],
             Self::GatewayDraining => [
                 "gateway_draining",

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ipnet::IpNet;
+use ipnet::{IpNet, Ipv4Net};
 use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
@@ -11,6 +11,14 @@ use serde::Deserialize;
 pub struct Network(IpNet);
 
 impl Network {
+    pub const fn v4(first: Ipv4Addr, prefix_len: u8) -> Self {
+        Self(IpNet::V4(Ipv4Net::new_assert(first, prefix_len)))
+    }
+
+    pub fn is_ipv4(&self) -> bool {
+        matches!(self.0, IpNet::V4(_))
+    }
+
     pub fn contains(&self, ip: IpAddr) -> bool {
         self.0.contains(&ip)
     }

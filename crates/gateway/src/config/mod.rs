@@ -4,7 +4,7 @@
 mod tests;
 
 use std::collections::HashSet;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::ops::Range;
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use relaykit_common::config::{
     self, Host, Network, Number, Rate, VERSION, at, check_version, read, refuse_tables,
 };
 use relaykit_common::table;
-use relaykit_keys::{Claims, EgressId};
+use relaykit_keys::{EgressId, PlayerHash};
 use relaykit_proto::server::Limits;
 use serde::Deserialize;
 use toml::Spanned;
@@ -22,6 +22,10 @@ use crate::class::ClassRule;
 
 /// What a player may always send, by default: three packets a tick at 128 Hz, with room to spare.
 pub(crate) const STEADY_PACKETS_PER_SECOND: u32 = 500;
+/// Linux routes it with no set-up, and it leaves out the loopback addresses that people use. IPv6 has nothing like it.
+const LOOPBACK_NETWORK: Network = Network::v4(Ipv4Addr::new(127, 64, 0, 0), 10);
+/// In a smaller source network, two players of a match often have one address.
+pub(crate) const FEWEST_HOST_BITS: u32 = 16;
 const MAX_RULES: usize = 64;
 const MAX_NETWORKS: usize = 1024;
 const MAX_STORED: u32 = Limits::MAX_STORED as u32;
@@ -141,10 +145,21 @@ impl Sessions {
         self.allowed_networks.iter().any(|network| network.contains(server.ip()))
     }
 
-    /// The player's own IP address, if there is a source network of the server's family.
-    pub fn source_ip(&self, claims: &Claims) -> Option<IpAddr> {
-        let ip = self.source_network?.host_at(u64::from_be_bytes(claims.session.player.0));
-        (ip.is_ipv4() == claims.server.is_ipv4()).then_some(ip)
+    /// The player's own IP address toward a server. One on loopback serves only if the server is on this machine.
+    pub fn source_ip(&self, player: PlayerHash, server: SocketAddr) -> Option<IpAddr> {
+        Some(self.network_toward(server)?.host_at(u64::from_be_bytes(player.0)))
+    }
+
+    /// Whether a server that sees a player at `source` sees other players there too.
+    pub fn is_shared(&self, source: IpAddr, server: SocketAddr) -> bool {
+        !self
+            .network_toward(server)
+            .is_some_and(|it| it.contains(source) && it.host_bits() >= FEWEST_HOST_BITS)
+    }
+
+    fn network_toward(&self, server: SocketAddr) -> Option<Network> {
+        let mut networks = self.source_network.into_iter().chain([LOOPBACK_NETWORK]);
+        networks.find(|network| network.is_ipv4() == server.is_ipv4())
     }
 }
 

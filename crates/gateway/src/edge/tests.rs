@@ -60,7 +60,7 @@ fn refusals() -> [Vec<u8>; 3] {
         grace_seconds: 0,
         rates: Rates::default(),
     };
-    let notice = Notice { probe: 1, finding: Finding::Full, padding: 0 };
+    let notice = Notice { probe: 1, finding: Finding::Full, shares_address: false, padding: 0 };
     let other_version = VersionAnswer::to(&[0; 75]).unwrap().bytes().into();
     [signed(Frame::Challenge(challenge)), signed(Frame::Notice(notice)), other_version]
 }

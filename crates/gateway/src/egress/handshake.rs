@@ -33,7 +33,7 @@ impl<S> Egress<S> {
         if packet.claims.session.mode == Mode::Native
             && let Ok(request) = self.read(now, config, shard, (packet, session_key))
         {
-            self.notify(now, (&packet, &request), Finding::TokenExpired, outbox);
+            self.notify(now, &packet, &request.notice(Finding::TokenExpired, false), outbox);
         }
         match shard.find(&packet.claims, |session| session.id == packet.claims.session) {
             Some(slot) => shard.sessions[slot].noted(Err(Reason::TokenExpired)),
@@ -61,7 +61,9 @@ impl<S> Egress<S> {
             Ok(None) => outbox.send_to_player(&packet.path, &request.challenge()),
             Ok(Some(slot)) if request.query.is_some() => {
                 let finding = try_server(now, config, shard.seated(slot), &request, outbox);
-                self.notify(now, (&packet, &request), finding, outbox);
+                let is_shared =
+                    config.sessions.is_shared(shard.sessions[slot].source.ip(), packet.claims.server);
+                self.notify(now, &packet, &request.notice(finding, is_shared), outbox);
             }
             Ok(Some(slot)) => {
                 let (session, native) = (&mut shard.sessions[slot], self.acceptor.open(micros(now), request));
@@ -75,7 +77,9 @@ impl<S> Egress<S> {
                 return Ok(Some(slot));
             }
             Err(refusal) => {
-                refusal.finding().inspect(|&finding| self.notify(now, (&packet, &request), finding, outbox));
+                refusal
+                    .finding()
+                    .inspect(|&it| self.notify(now, &packet, &request.notice(it, false), outbox));
                 return Err(refusal);
             }
         }
@@ -152,15 +156,9 @@ impl<S> Egress<S> {
             .map_err(reason)
     }
 
-    fn notify(
-        &self,
-        now: Duration,
-        (packet, request): (&Upstream, &Request<Path>),
-        finding: Finding,
-        outbox: &mut impl Outbox,
-    ) {
+    fn notify(&self, now: Duration, packet: &Upstream, notice: &[u8], outbox: &mut impl Outbox) {
         if self.notices.lock().allows(now, packet.claims.session.player) {
-            outbox.send_to_player(&packet.path, &request.notice(finding));
+            outbox.send_to_player(&packet.path, notice);
         }
     }
 }

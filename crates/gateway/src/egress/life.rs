@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use parking_lot::MutexGuard;
 use relaykit_common::clock::Now;
 use relaykit_keys::{Claims, Mode};
 use relaykit_proto::timers::{DISCONNECT_US, NONCE_LIFETIME_US};
@@ -115,19 +116,35 @@ impl<S> Egress<S> {
                 Err(_) => {}
             }
         }
-        let own_ip = config.sessions.source_ip(claims).map(|ip| SocketAddr::new(ip, 0));
+        let own_ip = config.sessions.source_ip(id.seat.player, server);
+        let (connected, mut registry) =
+            self.connect_anew(|_| own_ip.map(|ip| (ip, 0).into()), server, handle, outbox)?;
+        registry.lease(id, connected.1);
+        Ok(connected)
+    }
+
+    /// From an address that the server knows as nobody's, which stays so while the registry is locked. `wish` gives the
+    /// source for each attempt.
+    pub(super) fn connect_anew(
+        &self,
+        wish: impl Fn(usize) -> Option<SocketAddr>,
+        server: SocketAddr,
+        handle: Handle,
+        outbox: &mut impl Outbox<Socket = S>,
+    ) -> Result<((S, SocketAddr), MutexGuard<'_, Registry>), Reason> {
         for attempt in 0..PORT_TRIES {
-            let (socket, source) = outbox.connect(own_ip, server, handle).map_err(|error| match error {
-                ErrorKind::NetworkUnreachable | ErrorKind::HostUnreachable | ErrorKind::InvalidInput => {
-                    Reason::ServerUnreachable
+            let (socket, source) = match outbox.connect(wish(attempt), server, handle) {
+                Ok(connected) => connected,
+                Err(ErrorKind::AddrInUse) if wish(attempt) != wish(attempt + 1) => continue,
+                Err(ErrorKind::NetworkUnreachable | ErrorKind::HostUnreachable | ErrorKind::InvalidInput) => {
+                    return Err(Reason::ServerUnreachable);
                 }
-                _ => Reason::NoSocket,
-            })?;
+                Err(_) => break,
+            };
             let bearable = if attempt < PORT_TRIES / 2 { Clash::None } else { Clash::OtherServer };
-            let mut registry = self.registry.lock();
+            let registry = self.registry.lock();
             if registry.clash(source, server) <= bearable {
-                registry.lease(id, source);
-                return Ok((socket, source));
+                return Ok(((socket, source), registry));
             }
         }
         Err(Reason::NoSocket)

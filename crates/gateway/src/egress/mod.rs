@@ -7,6 +7,7 @@ mod admission;
 mod backlog;
 mod handshake;
 mod life;
+mod moving;
 mod native;
 mod outbox;
 mod plain;

@@ -13,7 +13,7 @@ pub trait Outbox {
     type Socket;
 
     /// Makes a new session's socket, and gives its address as the server sees it. The system chooses what `source` leaves
-    /// open: all of it, or a port of 0.
+    /// open: all of it, or a port of 0. It also chooses in place of a loopback address that can't reach the server.
     fn connect(
         &mut self,
         source: Option<SocketAddr>,

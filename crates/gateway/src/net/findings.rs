@@ -1,8 +1,7 @@
 //! What threads that may not log leave for the one that does. Each kind is bounded.
 
 use std::io;
-use std::net::SocketAddr;
-use std::sync::Arc;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -33,10 +32,12 @@ pub struct Skew {
 pub struct Findings {
     /// Why a session last got no socket.
     pub socket_error: Mutex<Option<io::Error>>,
-    /// Why the state file could last not be written.
-    pub state_error: Arc<Mutex<Option<io::Error>>>,
     /// A game server, and another address that sent to a session's port while that server was silent.
     pub stray: Mutex<Option<(SocketAddr, SocketAddr)>>,
+    /// A game server, and the one address at which it sees all its players.
+    pub shared_address: Mutex<Option<(SocketAddr, IpAddr)>>,
+    /// How many sessions have moved to another of this machine's addresses since the last look.
+    pub moved: Mutex<usize>,
     /// The largest since the last look.
     pub skew: Mutex<Option<Skew>>,
     pub refusals: Mutex<Vec<Refusal>>,
@@ -45,9 +46,9 @@ pub struct Findings {
 
 impl Findings {
     pub(super) fn new() -> Self {
-        let (socket_error, state_error, stray, skew, refusals) = Default::default();
+        let (socket_error, stray, shared_address, moved, skew, refusals) = Default::default();
         let refusal_rate = Throttle::new(Rate::new(1, 1), Rate::new(100, 100)).into();
-        Self { socket_error, state_error, stray, skew, refusals, refusal_rate }
+        Self { socket_error, stray, shared_address, moved, skew, refusals, refusal_rate }
     }
 
     #[cold]

@@ -2,6 +2,7 @@
 
 mod batch;
 mod calls;
+mod clock_steps;
 mod findings;
 mod heartbeats;
 mod held;
@@ -11,6 +12,7 @@ mod node;
 mod outbox;
 mod reading;
 mod role;
+mod routes;
 mod session_socket;
 mod settings;
 mod sockets;
@@ -28,4 +30,4 @@ pub use session_socket::SessionSocket;
 pub use settings::{Job, Settings};
 pub use source_network::check_source_network;
 pub use start::{Started, start};
-pub use state_file::store_anew;
+pub use state_file::StateFile;

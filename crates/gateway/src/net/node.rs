@@ -8,11 +8,13 @@ use arc_swap::ArcSwap;
 use relaykit_common::clock::Clock;
 use relaykit_keys::EgressId;
 
+use super::clock_steps::TokenClock;
 use super::findings::Findings;
 use super::held::Held;
 use super::lane::Steering;
 use super::metrics::Metrics;
 use super::role::Role;
+use super::routes::Routes;
 use super::session_socket::SessionSocket;
 use super::settings::Settings;
 use crate::egress::Egress;
@@ -22,6 +24,8 @@ pub struct Node {
     pub(super) steering: Option<Steering>,
     pub(super) load: Load,
     pub(super) held: Held,
+    pub(super) routes: Routes,
+    pub(super) token_clock: TokenClock,
     pub settings: ArcSwap<Settings>,
     pub clock: Clock,
     pub metrics: Metrics,

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use nix::sys::epoll::{Epoll, EpollEvent, EpollFlags};
+use nix::sys::epoll::Epoll;
 use relaykit_common::clock::Now;
 use relaykit_keys::link::{self, ReturnPath, Sender, Way};
 
@@ -29,12 +29,14 @@ pub struct Queues {
     to_servers: Calls,
     /// Servers whose refusal a send has used up, so that no read will see it.
     refusing: Vec<SocketAddr>,
+    /// Servers that a loopback address has failed to reach.
+    forwarded: Vec<SocketAddr>,
 }
 
 impl Queues {
     pub fn new(ports: Ports, way: Way, to_servers: Calls) -> Self {
-        let (changes, tally, refusing) = Default::default();
-        Self { ports, sender: Sender::new(way), changes, tally, to_servers, refusing }
+        let (changes, tally, refusing, forwarded) = Default::default();
+        Self { ports, sender: Sender::new(way), changes, tally, to_servers, refusing, forwarded }
     }
 
     /// Hands what this thread has counted and learned to the node.
@@ -43,6 +45,7 @@ impl Queues {
         for server in self.refusing.drain(..) {
             node.egress().inspect(|egress| egress.note_refusing(now, server));
         }
+        self.forwarded.drain(..).for_each(|server| node.routes.note_forwarded(server));
     }
 
     pub fn send_to_server(&mut self, session: &SessionSocket, payload: &[u8]) {
@@ -54,8 +57,10 @@ impl Queues {
 
     pub fn flush_to_servers(&mut self) {
         for (call, payload) in self.to_servers.run() {
-            if call.error == Some(ErrorKind::ConnectionRefused) {
-                self.refusing.extend(call.socket.peer_addr());
+            match call.error {
+                Some(ErrorKind::ConnectionRefused) => self.refusing.extend(call.socket.peer_addr()),
+                Some(ErrorKind::InvalidInput) => self.forwarded.extend(call.socket.peer_addr()),
+                _ => {}
             }
             // A refusal is the answer to an earlier packet, from while the server was down, so this one gets another try.
             let retry = |error| error == ErrorKind::ConnectionRefused && call.socket.send(payload).is_ok();
@@ -79,8 +84,8 @@ pub struct SocketOutbox<'a> {
     pub settings: &'a Settings,
     pub queues: &'a mut Queues,
     pub node: &'a Node,
-    /// Where new sessions' sockets are waited on. Only a worker opens any.
-    pub epoll: Option<&'a Epoll>,
+    /// Of the workers among which new sockets are shared out.
+    pub epolls: &'a [Epoll],
 }
 
 impl SocketOutbox<'_> {
@@ -123,10 +128,14 @@ impl egress::Outbox for SocketOutbox<'_> {
         handle: Handle,
     ) -> Result<(SessionSocket, SocketAddr), ErrorKind> {
         let connect = || -> io::Result<_> {
+            let source = source.filter(|source| self.node.routes.reaches(source.ip(), server));
             let bind = |source| self.node.held.bind(&self.settings.config.sessions, source, server);
             let session = SessionSocket::connect(source.map(bind).transpose()?, server)?;
-            let (epoll, source) = (self.epoll.ok_or(ErrorKind::Unsupported)?, session.socket.local_addr()?);
-            epoll.add(&session.socket, EpollEvent::new(EpollFlags::EPOLLIN, handle.0 as u64))?;
+            session.register(&self.epolls[handle.0 % self.epolls.len()], handle)?;
+            let source = session.socket.local_addr()?;
+            if self.settings.config.sessions.is_shared(source.ip(), server) {
+                *self.node.findings.shared_address.lock() = Some((server, source.ip()));
+            }
             Ok((session, source))
         };
         connect().map_err(|error| self.node.findings.socket_error.lock().insert(error).kind())

@@ -7,7 +7,7 @@ use super::batch::{BATCH, Inbox, SLOT};
 use super::calls::Calls;
 use super::outbox::SocketOutbox;
 use super::role::Role;
-use crate::egress::Handle;
+use super::session_socket::Readable;
 use crate::tally::Reason;
 
 /// One pass of the loop reads one datagram from each of up to a batch of sessions. A listener gets more: it carries
@@ -38,21 +38,22 @@ pub fn read_port(outbox: &mut SocketOutbox, inbox: &mut Inbox, index: usize, bat
 }
 
 /// Takes one datagram from each session in `ready`, and empties it.
-pub fn read_sessions(role: &Role, outbox: &mut SocketOutbox, calls: &mut Calls, ready: &mut Vec<Handle>) {
+pub fn read_sessions(role: &Role, outbox: &mut SocketOutbox, calls: &mut Calls, ready: &mut Vec<Readable>) {
     let Some(egress) = role.egress() else { return };
-    ready.retain(|&handle| {
-        egress.replies(handle).map(|replies| calls.receive(&replies.socket().socket)).is_some()
+    ready.retain(|&readable| {
+        let replies = egress.replies(readable.handle());
+        replies.and_then(|it| it.socket().side(readable).map(|side| calls.receive(&side.socket))).is_some()
     });
-    for ((call, datagram), handle) in calls.run().zip(ready.drain(..)) {
+    for ((call, datagram), readable) in calls.run().zip(ready.drain(..)) {
         if call.error == Some(ErrorKind::WouldBlock) {
             continue;
         }
         // Before the lock is taken, so that no other worker waits for a whole batch to be sent.
         outbox.queues.make_room(1);
         // The session may have ended meanwhile, and another have its handle.
-        let replies =
-            egress.replies(handle).filter(|replies| Arc::ptr_eq(&replies.socket().socket, &call.socket));
-        let Some(mut replies) = replies else { continue };
+        let Some(mut replies) = egress.replies(readable.handle()) else { continue };
+        let side = replies.socket().side(readable).filter(|side| Arc::ptr_eq(&side.socket, &call.socket));
+        let Some(side) = side else { continue };
         // Any other error is the network's answer to a packet that the session sent, which may only have been too large.
         if let Some(error) = call.error {
             match error {
@@ -63,7 +64,7 @@ pub fn read_sessions(role: &Role, outbox: &mut SocketOutbox, calls: &mut Calls, 
             }
             continue;
         }
-        let (config, drops) = (&outbox.settings.config, replies.socket().drops_after_reading(datagram.len()));
+        let (config, drops) = (&outbox.settings.config, side.drops_after_reading(datagram.len()));
         replies.note_overflow(config, drops, &mut outbox.queues.tally);
         let outcome = replies.pass(outbox.now.steady, config, datagram, outbox);
         outbox.queues.tally.note(outcome);

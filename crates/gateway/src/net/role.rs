@@ -1,11 +1,13 @@
 //! What each kind of process does with a datagram that came in by one of its ports.
 
 use parking_lot::Mutex;
+use relaykit_common::clock::Now;
 use relaykit_keys::link::{Receiver, Way, heartbeat};
-use relaykit_keys::{Claims, Flow, Mode, token};
+use relaykit_keys::{Claims, Flow, Keys, Mode, token};
 use relaykit_proto::wire::{Frame, Packet, Steering};
 
 use super::findings::Refusal;
+use super::node::Node;
 use super::outbox::{Queues, SocketOutbox};
 use super::session_socket::SessionSocket;
 use super::settings::Job;
@@ -63,7 +65,7 @@ impl Role {
             Self::Edge(edge) if by == Direction::Downstream => {
                 let Queues { ports, sender, changes, .. } = &mut *outbox.queues;
                 let known @ (keys, ..) = (settings.keys(), &settings.config, &settings.egresses);
-                let (claims, _) = token::open(keys, bytes)?;
+                let (claims, _) = open_token(outbox.node, keys, now, bytes)?;
                 let outcome = edge.upstream(now, known, (flow, &claims, bytes), (sender, changes), ports);
                 note_refusal(outbox, (claims, flow), outcome)
             }
@@ -86,6 +88,21 @@ impl Role {
     }
 }
 
+/// A token that only a step of the clock has made expire gets that time back.
+#[inline]
+fn open_token<'a>(
+    node: &Node,
+    keys: &Keys,
+    now: Now,
+    datagram: &'a [u8],
+) -> Result<(Claims, &'a [u8]), Reason> {
+    let (mut claims, payload) = token::open(keys, datagram)?;
+    if claims.expired_for(now).is_some() {
+        claims.expiry = claims.expiry.saturating_add(node.token_clock.lag(now));
+    }
+    Ok((claims, payload))
+}
+
 fn pass_to_server(
     egress: &Egress<SessionSocket>,
     sources: Option<&Sources>,
@@ -94,7 +111,7 @@ fn pass_to_server(
     outbox: &mut SocketOutbox,
 ) -> Result<(), Reason> {
     let (keys, now, config) = (outbox.settings.keys(), outbox.now, &outbox.settings.config);
-    let (claims, payload) = token::open(keys, datagram)?;
+    let (claims, payload) = open_token(outbox.node, keys, now, datagram)?;
     let packet = Upstream { claims, path, payload };
     let session_key = || token::session_key(keys, datagram).expect("its key has just opened it");
     let outcome = match (claims.session.mode, claims.expired_for(now)) {

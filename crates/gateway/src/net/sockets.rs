@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 
 use nix::sys::socket::{setsockopt, sockopt};
 use relaykit_keys::Flow;
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, SockRef, Socket, Type};
 
 use super::batch::SendQueue;
 use crate::class::Direction;
@@ -68,6 +68,19 @@ pub(super) fn bound(source: SocketAddr, is_routed_here: bool) -> io::Result<Sock
     }
     socket.bind(&source.into())?;
     Ok(socket)
+}
+
+/// Another socket at the address and port of `first`.
+pub(super) fn bound_beside(first: &UdpSocket) -> io::Result<Socket> {
+    let (source, first) = (first.local_addr()?, SockRef::from(first));
+    let socket = Socket::new(Domain::for_address(source), Type::DGRAM.nonblocking(), None)?;
+    socket.set_freebind_v4(true)?;
+    socket.set_reuse_address(true)?;
+    // Only for this one bind, so that no other program can join the port.
+    first.set_reuse_address(true)?;
+    let bound = socket.bind(&source.into());
+    first.set_reuse_address(false)?;
+    bound.map(|()| socket)
 }
 
 /// A socket that hears only from `peer`. Unless it is `bound`, the system chooses its address.

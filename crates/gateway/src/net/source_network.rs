@@ -9,20 +9,20 @@ use tracing::warn;
 
 use super::settings::Job;
 use super::sockets::bound;
-use crate::config::Config;
+use crate::config::{Config, FEWEST_HOST_BITS};
 
 const WAIT: Duration = Duration::from_millis(500);
 
 pub fn check_source_network(job: Job, config: &Config) -> Result<()> {
     let Some(network) = config.sessions.source_network.filter(|_| job.has_sessions()) else { return Ok(()) };
-    if network.host_bits() < 16 {
+    if network.host_bits() < FEWEST_HOST_BITS {
         warn!(%network, "sessions.source_network is so small that players will share addresses; take a /10");
     }
     [0, u64::MAX / 2, u64::MAX].map(|share| network.host_at(share)).into_iter().try_for_each(|ip| {
         comes_back(ip).with_context(|| {
             format!(
                 "cannot use sessions.source_network, since {ip} is not an address of this machine; \
-                 run `ip route add local {network} dev lo`, or take 127.64.0.0/10 if the game servers run here"
+                 run `ip route add local {network} dev lo`, or remove the setting if the game servers run here"
             )
         })
     })

@@ -5,21 +5,24 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{process, thread};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
 use nix::fcntl::{FcntlArg, fcntl};
 use relaykit_common::clock::Clock;
+use relaykit_common::log;
 use socket2::SockRef;
 use tracing::{error, info, warn};
 
+use super::clock_steps::TokenClock;
 use super::findings::Findings;
 use super::held::Held;
 use super::lane::{Lane, Steering, drop_privileges};
 use super::metrics::Metrics;
 use super::node::{Load, Node};
 use super::role::Role;
+use super::routes::Routes;
 use super::settings::{Job, Settings};
 use super::sockets::bind_shared;
 use super::source_network::check_source_network;
@@ -39,7 +42,7 @@ pub struct Started {
     pub io_uring: bool,
     /// For an edge or a gateway: whether players have their lane, or why not.
     pub lane: Option<Result<()>>,
-    pub keeps_state: bool,
+    pub state: Option<StateFile>,
 }
 
 /// Call it before any other thread starts. Its own run until the process ends, and may open up to `descriptors`. Only an
@@ -53,7 +56,7 @@ pub fn start(
 ) -> Result<Started> {
     check_source_network(job, &settings.config)?;
     // Before binding, since it waits for a process that is still on its way out.
-    let (state, clock) = (state.and_then(StateFile::open), Clock::start());
+    let (state, clock) = (state.map(StateFile::open), Clock::start());
     let count = match settings.config.runtime.workers.count() {
         0 => thread::available_parallelism().map_or(1, usize::from),
         count => count,
@@ -63,8 +66,8 @@ pub fn start(
         job.checks_players().then(|| load_steering(&settings.config, count).map(|it| steering = Some(it)));
     let Sockets { mut workers, all, listen } =
         Sockets::bind(job, listen, &settings.config, count, steering.as_ref())?;
-    // A socket is open for its worker, and up to twice for upkeep. Each worker has an epoll and two rings.
-    let room = descriptors.saturating_sub(3 * all.len() + 3 * workers.len());
+    // A socket is open for its worker, and up to twice for upkeep. Each worker has an epoll, twice, and two rings.
+    let room = descriptors.saturating_sub(3 * all.len() + 4 * workers.len());
     let stray_sockets = (room / 32).min(MAX_STRAY_SOCKETS);
     strays::ROOM.store(stray_sockets, Relaxed);
     let room = room - stray_sockets;
@@ -90,6 +93,8 @@ pub fn start(
         steering,
         load: Load::new(workers.len()),
         held: Held::default(),
+        routes: Routes::default(),
+        token_clock: TokenClock::new(clock.now()),
         settings: ArcSwap::from_pointee(settings),
         clock,
         metrics: Metrics::new(),
@@ -97,15 +102,16 @@ pub fn start(
         findings: Findings::new(),
     });
     node.metrics.lane.set(node.steering.is_some().into());
-    let started =
-        Started { node, listen, workers: workers.len(), io_uring, lane, keeps_state: state.is_some() };
-    if let Some(state) = state {
-        state.restore(&started.node, room);
-    }
+    let state = state.map(|(state, records)| {
+        state.restore(&node, &records, room);
+        state
+    });
+    let epolls = workers.iter().map(Worker::share_epoll).collect::<io::Result<Vec<_>>>()?;
+    let started = Started { node, listen, workers: workers.len(), io_uring, lane, state };
     for (index, worker) in workers.into_iter().enumerate() {
         spawn(&started.node, format!("worker-{index}"), move |node| worker.run(node, index))?;
     }
-    spawn(&started.node, "upkeep".into(), move |node| upkeep::run(node, &all))?;
+    spawn(&started.node, "upkeep".into(), move |node| upkeep::run(node, &all, &epolls))?;
     Ok(started)
 }
 
@@ -148,7 +154,7 @@ fn spawn(
     let run = move || {
         if let Err(cause) = work(&node) {
             error!(%cause, "a thread cannot go on");
-            process::exit(1);
+            log::exit(1);
         }
     };
     thread::Builder::new().name(name).spawn(run).map(drop).context("cannot start a thread")

@@ -5,9 +5,7 @@ use std::io;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use socket2::{Domain, SockRef, Socket, Type};
-
-use super::sockets::receive_drops;
+use super::sockets::{bound_beside, receive_drops};
 
 /// How many more of these sockets there are descriptors for.
 pub static ROOM: AtomicUsize = AtomicUsize::new(0);
@@ -42,14 +40,7 @@ impl Drop for Strays {
 }
 
 fn share_port(session: &UdpSocket) -> io::Result<UdpSocket> {
-    let (source, session) = (session.local_addr()?, SockRef::from(session));
-    let socket = Socket::new(Domain::for_address(source), Type::DGRAM.nonblocking(), None)?;
+    let socket = bound_beside(session)?;
     socket.set_recv_buffer_size(0)?;
-    socket.set_freebind_v4(true)?;
-    socket.set_reuse_address(true)?;
-    // Only for this one bind, so that no other program can join the port.
-    session.set_reuse_address(true)?;
-    let bound = socket.bind(&source.into());
-    session.set_reuse_address(false)?;
-    bound.map(|()| socket.into())
+    Ok(socket.into())
 }

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use nix::sys::epoll::Epoll;
 use relaykit_keys::link::Way;
 
 use super::calls::Calls;
+use super::clock_steps::Steps;
 use super::heartbeats::Heartbeats;
 use super::lane::Lane;
 use super::node::Node;
@@ -30,13 +32,15 @@ const SOURCES_PERIOD: Duration = Duration::from_secs(5);
 const SATURATED: f64 = 0.95;
 
 /// `sockets` are the workers' own, for the kernel's count of what they had no room for.
-pub fn run(node: &Node, sockets: &[(Lane, UdpSocket)]) -> io::Result<()> {
+pub fn run(node: &Node, sockets: &[(Lane, UdpSocket)], epolls: &[Epoll]) -> io::Result<()> {
     let mut queues = Queues::new(shared_ports(node, sockets)?, Way::ToEdge, Calls::one_by_one());
     let [mut measured, mut swept, mut sources_swept] = [Duration::ZERO; 3];
     let mut overflowed = vec![0_u32; sockets.len()];
     let mut heap = Heap::default();
     let mut heartbeats = matches!(node.role, Role::Edge(_)).then(Heartbeats::new);
+    let mut steps = Steps::default();
     loop {
+        steps.follow(node.clock.now(), &node.token_clock);
         let (now, settings) = (node.clock.steady(), node.settings.load_full());
         let (config, egress) = (&settings.config, node.role.egress());
         if let Some(egress) = egress {
@@ -45,7 +49,7 @@ pub fn run(node: &Node, sockets: &[(Lane, UdpSocket)]) -> io::Result<()> {
                 settings: &settings,
                 queues: &mut queues,
                 node,
-                epoll: None,
+                epolls,
             };
             egress.release(now, config, outbox);
             if egress.has_native_sessions() {
@@ -55,6 +59,11 @@ pub fn run(node: &Node, sockets: &[(Lane, UdpSocket)]) -> io::Result<()> {
                 let saturated = node.load.take_busiest() > (now - measured).mul_f64(SATURATED);
                 node.metrics.shedding_level.set(egress.measure_load(now, config, saturated) as i64);
                 measured = now;
+            }
+            if now >= swept + SWEEP_PERIOD {
+                let better_ips = node.routes.better_ips(&config.sessions);
+                let moved = egress.move_sessions(now, config, outbox, better_ips);
+                *node.findings.moved.lock() += moved;
             }
         }
         if let Some(heartbeats) = &mut heartbeats {

@@ -1,8 +1,8 @@
 //! The I/O loop. Each worker has a socket on every listening address, and reads for the sessions that it opened.
 //! It has no timers, and never logs.
 
-use std::io;
 use std::net::UdpSocket;
+use std::{io, slice};
 
 use nix::errno::Errno;
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
@@ -15,12 +15,12 @@ use super::node::Node;
 use super::outbox::{Queues, SocketOutbox};
 use super::reading::{BATCHES_PER_PASS, read_port, read_sessions};
 use super::role::Role;
+use super::session_socket::Readable;
 use super::sockets::Ports;
 use super::strangers::Strangers;
 use crate::class::Direction;
-use crate::egress::Handle;
 
-/// Marks an event as a port's, with its index. Any other holds a session's handle.
+/// Marks an event as a port's, with its index. Any other is a [`Readable`].
 const PORT: u64 = 1 << 63;
 
 pub struct Worker {
@@ -48,6 +48,11 @@ impl Worker {
         })
     }
 
+    /// For another thread, to give this worker a session's socket to read.
+    pub fn share_epoll(&self) -> io::Result<Epoll> {
+        self.epoll.0.try_clone().map(Epoll)
+    }
+
     /// It works without, at more CPU a packet.
     pub fn use_io_uring(&mut self) -> io::Result<()> {
         (self.to_servers, self.from_servers) = (Calls::with_io_uring()?, Calls::with_io_uring()?);
@@ -73,8 +78,13 @@ impl Worker {
                 result => result?,
             };
             let (now, settings) = (node.clock.now(), node.settings.load());
-            let mut outbox =
-                SocketOutbox { now, settings: &settings, queues: &mut queues, node, epoll: Some(&epoll) };
+            let mut outbox = SocketOutbox {
+                now,
+                settings: &settings,
+                queues: &mut queues,
+                node,
+                epolls: slice::from_ref(&epoll),
+            };
             let ready = events[..count].iter().filter_map(|event| event.data().checked_sub(PORT));
             let ready = ready.map(|port| port as usize);
             strangers.serve(&mut outbox, &mut inbox, ready.clone());
@@ -85,7 +95,7 @@ impl Worker {
                 read_port(&mut outbox, &mut inbox, port, BATCHES_PER_PASS);
             }
             let handles = events[..count].iter().map(|event| event.data()).filter(|&data| data < PORT);
-            sessions.extend(handles.map(|data| Handle(data as usize)));
+            sessions.extend(handles.map(Readable));
             read_sessions(&node.role, &mut outbox, &mut from_servers, &mut sessions);
             // When more is ready than a pass takes, a listener would queue behind every session, and overflow.
             if count == BATCH {

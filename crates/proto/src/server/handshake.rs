@@ -78,9 +78,12 @@ impl<P: Copy + Eq + Hash> Request<P> {
     }
 
     /// For a proven query it is as long as that, to try the way back too.
-    pub fn notice(&self, finding: Finding) -> Vec<u8> {
+    pub fn notice(&self, finding: Finding, shares_address: bool) -> Vec<u8> {
         let len = if self.is_proven && self.query.is_some() { self.len } else { NOTICE_LEN };
-        self.answer(Frame::Notice(Notice { probe: self.number, finding, padding: len - NOTICE_LEN }), len)
+        self.answer(
+            Frame::Notice(Notice { probe: self.number, finding, shares_address, padding: len - NOTICE_LEN }),
+            len,
+        )
     }
 
     fn answer(&self, frame: Frame, len: usize) -> Vec<u8> {

@@ -84,6 +84,8 @@ pub struct Notice {
     /// That packet's number.
     pub probe: u32,
     pub finding: Finding,
+    /// Only for a query: the game server sees other players at this player's IP address.
+    pub shares_address: bool,
     pub padding: usize,
 }
 

@@ -7,6 +7,9 @@ use super::control::{Challenge, Finding, Notice, Pong, Probe, Query, Rates, Verd
 use super::fields::{Reader, Writer};
 use super::{Direction, Form, MAX_FRAMES, MAX_PAYLOAD};
 
+/// Added to a notice's finding.
+const SHARES_ADDRESS: u8 = 0x80;
+
 pub(super) mod kind {
     /// Plus the class.
     pub const MESSAGE: u8 = 0;
@@ -144,9 +147,10 @@ impl<'a> Frame<'a> {
             Self::Query(Query { probe, payload, padding }) => {
                 probe.write(fields).u16(payload.len() as u16).put(payload).zeros(padding)
             }
-            Self::Notice(Notice { probe, finding, padding }) => {
-                fields.u32(probe).put(&[finding as u8]).zeros(padding)
-            }
+            Self::Notice(Notice { probe, finding, shares_address, padding }) => fields
+                .u32(probe)
+                .put(&[finding as u8 | if shares_address { SHARES_ADDRESS } else { 0 }])
+                .zeros(padding),
             Self::Goodbye(messages) => fields.u32(messages),
         };
     }
@@ -186,11 +190,17 @@ impl<'a> Frame<'a> {
                 let (payload, padding) = payload(fields)?.split_at_checked(len)?;
                 Self::Query(Query { probe, payload, padding: padding.len() })
             }
-            kind::NOTICE => Self::Notice(Notice {
-                probe: fields.u32()?,
-                finding: *Finding::ALL.get(usize::from(fields.u8()?)).unwrap_or(&Finding::Unknown),
-                padding: fields.rest().len(),
-            }),
+            kind::NOTICE => {
+                let (probe, byte) = (fields.u32()?, fields.u8()?);
+                Self::Notice(Notice {
+                    probe,
+                    finding: *Finding::ALL
+                        .get(usize::from(byte & !SHARES_ADDRESS))
+                        .unwrap_or(&Finding::Unknown),
+                    shares_address: byte & SHARES_ADDRESS != 0,
+                    padding: fields.rest().len(),
+                })
+            }
             kind::GOODBYE => Self::Goodbye(fields.u32()?),
             _ => return None,
         };

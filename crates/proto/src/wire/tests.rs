@@ -95,7 +95,7 @@ fn every_signed_packet_matches_the_specification_and_survives_no_change() {
     };
     let (header, notice) = (
         Down { channel: 2, ..Down::default() },
-        Notice { probe: 8, finding: Finding::TokenExpired, padding: 0 },
+        Notice { probe: 8, finding: Finding::TokenExpired, shares_address: false, padding: 0 },
     );
     check_signed(header, keys.down.mac, Frame::Challenge(challenge));
     check_signed(header, keys.down.mac, Frame::Notice(notice));
@@ -116,7 +116,12 @@ fn every_encrypted_packet_matches_the_specification_and_survives_no_change() {
 
     let goal = Frame::Message(id(Class::Critical, 4), b"goal");
     assert_eq!(check(down(8), &keys.down, &[goal]), DOWN_OVERHEAD + 4);
-    let notice = Frame::Notice(Notice { probe: 8, finding: Finding::ServerUnreachable, padding: 0 });
+    let notice = Frame::Notice(Notice {
+        probe: 8,
+        finding: Finding::ServerUnreachable,
+        shares_address: false,
+        padding: 0,
+    });
     check(down(9), &keys.down, &[Frame::Pong(Pong { probe: 8, cookie: counting(0x30) }), notice]);
 }
 

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use relaykit_common::ops::is_open_to_all;
 use relaykit_keys::details::{Details, SHORTEST_SAFE_SECONDS};
 use relaykit_keys::{Claims, EgressId, Keys, MOST_PACKETS_PER_SECOND, Mode};
 use serde::Serialize;
@@ -66,13 +65,7 @@ pub fn run(args: &Args) -> Result<()> {
     writeln!(io::stdout(), "{json}").context("cannot write to stdout")
 }
 
-fn warn_of_risks(Args { key_file, ttl, .. }: &Args) {
-    if is_open_to_all(key_file) {
-        eprintln!(
-            "warning: every user of this machine has access to the key file {}; `chmod 600` it",
-            key_file.display()
-        );
-    }
+fn warn_of_risks(Args { ttl, .. }: &Args) {
     if *ttl < SHORTEST_SAFE_SECONDS {
         eprintln!(
             "warning: --ttl is {ttl}, but clients refresh every 60 s, so matches can break; \

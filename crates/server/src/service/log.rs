@@ -1,24 +1,32 @@
 //! Log lines: one JSON object each. The stock format has no lists.
 
-use std::{fmt, io, panic, process};
+use std::{fmt, panic};
 
+use relaykit_common::log::{self, Log};
 use serde::Serialize;
 use serde_json::Value;
 use tracing::field::{Field, Visit};
-use tracing::{Event, Subscriber, error};
+use tracing::{Event, Subscriber, error, warn};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
-pub fn start() {
+/// Lines wait for [`log::start`] or [`log::flush`].
+pub fn install() {
     let logs = tracing_subscriber::fmt().log_internal_errors(false).event_format(JsonLines);
-    logs.with_writer(io::stderr).init();
+    logs.with_writer(|| Log).init();
     // A process that has lost a thread would serve only some players, so it exits, for its supervisor to restart.
     panic::set_hook(Box::new(|panic| {
         error!(%panic, "this is a bug; please report it");
-        process::exit(1);
+        log::exit(1);
     }));
+}
+
+pub fn report_dropped_lines() {
+    if let Some(lines) = log::newly_dropped() {
+        warn!(lines, "log lines were dropped, since stderr did not take them");
+    }
 }
 
 /// A field that is logged as a JSON list or object. It travels as bytes, which no text field can be mistaken for.

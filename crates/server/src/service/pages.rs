@@ -28,7 +28,7 @@ impl Pages {
             return (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into());
         }
         match request.uri.path() {
-            "/metrics" => (StatusCode::OK, (self.metrics)()),
+            "/metrics" => (StatusCode::OK, (self.metrics)() + &log_metric()),
             "/readyz" => match self.is_draining.load(Relaxed).then_some("draining").or_else(&self.trouble) {
                 Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
                 None => (StatusCode::OK, "ok\n".into()),
@@ -37,6 +37,11 @@ impl Pages {
             _ => (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".into()),
         }
     }
+}
+
+fn log_metric() -> String {
+    let (name, lines) = ("relaykit_log_lines_dropped_total", relaykit_common::log::dropped());
+    format!("# HELP {name} Log lines that stderr did not take.\n# TYPE {name} counter\n{name} {lines}\n")
 }
 
 impl Site for Pages {

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
@@ -12,6 +13,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use relaykit_common::log::flush;
 use relaykit_common::ops::{RELOAD_RESULTS, Reloaded};
 use serde::Serialize;
 use tracing::{error, info, warn};
@@ -29,7 +31,7 @@ pub trait Service {
     fn count_reload(&self, result: &str);
     fn start_draining(&mut self);
     /// Whether its players play on through a restart, so that one needs no drain.
-    fn survives_restart(&self) -> bool {
+    fn survives_restart(&mut self) -> bool {
         false
     }
     /// Called often. Returns true once a drain is over.
@@ -49,8 +51,9 @@ pub struct Ready {
 
 /// For `--check`: `read` reads the files as a start or a reload would, and listens nowhere.
 pub fn check(read: impl FnOnce() -> Result<()>) -> Result<()> {
-    log::start();
+    log::install();
     read()?;
+    flush();
     writeln!(io::stdout(), "ok").context("cannot write to stdout")
 }
 
@@ -60,14 +63,17 @@ pub fn serve<S: Service>(start: impl FnOnce(usize) -> Result<(S, Ready)>) -> Res
     let signals = SigSet::from_iter([Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM, Signal::SIGUSR1]);
     signals.thread_block()?;
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-    log::start();
+    log::install();
 
     let (mut service, mut ready) = start(raise_descriptor_limit()?.saturating_sub(SPARE_DESCRIPTORS))?;
+    // Only now, so that its thread has none of the capabilities that a relay gives up.
+    relaykit_common::log::start();
     let pages = Arc::new(service.pages());
     ready.metrics = ready.metrics.map(|address| http::serve(address, Arc::clone(&pages))).transpose()?;
-    writeln!(io::stdout(), "{}", serde_json::to_string(&ready)?).context("cannot write to stdout")?;
+    announce(serde_json::to_string(&ready)?)?;
 
     while !service.tick() {
+        log::report_dropped_lines();
         match next_signal(&signals)? {
             Some(Signal::SIGHUP) => reload(&service),
             Some(Signal::SIGUSR1) if service.survives_restart() => break,
@@ -81,6 +87,17 @@ pub fn serve<S: Service>(start: impl FnOnce(usize) -> Result<(S, Ready)>) -> Res
     }
     service.stop();
     Ok(())
+}
+
+/// On a thread, since stdout may be the log's full pipe. Whoever reads this line finds the start in the log.
+fn announce(ready: String) -> Result<()> {
+    let print = move || {
+        flush();
+        if let Err(cause) = writeln!(io::stdout(), "{ready}") {
+            warn!(%cause, "cannot write to stdout");
+        }
+    };
+    thread::Builder::new().name("ready".into()).spawn(print).map(drop).context("cannot start a thread")
 }
 
 fn next_signal(signals: &SignalFd) -> Result<Option<Signal>> {

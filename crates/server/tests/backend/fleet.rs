@@ -79,7 +79,7 @@ fn a_draining_egress_keeps_its_players_and_gets_no_more() {
     signal(&fleet.egresses[0].process, Signal::SIGTERM);
     fleet.newcomers_go_to_the_second("egress_draining");
     fleet.plays_on("alice", 0);
-    assert!(fleet.log().contains("egress_draining"));
+    wait_until("the log says so", || fleet.log().contains("egress_draining"));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_dead_egress_loses_its_players_unless_all_seem_dead() {
     signal(&fleet.egresses[1].process, Signal::SIGSTOP);
     wait_until("it distrusts its checks", || fleet.backend.metric("all_ruled_out") == 1);
     assert_eq!(fleet.backend.ready("bob").claims(&fleet.site).egress, 1);
-    assert!(fleet.log().contains("rule out every server"));
+    wait_until("the log says so", || fleet.log().contains("rule out every server"));
     signal(&fleet.egresses[1].process, Signal::SIGCONT);
     wait_until("it trusts them again", || fleet.backend.metric("all_ruled_out") == 0);
 }
@@ -107,7 +107,7 @@ fn a_silent_server_gets_nobody_until_it_reports() {
     fleet.plays_on("alice", 0);
     sleep(Duration::from_secs(25));
     fleet.newcomers_go_to_the_second("silent");
-    assert!(fleet.log().contains("has not reported"));
+    wait_until("the log says so", || fleet.log().contains("has not reported"));
     fleet.plays_on("alice", 1);
     report();
     wait_until("it counts again", || fleet.backend.metric("left_out{reason=\"silent\"}") == 0);

@@ -150,7 +150,7 @@ fn a_player_who_dropped_or_was_late_gets_back_in_even_in_another_region() {
     mock.service().set_player_session(&second, "COMPLETED");
     mock.service().errors = ["UnauthorizedException"].into();
     assert_eq!(id(&backend.play("ada")), second, "a role without the rights gets the same player session");
-    assert!(fs::read_to_string(site.path("backend.log")).unwrap().contains("DescribePlayerSessions"));
+    site.await_log("backend", |log| log.contains("DescribePlayerSessions"));
     let third = backend.play("ada");
     assert!(mock.service().set_player_session(&id(&backend.refresh("ada", &third)), "ACTIVE"));
     assert_eq!(

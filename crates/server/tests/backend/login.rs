@@ -167,8 +167,7 @@ fn public_keys_check_only_their_own_algorithm() {
     ] {
         configure(&site, &config(auth));
         backend.reload("failed");
-        let log = fs::read_to_string(site.path("backend.log")).unwrap();
-        assert!(log.lines().last().unwrap().contains(cause), "{log}");
+        site.await_log("backend", |log| log.lines().last().unwrap().contains(cause));
     }
     assert_eq!(backend.play(&rs256("r")).status, 200);
 }
@@ -194,8 +193,7 @@ fn a_secret_that_edges_or_game_servers_know_is_refused() {
     ] {
         write(login, report);
         backend.reload("failed");
-        let log = fs::read_to_string(site.path("backend.log")).unwrap();
-        assert!(log.lines().last().unwrap().contains(cause), "{log}");
+        let log = site.await_log("backend", |log| log.lines().last().unwrap().contains(cause));
         assert!(!log.contains(bare_key) && !log.contains(SECRET));
     }
     // As long as a gateway key, and in base64 too.

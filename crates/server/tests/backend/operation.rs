@@ -190,12 +190,12 @@ fn bad_flags_and_files_stop_the_start() {
 }
 
 #[test]
-fn short_lives_and_open_secrets_are_warned_of_at_a_check_a_start_and_a_reload() {
+fn short_lives_are_warned_of_at_a_check_a_start_and_a_reload() {
     let site = Site::new("");
-    let prepare = |seconds: u32, mode| {
+    let prepare = |seconds: u32| {
         for name in ["login", "report"] {
             fs::write(site.path(name), name.repeat(8)).unwrap();
-            fs::set_permissions(site.path(name), fs::Permissions::from_mode(mode)).unwrap();
+            fs::set_permissions(site.path(name), fs::Permissions::from_mode(0o640)).unwrap();
         }
         let auth = "auth = { secret_file = 'login', report_secret_file = 'report' }";
         format!("{auth}\ntokens.seconds = {seconds}\nqueue.seat_seconds = {seconds}\n{}", location(1))
@@ -209,17 +209,11 @@ fn short_lives_and_open_secrets_are_warned_of_at_a_check_a_start_and_a_reload() 
         String::from_utf8(output.stderr).unwrap()
     };
     let counts = |log: String| {
-        [
-            "tokens.seconds is 74",
-            "seat_seconds is 74",
-            "auth.secret_file; `chmod",
-            "report_secret_file; `chmod",
-        ]
-        .map(|warning| log.matches(warning).count())
+        ["tokens.seconds is 74", "seat_seconds is 74"].map(|warning| log.matches(warning).count())
     };
-    assert_eq!(check(&prepare(75, 0o640)), "");
-    let risky = prepare(74, 0o644);
-    assert_eq!(counts(check(&risky)), [1; 4]);
+    assert_eq!(check(&prepare(75)), "");
+    let risky = prepare(74);
+    assert_eq!(counts(check(&risky)), [1; 2]);
     Backend::start(&site, &risky).reload("ok");
-    assert_eq!(counts(fs::read_to_string(site.path("backend.log")).unwrap()), [2; 4]);
+    site.await_log("backend", |log| counts(log.into()) == [2; 2]);
 }

@@ -37,7 +37,7 @@ fn lost_data_overfills_no_match_and_revives_none() {
     wait_until("all are back", || {
         (backend.metric("seated_players"), backend.metric("waiting_players")) == (20, 20)
     });
-    assert!(log(&site).contains("Redis has lost the queue"));
+    site.await_log("backend", |log| log.contains("Redis has lost the queue"));
 }
 
 #[test]
@@ -53,8 +53,9 @@ fn a_wrong_clock_costs_nobody_a_seat() {
         let wrong = Backend(site.start_with_environment("backend --dev", "backend.toml", &environment));
         let answer = wrong.refresh("alice", &right.ready("alice"));
         assert_eq!((answer.status, right.refresh("alice", &answer).status), (200, 200));
-        let log = log(&site).replace("-600", "-599");
-        assert!(log.contains(&format!("\"ahead_seconds\"{logged}")), "{log}");
+        site.await_log("backend", |log| {
+            log.replace("-600", "-599").contains(&format!("\"ahead_seconds\"{logged}"))
+        });
     }
 }
 

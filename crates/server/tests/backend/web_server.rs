@@ -74,6 +74,10 @@ impl WebServer {
             };
             (StatusCode::from_u16(status).unwrap(), body)
         });
+        Self { fault, ..Self::with_routes(site, is_mutual, routes) }
+    }
+
+    pub fn with_routes(site: &Site, is_mutual: bool, routes: Router) -> Self {
         let (runtime, tls) = (Runtime::new().unwrap(), acceptor(|name| site.path(name), is_mutual));
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
@@ -86,7 +90,7 @@ impl WebServer {
                 });
             }
         });
-        Self { url, fault, _runtime: runtime }
+        Self { url, fault: Arc::default(), _runtime: runtime }
     }
 }
 

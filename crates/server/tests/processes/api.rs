@@ -34,7 +34,7 @@ fn hash_of(site: &Site, player: &str) -> String {
 
 #[test]
 fn an_address_or_an_id_finds_the_session() {
-    let site = Site::new("sessions.source_network = '127.64.0.0/10'");
+    let site = Site::new("");
     let egress = start_with_api(&site, "egress");
     let edge = site.start(&format!("edge --egress {}", egress.address));
     let game = Game::new(&site, &edge, 2);
@@ -78,7 +78,7 @@ fn an_address_or_an_id_finds_the_session() {
 
 #[test]
 fn a_shared_ip_address_confirms_nobody() {
-    let site = Site::new("");
+    let site = Site::new("sessions.source_network = '127.0.0.1/32'");
     let gateway = start_with_api(&site, "gateway");
     let game = Game::new(&site, &gateway, 2);
     let [first, _] = [0, 1].map(|player| game.echo(player, &gateway));

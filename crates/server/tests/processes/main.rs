@@ -1,11 +1,17 @@
 //! What an operator does to running processes: reloads, drains and kills.
 #![cfg(target_os = "linux")]
 
+mod addresses;
 mod api;
+mod clock;
 mod hints;
 mod lane;
+mod log;
+mod machines;
 mod native;
 mod restart;
+#[cfg(feature = "backend")]
+mod secrets;
 mod site;
 
 use std::cell::Cell;
@@ -30,15 +36,20 @@ struct Game {
 
 impl Game {
     fn new(site: &Site, relay: &Relay, players: usize) -> Self {
-        let socket = || {
-            let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let server = UdpSocket::bind("127.0.0.1:0").unwrap();
+        Self::on((server.local_addr().unwrap(), server), site, relay, players)
+    }
+
+    /// The tokens name the server by `address`.
+    fn on((address, server): (SocketAddr, UdpSocket), site: &Site, relay: &Relay, players: usize) -> Self {
+        let patient = |socket: UdpSocket| {
             socket.set_read_timeout(Some(Duration::from_millis(100))).unwrap();
             socket
         };
-        let server = socket();
-        let tokens = site.tokens(server.local_addr().unwrap(), relay.address, players);
+        let socket = || patient(UdpSocket::bind("127.0.0.1:0").unwrap());
+        let tokens = site.tokens(address, relay.address, players);
         Self {
-            server,
+            server: patient(server),
             players: tokens.into_iter().map(|token| (socket(), token)).collect(),
             messages: 0.into(),
         }

@@ -11,7 +11,7 @@ use super::api::{call, start_with_api};
 use super::*;
 
 /// A command that listens in the same place each time. No other test, or other run of these, has its IP address.
-fn fixed(role: &str) -> String {
+pub fn fixed(role: &str) -> String {
     static NEXT: AtomicU8 = AtomicU8::new(1);
     let [.., high, low] = std::process::id().to_be_bytes();
     format!("{role} --listen {}:7100", Ipv4Addr::new(127, 32 + NEXT.fetch_add(1, Relaxed), high, low))
@@ -22,7 +22,7 @@ fn state_file(site: &Site) -> std::path::PathBuf {
 }
 
 /// Each player's address at the server. All send from one socket, a few at a time.
-fn addresses(server: &UdpSocket, relay: &Relay, tokens: &[Vec<u8>]) -> Vec<SocketAddr> {
+pub fn addresses(server: &UdpSocket, relay: &Relay, tokens: &[Vec<u8>]) -> Vec<SocketAddr> {
     let (client, mut seen) = (UdpSocket::bind("127.0.0.1:0").unwrap(), HashMap::new());
     server.set_read_timeout(Some(Duration::from_millis(200))).unwrap();
     for some in Vec::from_iter(tokens.iter().enumerate()).chunks(100) {
@@ -47,7 +47,7 @@ fn five_thousand_keep_their_addresses_through_kill_9_and_newcomers_get_none_of_t
     let hard = getrlimit(Resource::RLIMIT_NOFILE).unwrap().1;
     setrlimit(Resource::RLIMIT_NOFILE, hard, hard).expect("the egress needs 6,000 descriptors");
     let open_doors = "admission = { per_ip = { per_second = 9000, burst = 9000 }, total = { per_second = 9000, burst = 9000 } }";
-    for network in ["", "sessions.source_network = '127.64.0.0/10'"] {
+    for network in ["", "sessions.source_network = '127.0.0.1/32'"] {
         let (site, role) = (Site::new(&format!("{open_doors}\n{network}")), fixed("egress"));
         let egress = site.start(&role);
         let edge = site.start(&format!("edge --egress {}", egress.address));
@@ -68,7 +68,7 @@ fn five_thousand_keep_their_addresses_through_kill_9_and_newcomers_get_none_of_t
 
 #[test]
 fn a_ban_outlasts_every_kind_of_restart_and_sigusr1_needs_no_drain() {
-    let (site, role) = (Site::new("sessions.source_network = '127.64.0.0/10'"), fixed("gateway"));
+    let (site, role) = (Site::new(""), fixed("gateway"));
     let mut gateway = start_with_api(&site, &role);
     let game = Game::new(&site, &gateway, 2);
     let address = game.echo(1, &gateway);
@@ -117,7 +117,7 @@ fn state_that_is_damaged_or_out_of_reach_costs_a_log_line() {
         ),
     ];
     for (damage, message, keeps_address) in cases {
-        let (site, role) = (Site::new("sessions.source_network = '127.64.0.0/10'"), fixed("gateway"));
+        let (site, role) = (Site::new(""), fixed("gateway"));
         let gateway = site.start(&role);
         let (game, file) = (Game::new(&site, &gateway, 2), state_file(&site));
         let [address, _] = [0, 1].map(|player| game.echo(player, &gateway));
@@ -131,7 +131,7 @@ fn state_that_is_damaged_or_out_of_reach_costs_a_log_line() {
 
 #[test]
 fn a_state_file_that_is_deleted_is_written_anew() {
-    let (site, role) = (Site::new("sessions.source_network = '127.64.0.0/10'"), fixed("gateway"));
+    let (site, role) = (Site::new(""), fixed("gateway"));
     let gateway = site.start(&role);
     let game = Game::new(&site, &gateway, 1);
     let address = game.echo(0, &gateway);

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::*;
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::Signal;
+use nix::sys::stat::{Mode, umask};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -39,6 +40,8 @@ pub struct Site(TempDir);
 
 impl Site {
     pub fn new(config: &str) -> Self {
+        // The secrets that tests write must be private.
+        umask(Mode::S_IRWXG | Mode::S_IRWXO);
         let site = Self(TempDir::new().unwrap());
         site.configure(config);
         site.run(["keygen", "--out", "key"]);
@@ -53,6 +56,21 @@ impl Site {
         let workers = if config.contains("runtime.workers") { "" } else { "runtime.workers = 1" };
         let lane = if has_own_network() { "" } else { "runtime.lane = false" };
         fs::write(self.path("config.toml"), format!("version = 1\n{workers}\n{lane}\n{config}")).unwrap();
+    }
+
+    /// Waits until a role's log passes a test, since a line is written some time after what it tells of.
+    #[allow(dead_code, reason = "only the backend's tests use it")]
+    #[track_caller]
+    pub fn await_log(&self, role: &str, holds: impl Fn(&str) -> bool) -> String {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let log = fs::read_to_string(self.path(&format!("{role}.log"))).unwrap();
+            if holds(&log) {
+                return log;
+            }
+            assert!(Instant::now() < deadline, "the log is not as expected:\n{log}");
+            sleep(Duration::from_millis(10));
+        }
     }
 
     /// Runs a command to its end, and returns its output.

@@ -156,9 +156,11 @@ fn a_state_file_keeps_addresses_and_bans() {
             for name in ["plain-resting-2", "plain-live-2", "plain-resting-1", "plain-live-1"] {
                 assert_eq!(player(name, Mode::Plain).plays(), address(name), "{name} in {file}");
             }
-            // These are new routers, and a new native connection may get a new port.
+            // These are new routers, and a new native connection has the player's own IP address with either config.
             for name in ["native-live", "native-resting"] {
-                assert_eq!(player(name, Mode::Native).plays().ip(), address(name).ip(), "{name} in {file}");
+                let own = json(&site, "source-network.json")["players"][name].take();
+                let own: SocketAddr = own.as_str().unwrap().parse().unwrap();
+                assert_eq!(player(name, Mode::Native).plays().ip(), own.ip(), "{name} in {file}");
             }
             player("banned", Mode::Plain).is_refused(&gateway, "kicked");
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use relaykit_common::config::is_destination;
-use relaykit_common::ops::warn_if_open_to_all;
+use relaykit_common::secret::require_private;
 use relaykit_common::text;
 use relaykit_keys::EgressId;
 use reqwest::header::CONTENT_TYPE;
@@ -56,7 +56,8 @@ impl Allocator {
         let roots = Certificate::from_pem_bundle(read(&fleet.ca_file)?.as_bytes()).unwrap_or_default();
         ensure!(!roots.is_empty(), "{} holds no certificate in PEM", fleet.ca_file.display());
         let pem = format!("{}\n{}", read(&fleet.cert_file)?, read(&fleet.key_file)?);
-        warn_if_open_to_all(&fleet.key_file, "agones.key_file");
+        require_private(&fleet.key_file)
+            .with_context(|| format!("cannot use {}", fleet.key_file.display()))?;
         let client = web::client(TIMEOUT).connect_timeout(CONNECT_TIMEOUT).tls_certs_only(roots);
         let client = Identity::from_pem(pem.as_bytes())
             .and_then(|identity| client.identity(identity).build())

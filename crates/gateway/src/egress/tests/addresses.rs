@@ -97,10 +97,9 @@ fn any_flipped_bit_costs_one_record_and_is_counted_once() {
 #[test]
 fn a_players_ip_address_follows_from_the_id_alone() {
     let ip = |network: &str, id: &str, server: &str| {
-        let claims = Claims::plain(id, addr(server), 0, 1);
         config(&format!("sessions.source_network = '{network}'"))
             .sessions
-            .source_ip(&claims)
+            .source_ip(PlayerHash::of(id), addr(server))
             .map(|ip| ip.to_string())
     };
     // Game servers store these in their ban lists, so they must never change.
@@ -118,9 +117,27 @@ fn a_players_ip_address_follows_from_the_id_alone() {
         );
     }
     assert_eq!(ip("127.64.0.0/10", "alice", "[::1]:1"), None);
+    assert_eq!(ip("fd00:1::/48", "alice", "127.0.0.1:1").unwrap(), "127.87.225.6");
     let hosts =
         BTreeSet::from_iter((0..200).filter_map(|id| ip("10.0.0.0/29", &id.to_string(), "10.1.0.1:1")));
     assert_eq!(Vec::from_iter(hosts), Vec::from_iter((1..=6).map(|host| format!("10.0.0.{host}"))));
+}
+
+#[test]
+fn a_session_moves_only_while_its_server_is_silent_and_leaves_nothing_behind() {
+    let mut world = World::new("");
+    let [silent, answered] = [1, 2].map(|number| world.source_of(player(number)));
+    let mut replies = world.egress.replies(world.handles[&player(2).claims.session]).unwrap();
+    replies.pass(world.now, &world.config, b"", &mut Recorder(&world.host, &mut world.tally)).unwrap();
+    drop(replies);
+    let (new, outbox) = (addr("10.0.0.2:0").ip(), &mut Recorder(&world.host, &mut world.tally));
+    assert_eq!(world.egress.move_sessions(world.now, &world.config, outbox, |_, _| Some(new)), 1);
+    let moved = world.source_of(player(1));
+    assert!(moved.ip() == new && moved != silent && world.source_of(player(2)) == answered);
+    world.restart();
+    assert_eq!(world.source_of(player(1)), moved);
+    world.wait(300_000);
+    assert_eq!(world.egress.weight(), 0);
 }
 
 #[test]

@@ -51,7 +51,8 @@ fn ten_thousand_sessions_leave_nothing_behind() {
 
 #[test]
 fn a_freed_port_rests_before_its_server_sees_it_again() {
-    let mut world = World::new("sessions = { idle_seconds = 1, port_rest_seconds = 10 }");
+    let mut world =
+        World::new("sessions = { idle_seconds = 1, port_rest_seconds = 10, source_network = '10.0.0.1/32' }");
     world.host.borrow_mut().ports = 1;
     world.send(player(1), b"").unwrap();
     world.wait(1000);

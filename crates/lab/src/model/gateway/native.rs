@@ -59,7 +59,7 @@ impl Outbox for LabOutbox<'_> {
         handle: Handle,
     ) -> Result<(usize, SocketAddr), ErrorKind> {
         let state = &mut *self.state;
-        let socket = match source {
+        let socket = match source.filter(|source| source.port() != 0) {
             Some(source) => source.port().into(),
             None if state.handles[self.player].is_none() => self.player,
             None => {

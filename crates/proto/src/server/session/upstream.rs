@@ -121,6 +121,7 @@ impl<P: Copy + Eq + Hash> Session<P> {
         let notice = host.is_server_unreachable().then_some(Frame::Notice(Notice {
             probe,
             finding: Finding::ServerUnreachable,
+            shares_address: false,
             padding: 0,
         }));
         let frames = [pong].into_iter().chain(notice);

@@ -12,7 +12,7 @@ use hyper::header::{
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use parking_lot::Mutex;
-use relaykit_common::ops::warn_if_open_to_all;
+use relaykit_common::secret::require_private;
 use relaykit_common::text;
 use relaykit_gateway::egress::{Egress, LONGEST_BAN, MAX_BANS, Report};
 use relaykit_gateway::net::{Node, SessionSocket};
@@ -37,6 +37,7 @@ pub struct Api {
 
 pub fn read_token(path: &Path) -> Result<String> {
     let read = || {
+        require_private(path)?;
         let text = text::read(path)?;
         let token = text.trim();
         let is_token =
@@ -48,9 +49,7 @@ pub fn read_token(path: &Path) -> Result<String> {
         ensure!(!token.starts_with("relaykit-key-"), "this is a key file, which no game server should have");
         Ok(token.to_owned())
     };
-    let token = read().with_context(|| format!("cannot use the API token file {}", path.display()))?;
-    warn_if_open_to_all(path, "the API token file");
-    Ok(token)
+    read().with_context(|| format!("cannot use the API token file {}", path.display()))
 }
 
 struct Failure(StatusCode, String);

@@ -6,15 +6,14 @@ mod options;
 mod records;
 mod summary;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use relaykit_common::names::Names;
 use relaykit_common::ops::{Reloaded, keep};
-use relaykit_gateway::net::{self, Job, Node, Settings, Started};
+use relaykit_gateway::net::{self, Job, Node, Settings, Started, StateFile};
 use relaykit_keys::Keys;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::http::{self, Site};
 use super::log;
@@ -30,8 +29,7 @@ struct Relay {
     options: Options,
     names: Arc<Names>,
     api: Option<Arc<Api>>,
-    /// The state file, while it is kept.
-    state: Option<PathBuf>,
+    state: Option<StateFile>,
     summary: Summary,
     drain: Option<Drain>,
 }
@@ -47,7 +45,7 @@ pub fn serve(options: Options) -> Result<()> {
             (options.load_and_look_up(&names)?, api_token(&options)?, options.state_file());
         let (version, keys) = (env!("CARGO_PKG_VERSION"), log::json(&key_ids(&settings)));
         let descriptors = descriptors.saturating_sub(token.as_ref().map_or(0, |_| Api::MAX_CONNECTIONS + 8));
-        let Started { node, listen, workers, io_uring, lane, keeps_state } =
+        let Started { node, listen, workers, io_uring, lane, state } =
             net::start(options.job, &options.listen, settings, state.as_deref(), descriptors)?;
         let names = if options.job == Job::Edge { names.keep_fresh()? } else { Arc::new(names) };
         let api = token.map(|token| Arc::new(Api { node: Arc::clone(&node), token: token.into() }));
@@ -60,8 +58,7 @@ pub fn serve(options: Options) -> Result<()> {
             Job::Beacon => "beacon",
         };
         let ready = Ready { role, listen, metrics: options.metrics, api: serving.transpose()? };
-        let state = state.filter(|_| keeps_state);
-        let file = state.as_ref().map(|path| path.display().to_string());
+        let file = state.as_ref().and_then(StateFile::path).map(|path| path.display().to_string());
         info!(
             role,
             version,
@@ -87,6 +84,11 @@ fn key_ids(settings: &Settings) -> Vec<String> {
 }
 
 impl Relay {
+    /// Returns whether a restart would find all of it.
+    fn save_state(&mut self) -> bool {
+        self.state.as_mut().is_some_and(|state| state.catch_up(&self.node))
+    }
+
     fn follow_egresses(&self) {
         let settings = self.node.settings.load();
         let egresses = self.options.addresses(&settings.config, &self.names);
@@ -134,19 +136,14 @@ impl Service for Relay {
         self.drain = Some(Drain::start(&self.node, self.node.clock.steady()));
     }
 
-    fn survives_restart(&self) -> bool {
-        self.state.is_some()
+    fn survives_restart(&mut self) -> bool {
+        self.save_state()
     }
 
     fn tick(&mut self) -> bool {
         self.follow_egresses();
-        let Self { node, state, summary, drain, .. } = self;
-        state.take_if(|path| {
-            !path.exists() && {
-                warn!(file = %path.display(), "the state file is gone; writing it anew");
-                !net::store_anew(node, path)
-            }
-        });
+        self.save_state();
+        let Self { node, summary, drain, .. } = self;
         let now = node.clock.steady();
         records::tick(node);
         if summary.tick(node, now) && drain.is_some() {
@@ -156,6 +153,7 @@ impl Service for Relay {
     }
 
     fn stop(mut self) {
+        self.save_state();
         records::stop(&self.node);
         self.summary.log(&self.node, self.node.clock.steady());
         info!(sessions = self.node.sessions(), "stopped");

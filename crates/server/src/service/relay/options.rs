@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use relaykit_common::names::Names;
-use relaykit_common::ops::warn_if_open_to_all;
 use relaykit_gateway::config::{Config, EgressAddress};
 use relaykit_gateway::net::{Job, Settings};
 use relaykit_keys::{EgressId, Keys};
@@ -46,7 +45,6 @@ impl Options {
                 warn!("the key file holds a whole key; give an edge only what `edge-key` makes of it");
             }
         }
-        self.key_file.as_deref().inspect(|path| warn_if_open_to_all(path, "the key file"));
         if self.job.has_sessions() && config.sessions.allowed_networks.is_empty() {
             warn!(
                 "sessions.allowed_networks is empty, so every player is refused; name the game servers' networks"

@@ -9,6 +9,8 @@ use relaykit_keys::EgressId;
 use tracing::{info, warn};
 
 const PERIOD: Duration = Duration::from_secs(10);
+/// The set-up is at fault, and that seldom changes.
+const SHARED_ADDRESS_PERIOD: Duration = Duration::from_secs(3_600);
 /// Two heartbeats.
 const CLOCK_PERIOD: Duration = Duration::from_secs(1);
 /// More than any link takes. A restart costs as much time as the clocks differ.
@@ -24,7 +26,7 @@ pub struct Summary {
     /// When each may be logged again. The first comes at once.
     next_skew: Duration,
     next_stray: Duration,
-    next_state_error: Duration,
+    next_shared_address: Duration,
     next_socket_error: Duration,
 }
 
@@ -39,14 +41,21 @@ impl Summary {
         if now >= self.clocks_at + CLOCK_PERIOD {
             self.compare_clocks(node, now);
         }
-        // Taken first: a slow log must not hold a lock that workers need.
-        let (stray, state_error) =
-            (node.findings.stray.lock().take(), node.findings.state_error.lock().take());
+        let stray = node.findings.stray.lock().take();
         if let Some((server, from)) = stray.filter(|_| is_due(&mut self.next_stray, now)) {
             warn!(%server, %from, "replies from another address than the server's are dropped; bind the server to the address in its tokens");
         }
-        if let Some(cause) = state_error.filter(|_| is_due(&mut self.next_state_error, now)) {
-            warn!(%cause, "cannot write the state file, so a restart may change players' addresses and forget bans");
+        let shared = node.findings.shared_address.lock().take();
+        if let Some((server, address)) = shared.filter(|_| now >= self.next_shared_address) {
+            self.next_shared_address = now + SHARED_ADDRESS_PERIOD;
+            warn!(%server, %address, "players share an IP address at this server, so its bans and limits hit them all; route a network to this machine, and name it in sessions.source_network");
+        }
+        let sessions = std::mem::take(&mut *node.findings.moved.lock());
+        if sessions > 0 {
+            info!(
+                sessions,
+                "sessions have moved to another address, since theirs no longer reaches their server"
+            );
         }
         let socket_error = node.findings.socket_error.lock().take();
         if let Some(cause) = socket_error.filter(|_| is_due(&mut self.next_socket_error, now)) {

@@ -141,7 +141,7 @@ fn each_end_checks_the_others_certificate() {
     ] {
         configure(&site, &good.replace(ours, other));
         backend.reload("failed");
-        assert!(log(&site).lines().last().unwrap().contains(cause), "{}", log(&site));
+        site.await_log("backend", |log| log.lines().last().unwrap().contains(cause));
     }
     backend.ready("ann");
 }
@@ -167,7 +167,7 @@ fn a_location_that_fails_is_passed_over() {
         *near.web.fault.lock() = fault.map(Fault::Status);
         assert_eq!(place(player), location);
     }
-    assert!(log(&site).contains("403 Forbidden"));
+    site.await_log("backend", |log| log.contains("403 Forbidden"));
 
     signal(&egress.process, Signal::SIGKILL);
     wait_until("it is left out", || backend.metric("left_out{reason=\"egress_down\"}") == 1);
