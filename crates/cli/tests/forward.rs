@@ -177,3 +177,60 @@ fn it_exits_when_another_client_takes_its_native_session() {
     assert_eq!(first.child.wait().unwrap().code(), Some(1));
     second.kill().and_then(|()| second.wait()).unwrap();
 }
+
+/// The command hangs from its second run on, in a child that holds the lock on a file for as long as it lives.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_refresh_commands_children_end_with_its_time_and_with_the_forwarder() {
+    use nix::sys::signal::{Signal, kill};
+    let command = "if mkdir ran; then cat details.json; else (flock -n 9 && echo hanging >&2 && sleep 100) 9>lock | cat; fi";
+    let start = || {
+        let mut game = Match::start(&["--refresh-command", command, "--refresh-interval", "100ms"]);
+        game.await_log("hanging");
+        game
+    };
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        let game = start();
+        let lock = fs::File::open(game.folder.path().join("lock")).unwrap();
+        assert!(lock.try_lock().is_err());
+        kill(nix::unistd::Pid::from_raw(game.child.id() as i32), signal).unwrap();
+        let is_free =
+            |_| lock.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(10))).is_ok();
+        assert!((0..1_500).any(is_free), "a child outlives {signal}");
+    }
+    let mut game = start();
+    game.await_log("did not finish within 20s");
+    game.await_log("hanging");
+    game.assert_plays();
+}
+
+#[test]
+#[cfg(unix)]
+fn a_log_that_nobody_reads_stops_no_refresh_and_no_signal_and_its_losses_are_counted() {
+    use std::os::unix::process::ExitStatusExt;
+
+    use nix::sys::signal::{Signal, kill};
+    // More lines than the pipe and the queue hold, at the first run and whenever the file `noise` appears.
+    let command =
+        "if mkdir ran 2>&- || rm noise 2>&-; then seq 100000 >&2; fi; cat details.json; echo >>runs";
+    let mut game = Match::start(&["--refresh-command", command, "--refresh-interval", "100ms"]);
+    let runs = game.folder.path().join("runs");
+    let await_runs = |more| {
+        let goal = runs.metadata().unwrap().len() + more;
+        let has_run = |_| {
+            std::thread::sleep(Duration::from_millis(10));
+            runs.metadata().unwrap().len() >= goal
+        };
+        assert!((0..3_000).any(has_run), "the refreshes have stopped");
+    };
+    game.write_details(&game.lab.replace(0..3).unwrap());
+    await_runs(3);
+    game.lab.retire();
+    game.assert_plays();
+    game.await_log("log lines were dropped");
+
+    fs::write(game.folder.path().join("noise"), "").unwrap();
+    await_runs(3);
+    kill(nix::unistd::Pid::from_raw(game.child.id() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!(game.child.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+}
