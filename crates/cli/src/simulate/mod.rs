@@ -75,7 +75,7 @@ pub fn run(mut args: Args) -> Result<()> {
 
     if let (Some(path), [named]) = (&args.svg, &scenarios[..]) {
         let panels = contenders.iter().map(|&each| Ok((each, play(each, &named.scenario, first_seed)?)));
-        let picture = timeline::draw(named, first_seed, &panels.collect::<Result<Vec<_>>>()?);
+        let picture = timeline::draw(named, first_seed, panels)?;
         fs::write(path, picture).with_context(|| format!("cannot write {}", path.display()))?;
     }
 

@@ -20,6 +20,8 @@ const BACKEND_US: u64 = 100 * MS;
 const SHORTEST_SLEEP_US: u64 = MS;
 /// A native session runs on for this long after the game's last packet, to send again what it still owes.
 const NATIVE_OVERTIME_US: u64 = 2 * SECOND;
+/// The outcome lists each, which then takes about 450 MB.
+const MAX_DATAGRAMS: usize = 8_000_000;
 
 /// Plays one match through plain relays, from time 0. Give it a new router, with its policy set but no connection
 /// details.
@@ -121,6 +123,11 @@ impl<'a> Match<'a> {
         self.update_router(0)?;
         while let Some(now_us) = self.next_deadline() {
             self.step(now_us)?;
+            if self.packets.len() > MAX_DATAGRAMS {
+                return Err(Error::Invalid(format!(
+                    "a match has over {MAX_DATAGRAMS} datagrams, copies and pieces included: shorten it, or send less"
+                )));
+            }
         }
         self.note_departures(Kind::Upkeep);
         let (inputs, replies) = (self.inputs.tally(handshake_us), self.replies.tally(handshake_us));

@@ -5,6 +5,7 @@ mod svg;
 
 use std::ops::Range;
 
+use anyhow::Result;
 use relaykit_lab::sim::{Fate, Outcome, Packet, Scenario, Strike, Target};
 use relaykit_lab::{Change, Direction};
 
@@ -40,11 +41,19 @@ impl Mark {
     }
 }
 
-pub fn draw(named: &Named, seed: u64, panels: &[(Contender, Outcome)]) -> String {
+/// It holds one outcome at a time.
+pub fn draw(
+    named: &Named,
+    seed: u64,
+    panels: impl Iterator<Item = Result<(Contender, Outcome)>>,
+) -> Result<String> {
     let mut picture =
         Timeline { svg: Svg::default(), scenario: &named.scenario, y: HEADER_HEIGHT, has_spares: false };
-    for (contender, outcome) in panels {
-        picture.panel(*contender, outcome);
+    let mut summaries = Vec::new();
+    for panel in panels {
+        let (contender, outcome) = panel?;
+        picture.panel(contender, &outcome);
+        summaries.push(summary(contender, &outcome));
     }
     picture.axis();
     picture.caption();
@@ -56,14 +65,14 @@ pub fn draw(named: &Named, seed: u64, panels: &[(Contender, Outcome)]) -> String
         &format!("one simulated match, seed {seed}"),
     );
     picture.legend(56.0);
-    let summary = |(contender, outcome): &(Contender, Outcome)| {
-        let (lost, overtaken) = (outcome.lost(), outcome.overtaken());
-        let (added, gap) = (added_delay(outcome), longest_gap(outcome));
-        format!("{}: {lost} lost, {overtaken} overtaken, {added}, {gap}.", contender.title())
-    };
-    let description = panels.iter().map(summary).collect::<Vec<_>>().join(" ");
     let title = format!("{}: packets delivered, overtaken and lost on each relay", named.name);
-    picture.svg.finish(WIDTH, picture.y, &title, &description)
+    Ok(picture.svg.finish(WIDTH, picture.y, &title, &summaries.join(" ")))
+}
+
+fn summary(contender: Contender, outcome: &Outcome) -> String {
+    let (lost, overtaken) = (outcome.lost(), outcome.overtaken());
+    let (added, gap) = (added_delay(outcome), longest_gap(outcome));
+    format!("{}: {lost} lost, {overtaken} overtaken, {added}, {gap}.", contender.title())
 }
 
 struct Timeline<'a> {
@@ -126,14 +135,13 @@ impl Timeline<'_> {
         self.svg.bars("fault", ys(HALF_LANE - 1.0), faults);
         for mark in [Mark::Delivered, Mark::Overtaken, Mark::Spare, Mark::Lost] {
             let (class, width, height) = mark.look();
-            let xs: Vec<_> = (marks.iter())
+            let xs = (marks.iter())
                 .filter(|(packet, its_mark)| *its_mark == mark && packet.relay == relay)
                 .filter(|(packet, _)| packet.direction == direction)
                 // A native session runs on after the match.
                 .filter(|(packet, _)| packet.sent_us < self.scenario.duration_us)
-                .map(|(packet, _)| self.x(packet.sent_us))
-                .map(|x| x - width / 2.0..x + width / 2.0)
-                .collect();
+                .map(|(packet, _)| x_of(self.scenario, packet.sent_us))
+                .map(|x| x - width / 2.0..x + width / 2.0);
             self.svg.bars(class, ys(height), xs);
         }
     }
