@@ -9,7 +9,7 @@ for _, member in ipairs(step.party) do
   if not is_member(member.id) then newcomers = newcomers + 1 end
 end
 if banned[1] then return { banned = banned } end
-if game.closed == 'down' or newcomers > 0 and (game.closed or game.silent) then return 'closed' end
+if game.closed and game.closed ~= 'draining' or newcomers > 0 and (game.closed or game.silent) then return 'closed' end
 if newcomers > 0 and game.taken + newcomers > game.seats then return 'full' end
 if newcomers > 0 and clock < (state.paused_until or 0) then return 'paused' end
 

@@ -12,7 +12,7 @@ impl Memory {
         let newcomers = party.iter().filter(|member| !game.members.contains(&member.id)).count();
         if !banned.is_empty() {
             return Seating::Banned(banned);
-        } else if game.closed == Some(Closed::Down) || newcomers > 0 && (game.closed.is_some() || game.silent)
+        } else if game.closed >= Some(Closed::Down) || newcomers > 0 && (game.closed.is_some() || game.silent)
         {
             return Seating::Closed;
         } else if newcomers > 0 && game.members.len() + newcomers > *seats as usize {
