@@ -231,6 +231,9 @@
 // Nothing was sent for so long that the relays have closed the path. Your next packet opens it again.
 #define RELAYKIT_REASON_PATH_IDLE 112
 
+// The gateway says that the match is over, or that the player has lost the seat. Ask your backend to play again.
+#define RELAYKIT_REASON_SEAT_ENDED 113
+
 // Packets go through relays, with a token.
 #define RELAYKIT_MODE_RELAYED 1
 
@@ -692,8 +695,8 @@ relaykit_status relaykit_router_acks_stalled(struct relaykit_router *router, uin
 // Reports a new network or a new socket. All relays get a fresh chance, and a refresh falls due.
 relaykit_status relaykit_router_network_changed(struct relaykit_router *router, uint64_t now_us);
 
-// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: drain
-// `relaykit_router_poll_transmit` once more, which a `relaykit_socket` does by itself. Keepalives and probes then
+// Leaves the match. Relaykit's gateway gets a goodbye after your last packets, and frees the connection at once: go on
+// draining `relaykit_router_poll_transmit`, which a `relaykit_socket` does by itself. Keepalives and probes then
 // stop, and refreshes go on. Your next packet connects again, and for a minute or more the server sees the same
 // address.
 relaykit_status relaykit_router_close(struct relaykit_router *router,
@@ -874,8 +877,8 @@ relaykit_status relaykit_socket_new(struct relaykit_router *router,
                                     struct relaykit_socket **out);
 
 // Ends the socket's thread and closes it. No other thread of yours may still be using it. After
-// `relaykit_router_close` it first sends the goodbye, which takes up to 250 ms if packets wait for a native handshake,
-// and up to 2 s behind a burst.
+// `relaykit_router_close` it first sends the goodbye, after any packets that wait for a native handshake or
+// behind a burst. That takes as long as they need, up to 10 s.
 void relaykit_socket_free(struct relaykit_socket *socket);
 
 // Sends a packet to the game server, without blocking. Trouble with the network is no error: the packet is
@@ -910,7 +913,7 @@ relaykit_status relaykit_forwarder_new(struct relaykit_router *router,
                                        struct relaykit_forwarder **out);
 
 // Passes on the game's last packets, calls `relaykit_router_close`, and ends the forwarder's thread and sockets. If
-// packets wait for a native handshake, that takes up to 250 ms, and behind a burst up to 2 s. A new forwarder
+// packets wait for a native handshake, or behind a burst, that takes as long as they need, up to 10 s. A new forwarder
 // on the same router carries on.
 void relaykit_forwarder_free(struct relaykit_forwarder *forwarder);
 

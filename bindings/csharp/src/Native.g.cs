@@ -50,6 +50,7 @@ namespace Relaykit
         internal const uint RELAYKIT_REASON_SERVER_SILENT = 110;
         internal const uint RELAYKIT_REASON_OTHER_VERSION = 111;
         internal const uint RELAYKIT_REASON_PATH_IDLE = 112;
+        internal const uint RELAYKIT_REASON_SEAT_ENDED = 113;
         internal const uint RELAYKIT_EVENT_RELAY_DOWN = 1;
         internal const uint RELAYKIT_EVENT_RELAY_UP = 2;
         internal const uint RELAYKIT_EVENT_ALL_SILENT = 3;

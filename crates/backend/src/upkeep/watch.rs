@@ -16,6 +16,7 @@ const SILENCE_LOG_ROUNDS: u64 = 60;
 const FIRST_SILENCE_LOG: u64 = 10;
 
 pub fn spawn(backend: &Arc<Backend>) {
+    backend.metrics.egresses_silent.set(backend.settings.load().config.routes().count() as i64);
     every_second(backend, check_health);
     every_second(backend, |backend, _| async move { backend.queue.follow_master().await });
     every_second(backend, |backend, _| async move {

@@ -3,6 +3,7 @@
 mod agones;
 mod bans;
 mod client;
+mod egresses;
 mod fleet;
 #[cfg(feature = "gamelift")]
 mod gamelift;

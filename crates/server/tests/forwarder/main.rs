@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "the backend's tests use the rest")]
 #[path = "../backend/client.rs"]
 mod client;
+mod day;
 mod play;
 mod proxy;
 mod requests;

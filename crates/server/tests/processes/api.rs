@@ -104,7 +104,8 @@ fn a_bad_request_is_told_why_and_changes_nothing() {
     }
     for (line, status, cause) in [
         ("GET /", 404, "/v1/sessions"),
-        ("GET /v1/bans?player=0", 405, "POST, DELETE"),
+        ("PUT /v1/bans?player=0", 405, "POST, GET, DELETE"),
+        ("GET /v1/bans?from=0", 400, "16 hex"),
         ("GET /v1/sessions", 400, "give address"),
         ("GET /v1/sessions?adress=1", 400, "adress"),
         ("GET /v1/sessions?address=example.com:1", 400, "IP address"),
@@ -143,6 +144,11 @@ fn a_ban_hits_one_player_and_the_log_names_that_player_once() {
             call(&gateway, "POST /v1/bans?player=0").1,
             json!({ "player_hash": hash, "seconds": 300, "sessions_ended": 1 })
         );
+        assert!(call(&gateway, "POST /v1/bans?player=0&seconds=1").1["seconds"].as_u64() > Some(200));
+        let listed = call(&gateway, "GET /v1/bans").1;
+        let ban = &listed["bans"][0];
+        assert!(ban["player_hash"] == hash && ban["by"] == "api" && ban["seconds"].as_u64() > Some(200));
+        assert!(listed["bans"][1].is_null() && listed["next"].is_null());
         (0..20).for_each(|_| game.is_refused(0, &gateway, "kicked"));
         assert_eq!(game.echo(1, &gateway), second);
         assert!(call(&gateway, "GET /v1/sessions?player=0").1["banned_seconds"].as_u64() > Some(200));
