@@ -78,7 +78,7 @@ pub(crate) fn wait_ms(extra_ms: u64) -> u64 {
     (extra_ms.saturating_sub(NEAR_ENOUGH_MS) * WAIT_PER_MS).min(LONGEST_WAIT_MS)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Rules {
     pub admit_per_second: u64,
     pub cpu_ceiling_permille: u64,

@@ -24,42 +24,39 @@ pub struct Script {
 }
 
 impl Script {
-    fn new(shared: &str, step: &str) -> Self {
+    fn new(step: &str) -> Self {
         let constants: String =
             CONSTANTS.iter().map(|(name, value)| format!("local {name} = {value} ")).collect();
-        let source = format!(
-            "{constants}{}{shared}return finish(function()\n{step}end)",
-            include_str!("lua/common.lua")
-        );
+        let source =
+            format!("{constants}{}return finish(function()\n{step}end)", include_str!("lua/common.lua"));
         Self { hash: redis::Script::new(&source).get_hash().to_owned(), source }
     }
 }
 
-/// Each script is made of common.lua, the files in brackets, and its step.
+/// Each script is common.lua and then these files.
 macro_rules! scripts {
-    ($($name:ident = $([$shared:literal])* $step:literal;)*) => {
-        $(pub static $name: LazyLock<Script> = LazyLock::new(|| {
-            Script::new(concat!($(include_str!(concat!("lua/", $shared))),*), include_str!(concat!("lua/", $step)))
-        });)*
+    ($($name:ident = $($file:literal)+;)*) => {
+        $(pub static $name: LazyLock<Script> =
+            LazyLock::new(|| Script::new(concat!($(include_str!(concat!("lua/", $file, ".lua"))),+)));)*
     };
 }
 
 scripts! {
-    BAN = ["bans.lua"] "ban.lua";
-    CLOSE = "close.lua";
-    KEEP = "keep.lua";
-    LEAVE = "leave.lua";
-    LIFT = ["bans.lua"] "lift.lua";
-    LIST = "list.lua";
-    ORDERS = "orders.lua";
-    POLL = ["admission.lua"] "poll.lua";
-    RECOVER = "recover.lua";
-    REJOIN = "rejoin.lua";
-    REPORT = "report.lua";
-    RESTORE_BANS = ["bans.lua"] "restore_bans.lua";
-    SEAT = "seat.lua";
-    SETTLE = "settle.lua";
-    TICK = ["admission.lua"] ["bans.lua"] "tick.lua";
+    BAN = "changes" "bans" "ban";
+    CLOSE = "changes" "close";
+    KEEP = "changes" "keep";
+    LEAVE = "changes" "leave";
+    LIFT = "changes" "bans" "lift";
+    LIST = "changes" "list";
+    ORDERS = "changes" "orders";
+    POLL = "waiting" "changes" "admission" "poll";
+    RECOVER = "changes" "recover";
+    REJOIN = "rejoin";
+    REPORT = "changes" "report";
+    RESTORE_BANS = "changes" "bans" "restore_bans";
+    SEAT = "changes" "seat";
+    SETTLE = "changes" "settle";
+    TICK = "changes" "admission" "bans" "tick";
 }
 
 pub struct Redis {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use relaykit_backend::provider::{Failure, Server};
 use relaykit_backend::queue::{
-    Ban, Closed, Cursor, Ending, Local, Member, OnDemand, Outcome, Past, Queue, Redis, RedisUrl, Report,
-    Rules, Seating, Standing, Store,
+    Ban, Closed, Cursor, Ending, Local, MAX_BANS, Member, ORDERS_PER_PAGE, OnDemand, Order, Outcome, Past,
+    Queue, Redis, RedisUrl, Report, Rules, Seating, Standing, Store,
 };
 
 use crate::queue::{Lobby, rules, server, stories};
@@ -141,6 +141,42 @@ async fn the_queue_starts_afresh_when_redis_evicts_a_key() {
         assert_eq!(redis_server.ask::<u8>(&format!("DEL relaykit:v1:{{evicted}}:{key}")), 1);
     }
     Lobby::open(backend(), rules(), &servers).await;
+}
+
+#[tokio::test]
+async fn after_a_loss_of_the_queue_a_reader_gets_every_order_again() {
+    let (redis_server, servers) = (RedisServer::start(&[]), [server("a", "x", 1)]);
+    let mut lobby =
+        Lobby::open(vec![in_virtual_time(Some(redis(&redis_server, "lost")))], rules(), &servers).await;
+    lobby.seat("cheat", &[]).await;
+    lobby.ban("cheat", 60).await;
+    let cursor = &mut Cursor::default();
+    let mut orders = lobby.orders(cursor).await;
+    assert_eq!(orders.len(), 2);
+
+    redis_server.ask::<()>("DEL relaykit:v1:{lost}:state");
+    // The clock is set back too, and the new order still comes last.
+    lobby.now -= Duration::from_secs(5);
+    orders.push(Order::Ban(lobby.ban("other", 60).await));
+    assert_eq!(lobby.orders(cursor).await, orders);
+}
+
+#[tokio::test]
+async fn bans_have_a_limit_and_lifting_one_makes_room() {
+    let redis_server = RedisServer::start(&[]);
+    for queue in [None, Some(redis(&redis_server, "full"))].map(in_virtual_time) {
+        let lobby = Lobby::open(vec![queue], rules(), &[]).await;
+        let (queue, now, rules, first) = (&lobby.backends[0], lobby.now, rules(), lobby.ban("0", 60).await);
+        let bans = Vec::from_iter((0..MAX_BANS).map(|n| Ban { player: n.to_string(), ..first.clone() }));
+        for some in bans.chunks(ORDERS_PER_PAGE as usize) {
+            queue.restore_bans(now, &rules, some).await.unwrap();
+        }
+        let ban =
+            async |player| queue.ban(now, &rules, player, Duration::from_secs(99)).await.unwrap().is_some();
+        assert!(!ban("more").await && ban("0").await);
+        assert!(queue.lift(now, &rules, "1").await.unwrap());
+        assert!(ban("more").await && !ban("1").await);
+    }
 }
 
 #[tokio::test]

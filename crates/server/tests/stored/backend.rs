@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::net::TcpListener;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use serde_json::json;
+use relaykit_backend::queue::{Queue, Redis, RedisUrl, Rules, Standing, Store};
+use serde_json::{Value, json};
 
 use crate::client::{Answer, Backend};
 use crate::redis_server::RedisServer;
@@ -66,9 +67,13 @@ fn a_queue_in_redis_keeps_every_seat_and_place() {
             let words: Vec<String> = serde_json::from_str(line).unwrap();
             redis::Cmd::new().arg(words).exec(&mut connection).unwrap();
         }
+        let has_ban = text(&site, "commands.jsonl").contains("mallory");
+        if has_ban {
+            assert_eq!(when_stored(&redis, "mallory"), Standing::Banned);
+        }
         let backend =
             Backend(site.start_with(&format!("backend --dev --redis {}", redis.url()), "backend.toml"));
-        assert_queue_is_whole(&site, &backend, text(&site, "commands.jsonl").contains("mallory"));
+        assert_queue_is_whole(&site, &backend, has_ban);
     }
 }
 
@@ -82,7 +87,20 @@ fn a_queue_in_a_file_keeps_every_seat_place_and_ban() {
         fs::rename(site.path("queue"), file).unwrap();
         let backend = Backend(site.start_with(&format!("backend --dev --listen {address}"), "backend.toml"));
         assert_queue_is_whole(&site, &backend, true);
+        assert_eq!(backend.play("mallory").refusal(), (403, "banned"));
     }
+}
+
+/// Redis can't run ahead of time as the backend does, so a ban that it stored has ended by now.
+#[tokio::main(flavor = "current_thread")]
+async fn when_stored(redis: &RedisServer, player: &str) -> Standing {
+    let state: Value = serde_json::from_str(&redis.ask::<String>("GET relaykit:v1:{default}:state")).unwrap();
+    let then = Duration::from_millis(state["seen"].as_u64().unwrap());
+    let redis = Redis::new(vec![RedisUrl::parse(&redis.url()).unwrap()], Vec::new(), "default");
+    let queue = Queue::new(Store::Redis(redis.on_callers_time().into()));
+    let rules = Rules { admit_per_second: 1, cpu_ceiling_permille: 650, ..Rules::default() };
+    queue.tick(then, &rules, 0, 0).await.unwrap();
+    queue.poll(then, &rules, player, &[]).await.unwrap()
 }
 
 /// The sets that have a ban have an attachment too.
@@ -94,7 +112,6 @@ fn assert_queue_is_whole(site: &Site, backend: &Backend, has_ban: bool) {
     assert_eq!(backend.play("ben").claims(site).server.port(), 7771);
     assert_eq!(refresh(backend, "eve", &text(site, "void-ticket")).status, 410);
     if has_ban {
-        assert_eq!(backend.play("mallory").refusal(), (403, "banned"));
         assert_eq!(backend.play("ben").json["attachment"], "for Ben");
     }
 

@@ -1,4 +1,4 @@
--- It follows common.lua in the scripts that admit players.
+-- It follows changes.lua in the scripts that admit players.
 
 local function wait_ms(extra_ms) return clamp((extra_ms - NEAR_ENOUGH_MS) * WAIT_PER_MS, 0, LONGEST_WAIT_MS) end
 
@@ -52,13 +52,6 @@ local function gather(game, id, player)
   game.reach = reach[1] and reach
   state.gathering = game.taken < rules.on_demand.players and id or nil
   if not state.gathering then redis.call('ZADD', PLACEMENTS, clock, id) end
-end
-
-local function has_live_room() return rules.on_demand or redis.call('EXISTS', OPEN) == 1 end
-
-local function can_admit()
-  if state.credit < ADMISSION or clock < (state.paused_until or 0) then return false end
-  return has_live_room() or state.silent and not rules.skip_silent and redis.call('EXISTS', SPARE) == 1
 end
 
 local function is_late(player) return player.due + GRACE_MS < clock end

@@ -1,4 +1,4 @@
--- It follows common.lua in the scripts that change bans.
+-- It follows changes.lua in the scripts that change bans.
 
 local function ban_entries(ban)
   local name = cjson.encode(ban.player)

@@ -1,5 +1,5 @@
 local id = step.player
-local player, admits, ahead = get(PLAYERS, id), false, nil
+local player, admits = polling, false
 local game = player and player.seat and get(MATCHES, player.match_id)
 local function has_better()
   if rules.on_demand then return state.loads > 0 end
@@ -23,9 +23,7 @@ if not player.seat then
   if #step.latencies > 0 then player.latencies = step.latencies end
   player.due = clock
   admits = can_admit()
-  -- Most polls find the player in line and admit nobody.
-  ahead = not admits and redis.call('ZRANK', LINE, id)
-  if not ahead then redis.call('ZADD', LINE, player.number, id) end
+  redis.call('ZADD', LINE, player.number, id)
   if admits then
     put(PLAYERS, id, player)
     admit(POLL_WORK)
@@ -34,16 +32,12 @@ if not player.seat then
 end
 
 if not player.seat then
-  ahead = ahead or redis.call('ZRANK', LINE, id)
-  local has_same_keys = not admits and not is_stranded and ahead > 0
   if player.parked then
-    ahead = redis.call('ZLEXCOUNT', PARKED, '[' .. player.parked .. ' ', '(' .. parking(id, player))
+    local before = redis.call('ZLEXCOUNT', PARKED, '[' .. player.parked .. ' ', '(' .. parking(id, player))
+    return wait(id, player, before)
   end
-  local retry_after_ms = clamp(math.floor(ahead * 500 / rules.admit_per_second), MIN_RETRY_MS, MAX_RETRY_MS)
-  player.due = clock + retry_after_ms
-  put(PLAYERS, id, player)
-  redis.call('ZADD', DEADLINES, player.due + rules.patience_ms, id)
-  return { waiting = { position = ahead + 1, retry_after_ms = retry_after_ms } }, has_same_keys
+  local ahead = redis.call('ZRANK', LINE, id)
+  return wait(id, player, ahead), ahead > 0 and not admits and not is_stranded
 end
 game = game or get(MATCHES, player.match_id)
 if game.session and not game.failure then

@@ -37,7 +37,7 @@ struct State {
     seats: Option<u64>,
     /// The placement that admitted players join.
     gathering: Option<String>,
-    /// Since 1970. No token so far is valid after this, though a reload may have made tokens shorter.
+    /// No token so far is valid after this, though a reload may have made tokens shorter.
     tokens_until: u64,
     /// Of the last step's rules, for a restart.
     patience_ms: u64,
@@ -269,14 +269,8 @@ impl Memory {
             self.revoked.set(&format!("{seat} {id}"), self.state.clock + rules.seat_ms);
             if let Some(session) = player.session.clone() {
                 let (player, seat, ended_ms) = (id.to_owned(), seat.clone(), self.now());
-                self.state.tokens_until = self.state.tokens_until.max(ended_ms + rules.token_ms);
-                self.orders.end_seat(SeatEnded {
-                    player,
-                    seat,
-                    session,
-                    ended_ms,
-                    until_ms: self.state.tokens_until,
-                });
+                let until_ms = self.tokens_until(rules);
+                self.orders.end_seat(SeatEnded { player, seat, session, ended_ms, until_ms });
             }
         }
         self.forget(id);
@@ -327,7 +321,7 @@ impl Memory {
     }
 
     pub fn tick(&mut self, rules: &Rules, prefix: &str, leases: usize, stops: usize) -> Tick {
-        self.state.tokens_until = self.state.tokens_until.max(self.now() + rules.token_ms);
+        self.tokens_until(rules);
         self.revoked.take_due(self.state.clock, usize::MAX);
         let more_orders = self.orders.expire(self.now());
         let mut fell_silent = self.load_deadlines.take_due(self.state.clock, TICK_WORK as usize);
@@ -356,6 +350,12 @@ impl Memory {
     /// Since 1970.
     fn now(&self) -> u64 {
         self.state.seen.unwrap_or(0)
+    }
+
+    /// Notes that tokens are made under these rules, and gives the time since 1970 when all so far have expired.
+    fn tokens_until(&mut self, rules: &Rules) -> u64 {
+        self.state.tokens_until = self.state.tokens_until.max(self.state.clock + rules.token_ms);
+        self.now() + self.state.tokens_until - self.state.clock
     }
 
     /// Keeps `open` and `spare` in step with a change, and drops a match that has neither seats nor players.

@@ -12,6 +12,8 @@ use super::*;
 const STATE: &str = "state";
 /// The clock is saved this often while it matters. A restart sets it back by no more.
 const CLOCK_INTERVAL_MS: u64 = 1000;
+/// After a restart the clock jumps by `MAX_GAP_MS`, and clients take about as long again to ask.
+const RETURN_MS: u64 = 2 * MAX_GAP_MS;
 
 impl Memory {
     fn tables(&mut self) -> [(&'static str, &mut dyn Saved); 9] {
@@ -99,8 +101,7 @@ impl Memory {
                 game.session = game.session.take().or_else(|| player.session.clone());
                 game.members.insert(id.clone());
             } else {
-                // Polls are not saved, so anyone may have been told to wait for the longest time.
-                player.due = self.state.clock;
+                player.due = self.state.clock + RETURN_MS;
                 self.line.insert(player.number, id.clone());
                 if let Some(location) = &player.parked {
                     self.parked.insert((location.clone(), player.number), id.clone());
@@ -108,6 +109,7 @@ impl Memory {
                 self.waiting += 1;
                 self.deadlines.remove(id);
             }
+            // Polls are not saved, so anyone may have been told to wait for the longest time.
             if !self.deadlines.contains(id) {
                 self.deadlines.set(id, self.state.clock + MAX_RETRY_MS + self.state.patience_ms);
             }
