@@ -28,8 +28,8 @@ perhaps for good.
 warning: only the game server can answer, and it may ignore the probe. Packet sizes are not tried, nor whether players share an address.";
 const SHARED_ADDRESS: &str = "\
 shares_address: The game server sees all players at one IP address, so its bans and its limits for an address hit them all.
-  Route a network to the egress, and name it in sessions.source_network. A server on the egress's machine needs only an \
-IPv4 address in its tokens.";
+  Route a network to the egress, and name it in sessions.source_network. A server on the egress's machine needs only \
+127.0.0.1 in its tokens.";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -158,8 +158,10 @@ impl Sessions {
     }
 
     fn network_toward(&self, server: SocketAddr) -> Option<Network> {
-        let mut networks = self.source_network.into_iter().chain([LOOPBACK_NETWORK]);
-        networks.find(|network| network.is_ipv4() == server.is_ipv4())
+        // Games trust loopback as they do a LAN, so a server at a public address would give its players new rights.
+        let is_on_a_lan = matches!(server.ip(), IpAddr::V4(ip) if ip.is_loopback() || ip.is_private());
+        let configured = self.source_network.filter(|network| network.is_ipv4() == server.is_ipv4());
+        configured.or(is_on_a_lan.then_some(LOOPBACK_NETWORK))
     }
 }
 

@@ -117,6 +117,18 @@ fn a_server_that_loopback_cannot_reach_sees_the_egress_and_the_log_says_so() {
 
 #[test]
 #[ignore = "it makes namespaces"]
+fn a_server_here_at_a_public_address_takes_no_player_for_a_local_one() {
+    let _machines = Machine::pair([&["192.0.2.5/24"], &[]]);
+    let site = Site::new("sessions.allowed_networks = ['192.0.2.5/32']");
+    let gateway = site.start("gateway");
+    assert!(
+        !ips(&Game::on(server("0.0.0.0", "192.0.2.5"), &site, &gateway, 2), &gateway).iter().any(looks_local)
+    );
+    logged(&site, "gateway", "players share an IP address");
+}
+
+#[test]
+#[ignore = "it makes namespaces"]
 fn sessions_follow_the_egress_to_its_new_address_and_keep_it_through_a_restart() {
     for (old, new, ip, prefix) in
         [("10.1.0.5", "10.1.0.6", "10.1.0.2", 24), ("fd01::5", "fd01::6", "fd01::2", 64)]

@@ -117,6 +117,7 @@ fn a_players_ip_address_follows_from_the_id_alone() {
         );
     }
     assert_eq!(ip("127.64.0.0/10", "alice", "[::1]:1"), None);
+    assert_eq!(ip("fd00:1::/48", "alice", "192.0.2.1:1"), None);
     assert_eq!(ip("fd00:1::/48", "alice", "127.0.0.1:1").unwrap(), "127.87.225.6");
     let hosts =
         BTreeSet::from_iter((0..200).filter_map(|id| ip("10.0.0.0/29", &id.to_string(), "10.1.0.1:1")));
