@@ -134,7 +134,10 @@ impl Match {
                     Body::Notice { probe, finding } => {
                         let probe = probe.given(self.seen.probes[relay]);
                         let finding = Finding::ALL[usize::from(finding) % Finding::ALL.len()];
-                        self.sign(relay, Frame::Notice(Notice { probe, finding, shares_address: false, padding: 0 }));
+                        self.sign(
+                            relay,
+                            Frame::Notice(Notice { probe, finding, shares_address: false, padding: 0 }),
+                        );
                     }
                 }
             }

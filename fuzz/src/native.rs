@@ -152,7 +152,12 @@ impl Cargo {
             Self::Goodbye(messages) => Frame::Goodbye(messages.given(honest)),
             Self::Notice { probe, finding } => {
                 let finding = Finding::ALL[usize::from(finding) % Finding::ALL.len()];
-                Frame::Notice(Notice { probe: probe.given(honest), finding, shares_address: false, padding: 0 })
+                Frame::Notice(Notice {
+                    probe: probe.given(honest),
+                    finding,
+                    shares_address: false,
+                    padding: 0,
+                })
             }
         }
     }
