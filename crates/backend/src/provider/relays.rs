@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use parking_lot::Mutex;
 use relaykit_common::clock::Now;
 use relaykit_keys::details::Details;
 use relaykit_keys::{Claims, EgressId, Keys, Mode, SeatMark};
@@ -16,10 +18,15 @@ use super::{Error, Location};
 use crate::config::{self, Config, Tokens};
 use crate::health::Health;
 
+/// For so long, a location that the config lacks may be one that other backends have just been given.
+const ROLLOUT: Duration = Duration::from_secs(60);
+
 pub struct Relays {
     pub(super) locations: BTreeMap<String, config::Location>,
     pub(super) health: Arc<Health>,
     tokens: Tokens,
+    /// When a seat first named each location that the config lacks.
+    missing_since: Mutex<BTreeMap<String, Duration>>,
 }
 
 /// It is all in the ticket, so a match goes on when its server is taken out of the config.
@@ -43,7 +50,12 @@ impl GameSession {
 impl Relays {
     pub fn new(config: &Config, health: Arc<Health>) -> Self {
         let locations = config.locations().map(|location| (location.name.0.clone(), location.clone()));
-        Self { locations: locations.collect(), tokens: config.tokens.clone(), health }
+        Self {
+            locations: locations.collect(),
+            tokens: config.tokens.clone(),
+            health,
+            missing_since: Mutex::default(),
+        }
     }
 
     pub fn locations_in_use(&self) -> Vec<Location> {
@@ -68,7 +80,15 @@ impl Relays {
     ) -> Result<Value, Error> {
         let GameSession { location: name, server, egress } = GameSession::parse(session)?;
         let unavailable = |cause| Error::Unavailable(anyhow!("a player is seated in {name}, {cause}"));
-        let location = self.locations.get(&name).ok_or_else(|| unavailable("which the config lacks"))?;
+        let Some(location) = self.locations.get(&name) else {
+            let since = *self.missing_since.lock().entry(name.clone()).or_insert(now.steady);
+            return Err(match now.steady < since + ROLLOUT {
+                true => unavailable("which the config lacks"),
+                false => Error::Refused(anyhow!(
+                    "the location {name} is gone from the config, and so are its seats"
+                )),
+            });
+        };
         let endpoints = self.endpoints(location, server, player);
         if endpoints.is_empty() {
             return Err(unavailable("where DNS has given no edge an address of its own"));
@@ -99,7 +119,19 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use relaykit_keys::fixtures::addr;
+    use relaykit_keys::fixtures::{addr, at, keys};
+
+    #[test]
+    fn a_seat_in_a_location_that_has_left_the_config_ends_after_a_rollout_s_time() {
+        let config = Config::parse("version = 1").unwrap();
+        let provider = Relays::new(&config, Arc::new(Health::new(Arc::default()).unwrap()));
+        let session = GameSession { location: "gone".into(), server: addr("127.0.0.9:1"), egress: 0 }.text();
+        let token = (Mode::Native, SeatMark::of("ann", "1"));
+        let is_refused = |millis| {
+            matches!(provider.details(at(millis), &keys(), &session, "ann", token), Err(Error::Refused(_)))
+        };
+        assert_eq!([5_000, 64_000, 65_000].map(is_refused), [false, false, true]);
+    }
 
     #[test]
     fn players_get_different_edges_and_a_death_moves_only_its_own() {

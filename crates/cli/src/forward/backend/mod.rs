@@ -24,8 +24,8 @@ const FIRST_ANSWER_TIME: Duration = Duration::from_secs(10);
 /// Whatever the backend asks for, the next call comes within this range.
 const WAIT: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(3_600));
 const BACKOFF: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(4));
-/// After a seat that lasted so long, the next is asked for at once.
-const GOOD_SEAT_TIME: Duration = Duration::from_secs(30);
+/// A backend that has yet to learn of a server's death gives the same seat again, so each is tried for this long at least.
+const LEAST_SEAT_TIME: Duration = Duration::from_secs(1);
 
 pub struct Player {
     client: Client,
@@ -83,19 +83,15 @@ impl Player {
     }
 
     fn play(&mut self, on_first_seat: impl FnOnce()) -> Result<std::convert::Infallible> {
-        let (mut on_first_seat, mut lost_seats) = (Some(on_first_seat), Backoff::default());
+        let mut on_first_seat = Some(on_first_seat);
         loop {
             let wish = self.ping()?;
             let ticket = self.wait_for_seat(&wish)?;
             if let Some(announce) = on_first_seat.take() {
                 announce();
             }
-            let seated = Instant::now();
-            // A backend that has yet to learn of a server's death gives the same seat again.
-            let cause = self.keep_seat(ticket, seated + lost_seats.next())?;
-            if seated.elapsed() >= GOOD_SEAT_TIME {
-                lost_seats = Backoff::default();
-            }
+            let cause =
+                self.keep_seat(ticket, Instant::now() + LEAST_SEAT_TIME.mul_f64(1.0 + fastrand::f64()))?;
             log::warning(&format!("{cause}; asking to play again"));
             self.router.reset()?;
         }
@@ -198,10 +194,10 @@ impl Player {
                     Err(Failure { cause, .. }) => log::warning(&format!("{cause:#}; the old details stay")),
                 }
             }
-            let unreachable =
-                self.router.status(now_us())?.reason.filter(|&it| it == Reason::ServerUnreachable);
+            let reason = self.router.status(now_us())?.reason;
+            let reason = reason.filter(|it| matches!(it, Reason::ServerUnreachable | Reason::SeatEnded));
             if Instant::now() >= earliest
-                && let Some(cause) = lost.take().or(unreachable.map(|reason| reason.to_string()))
+                && let Some(cause) = lost.take().or(reason.map(|reason| reason.to_string()))
             {
                 return Ok(cause);
             }
