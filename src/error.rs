@@ -42,7 +42,6 @@ pub struct Error(Cause);
 #[derive(Clone, Debug)]
 enum Cause {
     Made(Box<(ErrorKind, String)>),
-    #[cfg_attr(not(any(feature = "native", feature = "net")), expect(dead_code))]
     Fixed(&'static (ErrorKind, &'static str)),
 }
 
@@ -53,7 +52,6 @@ impl Error {
     }
 
     /// For a failure that a correct program meets in play, where nothing may allocate.
-    #[cfg(any(feature = "native", feature = "net"))]
     pub(crate) const fn fixed(cause: &'static (ErrorKind, &'static str)) -> Self {
         Self(Cause::Fixed(cause))
     }

@@ -131,6 +131,9 @@ paths:
                 required: [lifted]
                 properties:
                   lifted: { type: boolean, description: There was a ban. }
+        "409":
+          $ref: "#/components/responses/Error"
+          description: The player's only ban is the backend's.
         "400": { $ref: "#/components/responses/Error" }
         "401": { $ref: "#/components/responses/Error" }
 components:

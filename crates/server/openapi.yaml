@@ -410,8 +410,8 @@ components:
           pattern: "^[!-~]{1,128}$"
           nullable: true
           description: >-
-            Frees all of the server's seats. It is any id that differs from this server's last one, which makes the
-            report safe to repeat.
+            Frees all of the server's seats. It is any id that differs from this server's last one, and from up to
+            eight before it that are under 2 minutes old. That makes the report safe to repeat.
     NewBan:
       type: object
       additionalProperties: false

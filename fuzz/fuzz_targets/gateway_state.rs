@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use arbitrary::Arbitrary;
 use relaykit_gateway::config::Config;
-use relaykit_gateway::egress::{Egress, LONGEST_BAN, RECORD_LEN, Store};
+use relaykit_gateway::egress::{Egress, RECORD_LEN, Store};
 use relaykit_gateway::tally::Tally;
 use relaykit_keys::fields::{ADDR_LEN, Writer};
 use relaykit_keys::fixtures::at;
@@ -26,6 +26,8 @@ enum Record {
     Version1Lease { is_live: bool, ends: Ends, player: [u8; 8], rest: [u8; 6], mode: u8 },
     Ownerless(Ends),
     Ban { player: [u8; 8], until: u64 },
+    BackendsBan { is_lifted: bool, player: [u8; 8], until: u64, decided_ms: u64 },
+    EndedSeat { player: [u8; 8], until: u64, mark: [u8; 3] },
     UnknownKind(u8, [u8; 55]),
     Vacant,
 }
@@ -65,7 +67,11 @@ impl Record {
             }
             Self::Ownerless(ends) => checked(2, &[&ends.bytes()]),
             Self::Ban { player, until } => checked(3, &[&player, &until.to_be_bytes()]),
-            Self::UnknownKind(kind, fields) => checked(if kind < 7 { 0 } else { kind }, &[&fields]),
+            Self::BackendsBan { is_lifted, player, until, decided_ms } => {
+                checked(7 + u8::from(is_lifted), &[&player, &until.to_be_bytes(), &decided_ms.to_be_bytes()])
+            }
+            Self::EndedSeat { player, until, mark } => checked(9, &[&player, &until.to_be_bytes(), &mark]),
+            Self::UnknownKind(kind, fields) => checked(if kind < 10 { 0 } else { kind }, &[&fields]),
             Self::Vacant => VACANT,
         }
     }
@@ -112,7 +118,7 @@ libfuzzer_sys::fuzz_target!(|records: Vec<(Record, Option<(u8, u8)>)>| {
         egress.store_anew(store(&file));
         assert_eq!(*file.lock().unwrap(), expected);
 
-        egress.sweep(LONGEST_BAN + Duration::from_secs(1), &CONFIG, &mut Tally::default());
+        egress.sweep(Duration::from_secs(1 << 32), &CONFIG, &mut Tally::default());
         assert!(file.lock().unwrap().iter().all(|bytes| *bytes == VACANT), "a record stays for ever");
     }
 });

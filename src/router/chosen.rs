@@ -58,7 +58,7 @@ impl Chosen {
     /// packets left.
     pub fn update(
         &mut self,
-        cx: &mut Context,
+        #[cfg_attr(not(feature = "native"), allow(unused_variables))] cx: &mut Context,
         key: Option<SessionKey>,
         endpoints: &[Addr],
     ) -> Option<Remains> {

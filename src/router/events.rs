@@ -74,7 +74,7 @@ impl fmt::Display for CloseReason {
             Self::GatewayRestarted => "the gateway restarted",
             Self::Resynchronise => "a critical packet could not be kept, so the game must resynchronise",
             Self::Replaced => "the same player connected from elsewhere",
-            Self::ServerChanged => "the new details are for another server",
+            Self::ServerChanged => "the new details are for another server or seat",
             Self::Kicked => "the player was thrown out",
         })
     }

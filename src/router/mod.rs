@@ -42,6 +42,7 @@ use crate::policy::{Adaptive, Policy};
 use crate::{Addr, Details};
 use frame::{Frame, Gathered, InPlace};
 use lock::{Guard, Lock};
+#[cfg(any(feature = "net", feature = "native"))]
 pub(crate) use packet::Origin;
 #[cfg(feature = "net")]
 pub(crate) use sockets::Outlook;

@@ -10,6 +10,10 @@ const FIRST_RETRY_US: u64 = 4_000_000;
 /// Leaves several tries between a missed refresh and the token's expiry.
 const LONGEST_RETRY_US: u64 = 16_000_000;
 
+/// Relaykit's backend ends a dead region's seats after about 40 s, so on its relays the first so many updates in a silence
+/// don't slow the next.
+const STEADY_UPDATES: u32 = 15;
+
 pub(super) struct RefreshTimer {
     interval_us: Option<u64>,
     due_us: u64,
@@ -49,7 +53,7 @@ impl RefreshTimer {
     }
 
     /// Fresh details came. While the relays stay silent, keep asking, less and less often.
-    pub fn on_update(&mut self, now_us: u64, token: &[u8], all_silent: bool) {
+    pub fn on_update(&mut self, now_us: u64, token: &[u8], all_silent: bool, has_own_relays: bool) {
         // Tokens differ, so players who lost the same relays don't all come back in step.
         let seed =
             token.iter().fold(now_us, |seed, &byte| fastrand::Rng::with_seed(seed ^ u64::from(byte)).u64(..));
@@ -57,7 +61,9 @@ impl RefreshTimer {
         self.unanswered = 0;
         self.due_us = self.next_regular_us(now_us);
         if all_silent && self.interval_us.is_some() {
-            self.due_us = self.due_us.min(now_us + self.back_off(self.silent_updates, NEVER));
+            let attempts =
+                self.silent_updates.saturating_sub(if has_own_relays { STEADY_UPDATES } else { 0 });
+            self.due_us = self.due_us.min(now_us + self.back_off(attempts, NEVER));
             self.silent_updates = self.silent_updates.saturating_add(1);
         } else {
             self.silent_updates = 0;

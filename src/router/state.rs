@@ -315,7 +315,7 @@ impl State {
             (self.attention.read_us, self.attention.deadline_us) = (caller_us, 0);
         }
         // A refresh that falls due right now is answered by this very update.
-        self.refresh.on_update(now_us, &token, self.cx.game.all_silent);
+        self.refresh.on_update(now_us, &token, self.cx.game.all_silent, self.cx.game.has_own_relays);
         self.review_at(now_us);
         let (is_first, game) = (!self.cx.game.has_details(), &mut self.cx.game);
         if is_first {

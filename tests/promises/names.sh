@@ -116,8 +116,6 @@ EOT
     ask "$at" ann GET /v1/connection --header "Relaykit-Ticket: bad"
     ask "$at" ben POST /v1/play --data '{"latencies": {"home": 18.4}}'
     ask "$at" "$(<report.secret)" POST /v1/report --data '{"server": "one", "cpu_percent": 41}'
-    ask "$at" "$(<report.secret)" POST /v1/report --data '{"server": "one", "ended_match": "1"}'
-    ask "$at" ann DELETE /v1/play
 
     "$cli" check --json --probe 00 --details details.json | shape check
     start forward "$cli" forward --details details.json --listen 127.0.0.1:0
@@ -135,6 +133,8 @@ EOT
     ask "$api" "$(<api.secret)" DELETE '/v1/bans?player=ann'
     wait_for '"kicked"' egress.log
     grep 'session ended' egress.log | shape "session ended"
+    ask "$at" "$(<report.secret)" POST /v1/report --data '{"server": "one", "ended_match": "1"}'
+    ask "$at" ann DELETE /v1/play
     for role in egress edge backend; do pages $role; done
 }
 

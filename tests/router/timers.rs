@@ -233,3 +233,18 @@ fn a_loop_does_not_spin_while_a_far_jump_of_its_clock_is_unproven() {
     all_events(&router, now_us);
     assert_eq!(router.next_deadline(now_us).unwrap(), Some(now_us + 100 * MS));
 }
+
+#[test]
+fn on_our_gateway_a_silence_brings_a_refresh_every_few_seconds_for_a_minute() {
+    let (router, mut asked) = (on_our_gateway(), vec![0]);
+    for now_us in (0..300 * SECOND).step_by(50_000) {
+        send(&router, now_us);
+        if events(&router, now_us).contains(&Event::RefreshDue) {
+            router.update(now_us, our_details()).unwrap();
+            asked.push(now_us);
+        }
+    }
+    let gaps = gaps(&asked);
+    assert!(asked[16] > 50 * SECOND && gaps[..16].iter().all(|&gap| gap <= 5_050 * MS), "{asked:?}");
+    assert!(gaps.last() > Some(&(45 * SECOND)));
+}

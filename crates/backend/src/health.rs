@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tracing::{info, warn};
 
 use crate::config::{Config, Edge, Location, Server};
-use crate::egresses::{Heard, Route};
+use crate::egresses::{Heard, Outage, Route};
 use crate::queue::Closed;
 use crate::web;
 
@@ -28,6 +28,8 @@ pub const DOWN_AFTER: u8 = 2;
 pub const SILENCE: Duration = Duration::from_secs(3);
 /// The longest from a death until a survey has seen it.
 const DETECTION: Duration = Duration::from_secs(5);
+/// Longer than an egress lists a server after its last refusal.
+const REPORT_MEMORY: Duration = Duration::from_secs(70);
 /// How long a session outlasts a silence, until an egress has said.
 const DEFAULT_RESUME: Duration = Duration::from_secs(40);
 
@@ -36,6 +38,8 @@ pub struct Health {
     client: Client,
     checks: RwLock<HashMap<Host, Check>>,
     left_out: RwLock<Arc<LeftOut>>,
+    /// When each listed server last reported to this backend.
+    reports: RwLock<HashMap<String, Duration>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -91,7 +95,13 @@ impl Health {
     pub fn new(names: Arc<Names>) -> Result<Self> {
         // An idle connection would hold one of the few that a relay's metrics port takes.
         let client = web::client(TIMEOUT).tls_certs_only([]).pool_max_idle_per_host(0).build()?;
-        Ok(Self { names, client, checks: RwLock::default(), left_out: RwLock::default() })
+        Ok(Self {
+            names,
+            client,
+            checks: RwLock::default(),
+            left_out: RwLock::default(),
+            reports: RwLock::default(),
+        })
     }
 
     /// None while it is up.
@@ -109,6 +119,11 @@ impl Health {
         let all = Vec::from_iter(all.filter(|&(address, _)| Some(address) != but));
         let has_one_up = all.iter().any(|&(_, is_up)| is_up);
         all.into_iter().filter(|&(_, is_up)| is_up || !has_one_up).map(|(address, _)| address).collect()
+    }
+
+    /// A server that reports is running, whatever it has refused before.
+    pub fn reported(&self, now: Duration, server: &str) {
+        self.reports.write().insert(server.to_owned(), now);
     }
 
     pub fn left_out(&self) -> Arc<LeftOut> {
@@ -151,25 +166,39 @@ impl Health {
         self.checks.read().get(health)?.verdict
     }
 
-    /// Judges every route and server anew, by the checks and by what the egresses have said.
-    pub fn survey(&self, now: Duration, config: &Config, heard: &BTreeMap<Route, Heard>) -> Arc<LeftOut> {
+    /// Judges every route and server anew, by the checks and by what the egresses have said. `silences` are the queue's.
+    pub fn survey(
+        &self,
+        now: Duration,
+        config: &Config,
+        heard: &BTreeMap<Route, Heard>,
+        silences: &BTreeMap<Route, Duration>,
+    ) -> Arc<LeftOut> {
         let (before, mut after, mut count) = (self.left_out(), LeftOut::default(), 0);
         for location in config.locations() {
             for id in location.egresses_in_use() {
                 let route = (location.name.0.clone(), id);
                 let heard = heard.get(&route);
+                let silence =
+                    heard.map(|heard| now.saturating_sub(heard.at)).or(silences.get(&route).copied());
                 let resume = heard.map_or(DEFAULT_RESUME, |heard| heard.resume);
                 let outages = heard.filter(|heard| now < heard.at + SILENCE).map(|heard| &heard.outages);
-                for (&server, &length) in outages.into_iter().flatten() {
+                for (&server, &Outage { length, refused }) in outages.into_iter().flatten() {
                     let closed = if length >= SILENCE { down_for(length, resume) } else { Closed::Draining };
-                    after.servers.insert((route.clone(), server), closed);
+                    let listed = location.servers().find(|it| (it.egress, it.address.0) == (id, server));
+                    if listed.and_then(|it| self.reports.read().get(&it.name()).copied()) <= Some(refused) {
+                        after.servers.insert((route.clone(), server), closed);
+                    }
                 }
-                if let Some(mut fault) = self.route_fault(now, location, id, heard) {
+                if let Some(mut fault) =
+                    self.route_fault(location, id, silence, heard.is_some_and(|it| it.is_draining))
+                {
                     let (Fault::Egress(closed) | Fault::Edges(closed) | Fault::Server(closed)) = &mut fault;
                     if *closed == Closed::Down {
                         let since = before.down_since.get(&route).copied().unwrap_or(now);
                         after.down_since.insert(route.clone(), since);
-                        *closed = down_for(now - since, resume);
+                        let by_silence = silences.get(&route).map(|silence| silence.saturating_sub(SILENCE));
+                        *closed = down_for((now - since).max(by_silence.unwrap_or_default()), resume);
                     }
                     after.routes.insert(route, fault);
                 }
@@ -188,6 +217,7 @@ impl Health {
         if !config.locations().any(has_open_server) {
             after.servers.clear();
         }
+        self.reports.write().retain(|_, at| now < *at + REPORT_MEMORY);
         log_changes(&before, &after);
         *self.left_out.write() = Arc::new(after);
         self.left_out()
@@ -195,20 +225,18 @@ impl Health {
 
     fn route_fault(
         &self,
-        now: Duration,
         location: &Location,
         id: EgressId,
-        heard: Option<&Heard>,
+        silence: Option<Duration>,
+        is_draining: bool,
     ) -> Option<Fault> {
         let edges = location.edges.iter().map(|edge| self.edge(edge.get_ref())).min().flatten();
         let egress = match location.egresses.iter().find(|egress| egress.get_ref().id == id) {
             Some(egress) => self.verdict(&egress.get_ref().health),
             None if edges == Some(Closed::Down) => None,
             // One that has never answered may only be out of the backend's reach.
-            None => heard.and_then(|heard| match now >= heard.at + SILENCE {
-                true => Some(Closed::Down),
-                false => heard.is_draining.then_some(Closed::Draining),
-            }),
+            None if silence >= Some(SILENCE) => Some(Closed::Down),
+            None => is_draining.then_some(Closed::Draining),
         };
         // Edges fail their own check when their egress is down, so that comes first.
         if egress >= edges { egress.map(Fault::Egress) } else { edges.map(Fault::Edges) }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use relaykit_keys::orders::{Answer, MAX_ORDERS, MAX_OUTAGES, Order, Request};
 use relaykit_keys::random;
 
-use super::{Entry, Heard, Log, Route};
+use super::{Entry, Heard, Log, Outage, Route};
 
 /// With no order to bring, it asks this often.
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -130,8 +130,13 @@ impl Courier {
         let last = answer.outages.get(MAX_OUTAGES - 1).map(|last| last.server);
         let page = (Excluded(flight.after), last.map_or(Unbounded, Included));
         heard.outages.retain(|server, _| !std::ops::RangeBounds::contains(&page, server));
-        let outages = answer.outages.iter();
-        heard.outages.extend(outages.map(|it| (it.server, Duration::from_secs(it.seconds.into()))));
+        for outage in &answer.outages {
+            let refused = now.saturating_sub(Duration::from_millis(outage.quiet_ms.into()));
+            heard.outages.insert(
+                outage.server,
+                Outage { length: Duration::from_secs(outage.seconds.into()), refused },
+            );
+        }
         self.after = last.unwrap_or(BEFORE_ALL);
         if last.is_some() {
             self.ask_at = now;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use relaykit_keys::orders::{self, Answer, Request};
 use relaykit_keys::{EgressId, PlayerHash, SeatMark};
+use tracing::info;
 
 use crate::provider::GameSession;
 use crate::queue::Order;
@@ -38,8 +39,15 @@ pub struct Heard {
     pub is_draining: bool,
     /// How long its native sessions outlast a silence.
     pub resume: Duration,
-    /// The servers that it can't reach, and for how long that has been so.
-    pub outages: BTreeMap<SocketAddr, Duration>,
+    /// The servers that it can't reach.
+    pub outages: BTreeMap<SocketAddr, Outage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outage {
+    pub length: Duration,
+    /// When the server last refused a packet.
+    pub refused: Duration,
 }
 
 /// A request to send, through the edge with this number among the location's, counted round.
@@ -109,7 +117,15 @@ impl Egresses {
     }
 
     pub fn answered(&mut self, now: Duration, answer: &Answer) {
-        self.couriers.values_mut().any(|courier| courier.answered(now, answer));
+        for ((location, egress), courier) in &mut self.couriers {
+            let is_first = courier.heard.is_none();
+            if courier.answered(now, answer) {
+                if is_first {
+                    info!(location, egress, "an egress answers");
+                }
+                return;
+            }
+        }
     }
 
     /// From each egress that has ever answered.

@@ -131,7 +131,10 @@ fn a_silent_egress_draws_few_requests_and_misses_no_order() {
 fn outages_come_in_pages_and_go_when_the_egress_no_longer_lists_them() {
     let mut world = World::new(1, 0.1);
     for servers in [0..500, 100..160, 0..0] {
-        world.outages = servers.clone().map(|number| Outage { server: server(number), seconds: 1 }).collect();
+        world.outages = servers
+            .clone()
+            .map(|number| Outage { server: server(number), seconds: 1, quiet_ms: 0 })
+            .collect();
         world.wait(5_000);
         let heard = world.backend.heard().pop_first().unwrap().1;
         assert!(heard.outages.into_keys().eq(servers.map(server)));

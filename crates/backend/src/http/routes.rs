@@ -139,6 +139,7 @@ async fn report(
         info!(server = report.server, "a silent server reports again");
     }
     if settings.rules.on_demand.is_none() {
+        backend.health.reported(backend.clock.steady(), &report.server);
         backend.history.reported(backend.now(), report, has_ended);
     }
     Ok(StatusCode::NO_CONTENT)

@@ -60,6 +60,10 @@ constants! {
     LONGEST_WAIT_MS = 30_000;
     MAX_ABANDONED = 100_000;
     MAX_LOADS = 100_000;
+    /// A repeat of so many of a server's earlier `ended_match` ids ends nothing, for so long. After that a server may
+    /// use the id again.
+    EARLIER_ENDS = 8;
+    EARLIER_END_MS = 120_000;
     /// Bans in force, which is as many as an egress holds; and those together with the lifted ones.
     MAX_BANS = 65_536;
     MAX_KEPT_BANS = 262_144;
@@ -465,6 +469,20 @@ impl Queue {
             }
         }
         Ok(())
+    }
+
+    /// Takes all egresses by name, each with whether it answers this backend now. Gives the milliseconds since each last
+    /// answered any backend, if it ever has. So a backend that starts can tell a dead egress from one out of reach.
+    pub async fn hear(
+        &self,
+        now: Duration,
+        rules: &Rules,
+        egresses: &BTreeMap<String, bool>,
+    ) -> Result<BTreeMap<String, u64>> {
+        match &self.store {
+            Store::Local(local) => local.step(now, rules, |it| it.hear(egresses)).await,
+            Store::Redis(redis) => redis.run(&redis::HEAR, now, rules, json!({ "egresses": egresses })).await,
+        }
     }
 
     /// After a loss of data: admits nobody for `pause_ms`, while players come back for their seats, and takes

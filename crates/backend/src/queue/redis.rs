@@ -16,7 +16,7 @@ use crate::config::RedisUrl;
 const VERSION: u32 = 1;
 /// In the order in which common.lua names them.
 const KEYS: &str = "state players line deadlines revoked matches members open placements loads load_deadlines \
-     spare abandoned backends verdicts sites parked ended bans";
+     spare abandoned backends verdicts sites parked heard ended bans";
 
 pub struct Script {
     source: String,
@@ -44,6 +44,7 @@ macro_rules! scripts {
 scripts! {
     BAN = "changes" "bans" "ban";
     CLOSE = "changes" "close";
+    HEAR = "hear";
     KEEP = "changes" "keep";
     LEAVE = "changes" "leave";
     LIFT = "changes" "bans" "lift";

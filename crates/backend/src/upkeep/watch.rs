@@ -7,16 +7,17 @@ use std::time::Duration;
 use tokio::time::{MissedTickBehavior, interval};
 use tracing::warn;
 
-use crate::Backend;
-use crate::egresses::Route;
+use crate::egresses::{Heard, Route};
 use crate::health::{DOWN_AFTER, Fault, SILENCE};
+use crate::{Backend, Settings};
 
+/// An egress has answered since the last round.
+const ANSWERING: Duration = Duration::from_secs(1);
 /// The log tells of silent egresses once a minute, and not before they have had time to start.
 const SILENCE_LOG_ROUNDS: u64 = 60;
 const FIRST_SILENCE_LOG: u64 = 10;
 
 pub fn spawn(backend: &Arc<Backend>) {
-    backend.metrics.egresses_silent.set(backend.settings.load().config.routes().count() as i64);
     every_second(backend, check_health);
     every_second(backend, |backend, _| async move { backend.queue.follow_master().await });
     every_second(backend, |backend, _| async move {
@@ -43,7 +44,12 @@ async fn check_health(backend: Arc<Backend>, round: u64) {
     let (settings, health, metrics) = (backend.settings.load_full(), &backend.health, &backend.metrics);
     health.check(&settings.config).await;
     let (now, heard) = (backend.clock.steady(), backend.egresses.lock().heard());
-    let left_out = health.survey(now, &settings.config, &heard);
+    let is_silent = |route: &Route| heard.get(route).is_none_or(|heard| now >= heard.at + SILENCE);
+    // A backend that has just started has not found what is down yet.
+    let has_looked = round >= DOWN_AFTER.into();
+    let silences =
+        if has_looked { silences(&backend, &settings, now, &heard).await } else { BTreeMap::new() };
+    let left_out = health.survey(now, &settings.config, &heard, &silences);
     let (mut closed, mut faults, mut edges_down) = (BTreeMap::new(), Vec::new(), HashSet::new());
     for location in settings.config.locations() {
         for server in location.servers() {
@@ -58,10 +64,9 @@ async fn check_health(backend: Arc<Backend>, round: u64) {
     }
     faults.extend(closed.values());
 
-    if !settings.servers.is_empty() {
+    if has_looked && !settings.servers.is_empty() {
         let closed = closed.iter().map(|(name, fault)| (name.as_str(), fault.closed())).collect();
-        // A backend that has just started has not found what is down yet.
-        let verdict = (round >= DOWN_AFTER.into() && !left_out.is_blind).then_some(&closed);
+        let verdict = (!left_out.is_blind).then_some(&closed);
         if let Err(cause) = backend.queue.close(backend.now(), &settings.rules, verdict).await {
             backend.queue_failed(&cause);
         }
@@ -70,8 +75,7 @@ async fn check_health(backend: Arc<Backend>, round: u64) {
         let count = faults.iter().filter(|fault| fault.name() == name).count();
         metrics.left_out.with_label_values(&[name]).set(count as i64);
     }
-    let is_silent = |route: &Route| heard.get(route).is_none_or(|heard| now >= heard.at + SILENCE);
-    let silent = Vec::from_iter(settings.config.routes().filter(is_silent));
+    let silent = Vec::from_iter(settings.config.routes().filter(|route| has_looked && is_silent(route)));
     metrics.egresses_silent.set(silent.len() as i64);
     if let Some((location, egress)) =
         silent.first().filter(|_| round % SILENCE_LOG_ROUNDS == FIRST_SILENCE_LOG)
@@ -86,4 +90,19 @@ async fn check_health(backend: Arc<Backend>, round: u64) {
     }
     metrics.edges_down.set(edges_down.len() as i64);
     metrics.all_ruled_out.set(left_out.is_blind.into());
+}
+
+/// For how long no backend has heard each egress that has ever answered. Without the queue, that is unknown.
+async fn silences(
+    backend: &Backend,
+    settings: &Settings,
+    now: Duration,
+    heard: &BTreeMap<Route, Heard>,
+) -> BTreeMap<Route, Duration> {
+    let name = |(location, egress): &Route| format!("{location} {egress}");
+    let answers = |route: &Route| heard.get(route).is_some_and(|heard| now < heard.at + ANSWERING);
+    let egresses = settings.config.routes().map(|route| (name(&route), answers(&route))).collect();
+    let millis = backend.queue.hear(backend.now(), &settings.rules, &egresses).await.unwrap_or_default();
+    let silence = |route| Some((Duration::from_millis(*millis.get(&name(&route))?), route));
+    settings.config.routes().filter_map(silence).map(|(silence, route)| (route, silence)).collect()
 }

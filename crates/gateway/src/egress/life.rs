@@ -207,7 +207,6 @@ impl<S> Egress<S> {
         }
         self.registry.lock().sweep(now);
         self.outages.lock().sweep(now);
-        self.ended_seats.lock().retain(|_, until| now < *until);
         self.admission.lock().sweep(now);
         self.addresses.sweep();
         disconnected

@@ -30,7 +30,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use relaykit_common::config::Rate;
-use relaykit_keys::{Claims, EgressId, PlayerHash, SeatMark};
+use relaykit_keys::{Claims, EgressId, PlayerHash};
 use relaykit_proto::server::Acceptor;
 use relaykit_proto::wire::Key;
 use slab::Slab;
@@ -74,8 +74,6 @@ pub struct Egress<S> {
     /// The servers that have refused a packet since the last sweep, and when.
     refusing: Mutex<HashMap<SocketAddr, Duration>>,
     outages: Mutex<Outages>,
-    /// Each with the time when its last token has expired.
-    ended_seats: Mutex<HashMap<SeatMark, Duration>>,
     notices: Mutex<Throttle<PlayerHash>>,
     /// Apart from the notices, since a copied token is enough to draw these.
     version_answers: Mutex<Throttle<PlayerHash>>,
@@ -155,7 +153,6 @@ impl<S> Egress<S> {
             ended: Mutex::default(),
             refusing: Mutex::default(),
             outages: Mutex::default(),
-            ended_seats: Mutex::default(),
             notices: answers().into(),
             version_answers: answers().into(),
             shedder: Mutex::default(),

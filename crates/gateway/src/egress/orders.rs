@@ -14,8 +14,6 @@ use crate::tally::{Reason, Tally};
 
 /// An older request may be a recording, of a ban that has been replaced and forgotten since.
 const FRESH_SECONDS: u32 = 10;
-/// As many as a backend remembers. Past it a seat's sessions still end, and its tokens work until they expire.
-const MAX_ENDED_SEATS: usize = 1 << 20;
 
 /// A ban that is in force.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,15 +32,11 @@ impl<S> Egress<S> {
         for &order in request.orders.iter().filter(|_| has_obeyed) {
             match order {
                 Order::EndSeat { seat, seconds } => {
-                    let mut ended = self.ended_seats.lock();
-                    if ended.contains_key(&seat) || end_after(seconds) <= now.steady {
-                        continue;
-                    } else if ended.len() < MAX_ENDED_SEATS {
-                        ended.insert(seat, end_after(seconds));
+                    let left = end_after(seconds).checked_sub(now.steady);
+                    if left.is_some_and(|left| self.registry.lock().end_seat(now, seat, left)) {
+                        let is_it = |id: SessionId| id.seat() == seat;
+                        self.end_all(now, config, (seat.player, is_it), Ending::SeatEnded, tally);
                     }
-                    drop(ended);
-                    let is_it = |id: SessionId| id.seat() == seat;
-                    self.end_all(now, config, (seat.player, is_it), Ending::SeatEnded, tally);
                 }
                 Order::Ban { player, decided_ms, seconds, is_lifted } => {
                     let ban = Ban { player, decision: Some(Decision { at_ms: decided_ms, is_lifted }) };
@@ -69,7 +63,7 @@ impl<S> Egress<S> {
     pub(super) fn require_welcome(&self, now: Duration, claims: &Claims) -> Result<(), Reason> {
         if self.ban_left(now, claims.session.player).is_some() {
             Err(Reason::Kicked)
-        } else if self.ended_seats.lock().contains_key(&claims.session.seat()) {
+        } else if self.registry.lock().has_ended(claims.session.seat()) {
             Err(Reason::SeatEnded)
         } else {
             Ok(())

@@ -40,8 +40,11 @@ impl Outages {
     pub fn after(&self, now: Duration, after: SocketAddr) -> Vec<Outage> {
         let listed = |(&server, &(first, last)): (_, &(Duration, Duration))| {
             let seconds = last.saturating_sub(first).as_secs().try_into().unwrap_or(u16::MAX);
-            (now < last + (2 * last.saturating_sub(first)).clamp(LISTED.0, LISTED.1))
-                .then_some(Outage { server, seconds })
+            (now < last + (2 * last.saturating_sub(first)).clamp(LISTED.0, LISTED.1)).then_some(Outage {
+                server,
+                seconds,
+                quiet_ms: now.saturating_sub(last).as_millis() as u16,
+            })
         };
         self.0.range((Excluded(after), Unbounded)).filter_map(listed).take(MAX_OUTAGES).collect()
     }

@@ -4,7 +4,7 @@
 use std::net::SocketAddr;
 
 use relaykit_keys::fields::{Reader, Writer};
-use relaykit_keys::{Mode, PlayerHash};
+use relaykit_keys::{Mode, PlayerHash, SeatMark};
 use relaykit_proto::wire::{ConnectionId, Key};
 
 use super::seat::SeatId;
@@ -21,6 +21,8 @@ pub enum Record {
     Lease { owner: Owner, source: SocketAddr, server: SocketAddr },
     /// The time is in seconds since 1970.
     Ban { ban: Ban, until: u64 },
+    /// Its tokens are void until then.
+    EndedSeat { seat: SeatMark, until: u64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +89,9 @@ impl Record {
                     owner.id().map(|id| (id.seat.player.0, id.connection.0)).unwrap_or_default();
                 fields.put(&[kind]).addr(source).addr(server).put(&player).put(&connection.to_be_bytes())
             }
+            Self::EndedSeat { seat, until } => {
+                fields.put(&[9]).put(&seat.player.0).put(&until.to_be_bytes()).put(&seat.mark)
+            }
             Self::Ban { ban: Ban { player, decision }, until } => {
                 let (kind, at_ms) =
                     decision.map_or((3, 0), |it| (if it.is_lifted { 8 } else { 7 }, it.at_ms));
@@ -125,6 +130,10 @@ impl Record {
                 let [until, at_ms] = [(); 2].map(|()| u64::from_be_bytes(fields.take()));
                 let decision = (kind != 3).then_some(Decision { at_ms, is_lifted: kind == 8 });
                 Self::Ban { ban: Ban { player, decision }, until }
+            }
+            [9] => {
+                let (player, until) = (PlayerHash(fields.take()), u64::from_be_bytes(fields.take()));
+                Self::EndedSeat { seat: SeatMark { player, mark: fields.take() }, until }
             }
             _ => return None,
         };

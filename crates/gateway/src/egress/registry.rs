@@ -1,4 +1,4 @@
-//! What outlasts a session, and a restart: who has which address toward a game server, and who is banned.
+//! What outlasts a session, and a restart: who has which address toward a game server, and who is kept out.
 //!
 //! A freed address rests, as in TCP's TIME_WAIT, so that a game server never takes a newcomer for the connection that
 //! had it before. That connection gets it back meanwhile.
@@ -8,8 +8,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use relaykit_common::clock::Now;
-use relaykit_keys::PlayerHash;
+use relaykit_keys::{PlayerHash, SeatMark};
 use relaykit_proto::wire::ConnectionId;
 use slab::Slab;
 
@@ -25,9 +26,11 @@ const MAX_SEAT_LEASES: usize = 64;
 /// Those of the egress's own API, and those of the backend with the ones that it has lifted.
 pub const MAX_BANS: usize = 1 << 16;
 const MAX_BACKENDS_BANS: usize = 1 << 18;
+/// Past it a seat's sessions still end, and its tokens work until they expire.
+const MAX_ENDED_SEATS: usize = 1 << 18;
 pub const LONGEST_BAN: Duration = Duration::from_secs(30 * 86_400);
 /// With the most sessions that a config allows.
-pub const MAX_RECORDS: usize = 1_000_000 + MAX_RESTING + MAX_BANS + MAX_BACKENDS_BANS;
+pub const MAX_RECORDS: usize = 1_000_000 + MAX_RESTING + MAX_BANS + MAX_BACKENDS_BANS + MAX_ENDED_SEATS;
 
 /// Keeps a record at a numbered place, in a way that survives the process.
 pub type Store = Box<dyn FnMut(usize, &Bytes) + Send>;
@@ -41,7 +44,8 @@ pub struct Registry {
     bans: BTreeMap<(PlayerHash, bool), usize>,
     /// How many of them are the backend's.
     backends_bans: usize,
-    /// When each resting lease ends, and each ban.
+    ended_seats: HashMap<SeatMark, usize>,
+    /// When each resting lease ends, and each ban or ended seat.
     resting: BTreeSet<(Duration, usize)>,
     running: BTreeSet<(Duration, usize)>,
     /// The connections that were live before the restart and are not back, and until when their places are kept.
@@ -92,6 +96,12 @@ impl Registry {
                     let left = left.min(Duration::from_secs(longest));
                     registry.bans.insert(ban.key(), place);
                     registry.backends_bans += usize::from(ban.decision.is_some());
+                    registry.entries[place].until = now.steady + left;
+                    registry.running.insert((now.steady + left, place));
+                }
+                Some(Record::EndedSeat { seat, until }) => {
+                    let left = Duration::from_secs(until).saturating_sub(now.unix).min(LONGEST_BAN);
+                    registry.ended_seats.insert(seat, place);
                     registry.entries[place].until = now.steady + left;
                     registry.running.insert((now.steady + left, place));
                 }
@@ -264,6 +274,23 @@ impl Registry {
         self.bans.get(&(player, false)).copied().map(|place| self.remove(place)).is_some()
     }
 
+    pub fn has_ended(&self, seat: SeatMark) -> bool {
+        self.ended_seats.contains_key(&seat)
+    }
+
+    /// Returns false if that was known.
+    pub fn end_seat(&mut self, now: Now, seat: SeatMark, time: Duration) -> bool {
+        let is_news = !self.has_ended(seat);
+        if is_news && self.ended_seats.len() < MAX_ENDED_SEATS {
+            let record = Record::EndedSeat { seat, until: (now.unix + time).as_secs() + 1 };
+            let place = self.entries.insert(Entry::new(record, now.steady + time));
+            self.ended_seats.insert(seat, place);
+            self.running.insert((now.steady + time, place));
+            self.write(place);
+        }
+        is_news
+    }
+
     pub fn sweep(&mut self, now: Duration) {
         let ended = self.resting.range(..=(now, usize::MAX)).chain(self.running.range(..=(now, usize::MAX)));
         for place in Vec::from_iter(ended.map(|&(_, place)| place)) {
@@ -284,6 +311,10 @@ impl Registry {
                 owner.id().inspect(|id| _ = self.leases.remove(id));
                 self.taken.remove(&(source, server));
                 self.resting.remove(&(until, place));
+            }
+            Record::EndedSeat { seat, .. } => {
+                self.ended_seats.remove(&seat);
+                self.running.remove(&(until, place));
             }
             Record::Ban { ban, .. } => {
                 self.bans.remove(&ban.key());

@@ -17,6 +17,7 @@ use super::role::Role;
 use super::routes::Routes;
 use super::session_socket::SessionSocket;
 use super::settings::Settings;
+use crate::class::Direction;
 use crate::egress::Egress;
 
 pub struct Node {
@@ -48,7 +49,8 @@ impl Node {
     pub fn activity(&self) -> u64 {
         match &self.role {
             Role::Edge(edge) => edge.activity(),
-            _ => self.metrics.packets.iter().map(|counter| counter.get()).sum(),
+            // Not the notices to a player who has lost the seat.
+            _ => self.metrics.packets[Direction::Upstream as usize].get(),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::claims::{PlayerHash, SeatMark};
 pub use sealing::{LEN, is_sealed, token};
 
 pub const MAX_ORDERS: usize = 43;
-pub const MAX_OUTAGES: usize = 52;
+pub const MAX_OUTAGES: usize = 47;
 
 /// Times count from the request's `since_seconds`, which is on the egress's own clock. So no two clocks need agree, and a
 /// replay changes nothing.
@@ -53,6 +53,7 @@ pub struct Answer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outage {
     pub server: SocketAddr,
-    /// Since the first refusal.
+    /// From the first refusal to the last, and from the last until now.
     pub seconds: u16,
+    pub quiet_ms: u16,
 }

@@ -19,7 +19,7 @@ const END_SEAT: u8 = 1;
 const BAN: u8 = 2;
 const LIFT: u8 = 3;
 const _: () = assert!(20 + ADDR_LEN + MAX_ORDERS * ORDER_LEN <= BODY_LEN);
-const _: () = assert!(25 + MAX_OUTAGES * (ADDR_LEN + 2) <= BODY_LEN);
+const _: () = assert!(25 + MAX_OUTAGES * (ADDR_LEN + 4) <= BODY_LEN);
 
 /// What takes a request through an edge. `sender` is random, so that no two backends share an edge's cap.
 pub fn token(keys: &Keys, sender: [u8; 8], egress: EgressId, expiry: u32) -> [u8; crate::token::LEN] {
@@ -110,7 +110,10 @@ impl Answer {
                 .put(&[self.has_obeyed, self.is_draining].map(u8::from));
             fields.put(&self.resume_seconds.to_be_bytes()).put(&[self.outages.len() as u8]);
             for outage in &self.outages {
-                fields.addr(outage.server).put(&outage.seconds.to_be_bytes());
+                fields
+                    .addr(outage.server)
+                    .put(&outage.seconds.to_be_bytes())
+                    .put(&outage.quiet_ms.to_be_bytes());
             }
         })
     }
@@ -121,7 +124,11 @@ impl Answer {
             let now_seconds = u32::from_be_bytes(fields.take());
             let [has_obeyed, is_draining] = fields.take().map(|flag| flag != 0);
             let (resume_seconds, [count]) = (u16::from_be_bytes(fields.take()), fields.take());
-            let outage = |_| Outage { server: fields.addr(), seconds: u16::from_be_bytes(fields.take()) };
+            let outage = |_| Outage {
+                server: fields.addr(),
+                seconds: u16::from_be_bytes(fields.take()),
+                quiet_ms: u16::from_be_bytes(fields.take()),
+            };
             let outages = (0..MAX_OUTAGES.min(count.into())).map(outage).collect();
             Self { id, has_obeyed, run, now_seconds, is_draining, resume_seconds, outages }
         })
@@ -145,7 +152,7 @@ mod tests {
     }
 
     fn answer() -> Answer {
-        let outages = vec![Outage { server: addr("10.0.0.5:7777"), seconds: 3 }; MAX_OUTAGES];
+        let outages = vec![Outage { server: addr("10.0.0.5:7777"), seconds: 3, quiet_ms: 4 }; MAX_OUTAGES];
         Answer {
             id: 7,
             has_obeyed: false,

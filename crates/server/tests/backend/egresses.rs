@@ -84,7 +84,7 @@ fn a_ban_at_one_backend_reaches_the_gateway_by_another_and_again_after_its_resta
 
     assert_eq!(cut_off.send("DELETE /v1/bans?player=mallory", "any", "", "").status / 100, 2);
     reaches(&cut_off.ready("mallory"), &gateway, &server);
-    assert_eq!(cut_off.metric("egresses_silent"), 1);
+    wait_until("it knows that it is cut off", || cut_off.metric("egresses_silent") == 1);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn a_refresh_ends_the_seat_once_a_dead_region_s_sessions_cannot_resume() {
         location("fra", &[fra.address], &[&servers[0]]) + &location("vir", &[vir.address], &[&servers[1]]);
     let backend = Backend::dev(&site, &config);
     let ann = backend.ready("ann");
-    wait_until("both have answered", || backend.metric("egresses_silent") == 0);
+    site.await_log("backend", |log| log.matches("an egress answers").count() == 2);
 
     drop(fra);
     wait_until("it is down", || backend.metric("left_out{reason=\"egress_down\"}") == 1);
@@ -136,4 +136,39 @@ fn the_backend_s_requests_do_not_hold_up_an_edge_s_drain() {
     wait_until("they pass", || edge.metric("relaykit_packets_total{direction=\"downstream\"}") > 0);
     crate::client::signal(&edge.process, nix::sys::signal::Signal::SIGTERM);
     wait_until("it has exited", || edge.process.0.try_wait().unwrap().is_some());
+}
+
+#[test]
+fn a_backend_that_starts_knows_that_a_silent_egress_once_answered() {
+    let (site, servers, redis) =
+        (Site::new("native.grace_seconds = 0"), [server(), server()], RedisServer::start(&[]));
+    let [fra, vir] = [(); 2].map(|()| site.start("gateway"));
+    let config =
+        location("fra", &[fra.address], &[&servers[0]]) + &location("vir", &[vir.address], &[&servers[1]]);
+    let config = format!("queue.redis = '{}'\n{config}", redis.url());
+    let first = Backend::dev(&site, &config);
+    wait_until("both have answered", || redis.ask::<u32>("HLEN relaykit:v1:{default}:heard") == 2);
+    drop((first, fra));
+    let second = Backend::dev(&site, &config);
+    wait_until("it is down", || second.metric("left_out{reason=\"egress_down\"}") == 1);
+    assert_eq!(second.ready("ann").json["location"], "vir");
+}
+
+#[test]
+fn a_report_shows_that_a_server_is_back() {
+    let (site, crashed, live) = (Site::new(""), server(), server());
+    let gateway = site.start("gateway");
+    let backend =
+        Backend::dev(&site, &format!("{PLAIN}{}", location("home", &[gateway.address], &[&crashed, &live])));
+    let left_out = || backend.metric("left_out{reason=\"server_unreachable\"}");
+    let (seat, died) = (backend.ready("first"), std::time::Instant::now());
+    crashed.connect(live.local_addr().unwrap()).unwrap();
+    // Long enough that the egress lists it for three times as long as the reports take to work.
+    wait_until("it is left out", || {
+        (send(&seat, &gateway), left_out()).1 == 1 && died.elapsed().as_secs() >= 6
+    });
+    let stopped = std::time::Instant::now();
+    let report = r#"{"server": "home0", "cpu_percent": 1}"#;
+    wait_until("it is back", || (backend.send("POST /v1/report", "any", "", report), left_out()).1 == 0);
+    assert!(stopped.elapsed().as_secs() < 9);
 }

@@ -299,7 +299,15 @@ async fn an_ended_match_frees_its_seats_once(mut lobby: Lobby) {
     assert_eq!(lobby.position("old").await, 1);
     let new = lobby.seat("new", &[]).await;
     lobby.report("a", None, Some("2")).await;
+    lobby.report("a", None, Some("1")).await;
     assert!(lobby.keep("new", &new).await);
+    for _ in 0..120 {
+        lobby.pass(1_000).await;
+        lobby.keep("new", &new).await;
+    }
+    assert!(lobby.keep("new", &new).await);
+    lobby.report("a", None, Some("1")).await;
+    assert!(!lobby.keep("new", &new).await);
 }
 
 async fn the_rate_follows_the_load(mut lobby: Lobby) {

@@ -269,6 +269,12 @@ async fn memory_and_redis_answer_random_steps_alike() {
                         seats.extend(party.into_iter().map(|member| member.id).zip(given));
                     }
                 }
+                102..104 => {
+                    let egresses = BTreeMap::from_iter(
+                        (random.u8(..2)..4).map(|id| (format!("é {id}"), random.u8(..4) == 0)),
+                    );
+                    both!(hear(&egresses));
+                }
                 105.. => {
                     let page = both!(orders(cursor));
                     (cursor, orders) = (page.cursor, orders + page.orders.len());
@@ -294,7 +300,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
                     let report = Report {
                         server: format!("s{}", random.u8(..5)),
                         cpu_permille: random.bool().then(|| random.u64(300..750)),
-                        ended_match: random.bool().then(|| random.u8(..2).to_string()),
+                        ended_match: random.bool().then(|| random.u8(..12).to_string()),
                     };
                     both!(report(&report));
                 }

@@ -160,7 +160,6 @@ fn everyone_who_may_play_has_one_seat_and_is_never_stuck() {
     // It may try the dead server first, but finds no free seat beside it.
     let fay = join("fay", "vir-1");
 
-    wait_until("both egresses have answered", || backend.metric("egresses_silent") == 0);
     drop(fra);
     let games = Vec::from_iter([&ann, &ben].into_iter().chain(&party).chain([&fay]));
     games.iter().for_each(|game| game.plays_on("vir-1"));

@@ -4,7 +4,7 @@
 
 local STATE, PLAYERS, LINE, DEADLINES, REVOKED, MATCHES, MEMBERS, OPEN, PLACEMENTS, LOADS, LOAD_DEADLINES = unpack(KEYS)
 -- `state.keys` counts only those 11. The queue still makes sense without any of the others.
-local COUNTED, SPARE, ABANDONED, BACKENDS, VERDICTS, SITES, PARKED = 11, unpack(KEYS, 12)
+local COUNTED, SPARE, ABANDONED, BACKENDS, VERDICTS, SITES, PARKED, HEARD = 11, unpack(KEYS, 12)
 -- The last two outlive a loss of the others. BANS never expires, and holds all about bans, so it can't be lost in part.
 -- It is sorted by text, and the first word of an entry says which index that is.
 local ENDED, BANS = unpack(KEYS, #KEYS - 1)

@@ -61,6 +61,8 @@ pub struct Memory {
     revoked: Schedule,
     orders: Orders,
 
+    /// When each egress last answered.
+    heard: Table<u64>,
     matches: Table<Match>,
     /// Servers with room, by location and then the fullest first.
     open: BTreeSet<Opening>,
@@ -126,6 +128,9 @@ struct Match {
     location: Option<String>,
     /// The last `ended_match` that it reported.
     ended: Option<String>,
+    /// Those before it, each with its time, the latest first.
+    #[serde(default)]
+    earlier: Vec<(String, u64)>,
     /// When, since 1970. Older tickets restore no seat.
     ended_at: u64,
     /// When it last reported, once it has reported a load.

@@ -16,12 +16,13 @@ const CLOCK_INTERVAL_MS: u64 = 1000;
 const RETURN_MS: u64 = 2 * MAX_GAP_MS;
 
 impl Memory {
-    fn tables(&mut self) -> [(&'static str, &mut dyn Saved); 9] {
+    fn tables(&mut self) -> [(&'static str, &mut dyn Saved); 10] {
         [
             ("players", &mut self.players),
             ("deadlines", &mut self.deadlines.times),
             ("revoked", &mut self.revoked.times),
             ("orders", &mut self.orders),
+            ("heard", &mut self.heard),
             ("matches", &mut self.matches),
             ("placements", &mut self.placements.times),
             ("abandoned", &mut self.abandoned.times),

@@ -31,7 +31,11 @@ impl Memory {
             }
         }
         let Some(game) = self.matches.get(server) else { return Some(Reported::default()) };
-        let has_ended = report.ended_match.is_some() && report.ended_match != game.ended;
+        let recent = game.earlier.iter().filter(|(_, at)| now < at + EARLIER_END_MS).map(|(id, _)| id);
+        let has_ended = report
+            .ended_match
+            .as_ref()
+            .is_some_and(|id| game.ended.iter().chain(recent).all(|old| old != id));
         let (was_silent, members) = (game.silent, has_ended.then(|| game.members.clone()));
         let is_watched = game.heard.is_some() || report.cpu_permille.is_some();
         if is_watched && !self.load_deadlines.contains(server) {
@@ -40,6 +44,8 @@ impl Memory {
         self.change(server, |game| {
             (game.heard, game.silent) = (is_watched.then_some(clock), false);
             if has_ended {
+                game.earlier.splice(..0, game.ended.take().map(|id| (id, game.ended_at)));
+                game.earlier.truncate(EARLIER_ENDS as usize);
                 (game.ended, game.ended_at) = (report.ended_match.clone(), now);
             }
         });
@@ -58,6 +64,15 @@ impl Memory {
         for id in changed.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
             self.change(&id, |game| game.closed = wanted(&id));
         }
+    }
+
+    pub fn hear(&mut self, egresses: &BTreeMap<String, bool>) -> BTreeMap<String, u64> {
+        let gone = self.heard.keys().filter(|egress| !egresses.contains_key(*egress));
+        Vec::from_iter(gone.cloned()).iter().for_each(|egress| _ = self.heard.remove(egress));
+        for (egress, _) in egresses.iter().filter(|(_, answers)| **answers) {
+            self.heard.insert(egress, self.state.clock);
+        }
+        self.heard.iter().map(|(egress, at)| (egress.clone(), self.state.clock.saturating_sub(*at))).collect()
     }
 
     pub fn recover(&mut self, rules: &Rules, pause_ms: u64, servers: &BTreeMap<String, Past>) {

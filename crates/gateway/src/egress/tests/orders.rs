@@ -61,8 +61,10 @@ fn an_ended_seat_s_tokens_are_void_and_the_next_seat_on_that_server_is_not_touch
     world.order(&[end("second"), end("first"), end("second")]);
     assert_eq!((world.egress.sessions(), world.send(seated("second"), b"")), (2, Err(Reason::SeatEnded)));
     world.send(seated("third"), b"move").unwrap();
-    world.wait(181_000);
-    assert!(world.egress.ended_seats.lock().is_empty());
+    world.restart();
+    assert_eq!(world.send(seated("second"), b""), Err(Reason::SeatEnded));
+    world.wait(300_000);
+    assert_eq!(world.egress.weight(), 0);
 }
 
 #[test]

@@ -217,6 +217,9 @@ impl Api {
         if lifted {
             info!(player_hash = %player, "lifted a ban");
         }
+        if self.egress().ban_left(self.node.clock.steady(), player).is_some() && !lifted {
+            return Err(Failure(StatusCode::CONFLICT, "the backend has made this ban; lift it there".into()));
+        }
         Ok(json!({ "lifted": lifted }))
     }
 
