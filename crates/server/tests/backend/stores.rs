@@ -269,7 +269,7 @@ async fn memory_and_redis_answer_random_steps_alike() {
                         seats.extend(party.into_iter().map(|member| member.id).zip(given));
                     }
                 }
-                102..104 => {
+                97 => {
                     let egresses = BTreeMap::from_iter(
                         (random.u8(..2)..4).map(|id| (format!("é {id}"), random.u8(..4) == 0)),
                     );
