@@ -29,7 +29,7 @@ impl Backlog {
         self.routes.len() < MAX_DATAGRAMS && self.bytes.len() + length <= MAX_BYTES
     }
 
-    pub fn push<'p>(&mut self, route: Route, token: &[u8], payload: impl Iterator<Item = &'p [u8]>) {
+    pub fn push(&mut self, route: Route, token: &[u8], payload: &mut dyn Iterator<Item = &[u8]>) {
         self.routes.push_back(route);
         self.bytes.extend(token);
         payload.for_each(|part| self.bytes.extend(part));

@@ -25,13 +25,13 @@ impl EdgeCap {
         self.earned = (self.earned + EARNED_PER_REPLY).min(MOST_EARNED);
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn is_shut(&self, now_us: u64) -> bool {
         self.bytes_paid_us > now_us + BYTES_BURST_US || self.steady(now_us) + self.earned == 0
     }
 
     /// Counts a packet, or returns false if it is past the cap.
-    #[inline]
+    #[inline(never)]
     pub fn admit(&mut self, now_us: u64, len: usize) -> bool {
         if self.is_shut(now_us) {
             return false;

@@ -121,12 +121,13 @@ impl State {
 
     pub fn poll_transmit(&mut self, datagram: &mut [u8]) -> Result<Option<Route>> {
         self.cx.polls_transmit = true;
-        if !self.leaving.is_empty()
-            && let Some(route) = self.leaving.poll_transmit(&mut self.cx, datagram)?
-        {
-            return Ok(Some(route));
+        if !self.leaving.is_empty() {
+            let route = self.leaving.poll_transmit(&mut self.cx, datagram)?;
+            if route.is_some() || !self.leaving.is_empty() {
+                return Ok(route);
+            }
         }
-        match self.leaving.is_empty() && self.cx.game.has_details() {
+        match self.cx.game.has_details() {
             true => on!(&mut self.transport, poll_transmit(&mut self.cx, datagram)),
             false => Ok(None),
         }

@@ -20,7 +20,7 @@ use crate::policy::EndpointSet;
 use crate::{Addr, Reason};
 use health::Health;
 use keepalive::{KEEPALIVE, Keepalives};
-use question::Question;
+use question::{Limits, Question};
 use routing::{choose, route};
 
 /// GameLift closes a path on which nothing has passed for this long.
@@ -54,6 +54,8 @@ pub(super) struct Plain {
     /// The router has played another match, so until this one has begun, whatever comes is left from that.
     has_played: bool,
     has_heard: bool,
+    /// It has heard the server, and no relay may still bring the last match's packets.
+    is_settled: bool,
     is_closed: bool,
     owes_goodbye: bool,
 }
@@ -78,7 +80,7 @@ impl Plain {
         if self.owes_goodbye && cx.polls_transmit {
             let (index, goodbye) = (self.in_use.unwrap_or(0), self.question.goodbye());
             let route = route(cx, index, cx.game.token.len() + goodbye.len());
-            backlog.push(route, &cx.game.token, [&goodbye[..]].into_iter());
+            backlog.push(route, &cx.game.token, &mut [&goodbye[..]].into_iter());
         }
         (backlog.len() > 0).then_some(backlog)
     }
@@ -115,24 +117,87 @@ impl Plain {
         route
     }
 
-    /// Frames a packet of the game's, has `route` say where it goes, and keeps it if it may not go yet.
-    #[inline(always)]
-    fn send(
+    fn route_picked(&mut self, cx: &mut Context, pick: &Pick, length: usize) -> Route {
+        if let Some(index) = cx.game.endpoints.index_of(&pick.to) {
+            return self.route_game_packet(cx, index, length);
+        }
+        // An update has removed its relay since.
+        self.plays();
+        cx.game.stats.packets_sent += 1;
+        cx.game.stats.bytes_sent += length as u64;
+        cx.charge(length - pick.token_len);
+        Route { length, count: 1, to: [pick.to, Addr::default()] }
+    }
+
+    /// Puts a packet that may not go yet into the backlog.
+    #[cold]
+    #[inline(never)]
+    fn keep(
         &mut self,
         cx: &mut Context,
-        (frame, token, max_datagram): (&mut impl Frame, Option<&[u8]>, usize),
-        route: impl FnOnce(&mut Self, &mut Context, usize) -> Route,
-    ) -> Result<Route> {
-        let length = frame::write(frame, token.unwrap_or(&cx.game.token), max_datagram)?;
-        if self.backlog.as_ref().is_some_and(|backlog| !backlog.has_room(length)) {
-            return Err(FULL);
-        } else if cx.thins() {
-            return Ok(Route::nowhere(length));
+        pick: Option<&Pick>,
+        (payload, length): (&mut dyn Iterator<Item = &[u8]>, usize),
+    ) -> Result<()> {
+        let mut backlog = self.backlog.take_if(|backlog| backlog.has_room(length)).ok_or(FULL)?;
+        if !cx.thins() {
+            let (route, token) = match pick {
+                Some(pick) => (self.route_picked(cx, pick, length), &pick.token[..pick.token_len]),
+                None => {
+                    let index = choose(cx);
+                    (self.route_game_packet(cx, index, length), &*cx.game.token)
+                }
+            };
+            backlog.push(route, token, payload);
         }
-        let route = route(self, cx, length);
-        let Some(backlog) = &mut self.backlog else { return Ok(route) };
-        backlog.push(route, token.unwrap_or(&cx.game.token), frame.parts());
-        Ok(Route::nowhere(length))
+        self.backlog = Some(backlog);
+        Ok(())
+    }
+
+    /// Whether a datagram is the server's, in this match. Until all relays have answered, any may not be.
+    #[inline(never)]
+    fn is_the_servers(&mut self, cx: &mut Context, relay: Option<usize>, datagram: &[u8]) -> bool {
+        let addr = relay.map_or_else(Addr::default, |index| cx.game.endpoints.current[index].addr);
+        // Our gateway sends keepalives back, and so does a server that echoes.
+        if datagram == KEEPALIVE {
+            return false;
+        }
+        if Question::is_answer(datagram) {
+            self.question.read_answer(addr, datagram).inspect(|limits| heed(cx, limits));
+            return false;
+        }
+        let is_too_early = self.has_played && !self.has_heard && cx.game.stats.packets_sent == 0;
+        if self.question.refuses(cx.now_us, addr) || is_too_early {
+            cx.game.stats.packets_refused += 1;
+            return false;
+        }
+        (self.has_heard, self.is_settled) = (true, !self.question.has_stale_relays());
+        true
+    }
+
+    /// The question, the packets that were kept, and the goodbye.
+    #[cold]
+    fn poll_rare(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Result<Option<Route>> {
+        if !self.is_closed && cx.now_us >= self.question.due_us(self.has_begun) {
+            let length = keepalive::write(cx, self.question.bytes(), datagram)?;
+            let (relay, last_sent_us) = (self.question.ask(cx.now_us), cx.game.last_sent_us);
+            let route = self.send_own(cx, relay, length);
+            // The server does not get it, so it puts off no keepalive.
+            cx.game.last_sent_us = last_sent_us;
+            cx.game.stats.probes_sent += 1;
+            return Ok(Some(route));
+        }
+        if let Some(backlog) = &mut self.backlog {
+            match backlog.pop(datagram)? {
+                Some(route) => return Ok(Some(route)),
+                None => self.backlog = None,
+            }
+        }
+        if self.owes_goodbye {
+            let length = keepalive::write(cx, &self.question.goodbye(), datagram)?;
+            self.owes_goodbye = false;
+            return Ok(Some(self.send_own(cx, None, length)));
+        }
+        Ok(None)
     }
 
     /// Routes one of the library's own packets, by the relay in use unless it must take another.
@@ -154,10 +219,14 @@ impl Transport for Plain {
         // A forwarder's game can't be told to send less, so IP fragments what is past the MTU.
         let max_datagram =
             if origin.is_none() { cx.game.max_datagram } else { frame::max_datagram(None, true) };
-        self.send(cx, (frame, None, max_datagram), |plain, cx, length| {
+        let length = frame::write(frame, &cx.game.token, max_datagram)?;
+        if self.backlog.is_some() {
+            self.keep(cx, None, (&mut frame.parts(), length))?;
+        } else if !cx.thins() {
             let index = choose(cx);
-            plain.route_game_packet(cx, index, length)
-        })
+            return Ok(self.route_game_packet(cx, index, length));
+        }
+        Ok(Route::nowhere(length))
     }
 
     fn pick(&mut self, cx: &mut Context) -> usize {
@@ -165,18 +234,13 @@ impl Transport for Plain {
     }
 
     fn frame(&mut self, cx: &mut Context, pick: &Pick, frame: &mut impl Frame) -> Result<Route> {
-        let token = Some(&pick.token[..pick.token_len]);
-        self.send(cx, (frame, token, cx.game.max_datagram), |plain, cx, length| {
-            if let Some(index) = cx.game.endpoints.index_of(&pick.to) {
-                return plain.route_game_packet(cx, index, length);
-            }
-            // An update has removed its relay since.
-            plain.plays();
-            cx.game.stats.packets_sent += 1;
-            cx.game.stats.bytes_sent += length as u64;
-            cx.charge(length - pick.token_len);
-            Route { length, count: 1, to: [pick.to, Addr::default()] }
-        })
+        let length = frame::write(frame, &pick.token[..pick.token_len], cx.game.max_datagram)?;
+        if self.backlog.is_some() {
+            self.keep(cx, Some(pick), (&mut frame.parts(), length))?;
+        } else if !cx.thins() {
+            return Ok(self.route_picked(cx, pick, length));
+        }
+        Ok(Route::nowhere(length))
     }
 
     #[inline(always)]
@@ -186,26 +250,12 @@ impl Transport for Plain {
         relay: Option<usize>,
         datagram: &mut [u8],
     ) -> Option<(Range<usize>, u8)> {
-        // Our gateway sends keepalives back, and so does a server that echoes.
-        if datagram == KEEPALIVE {
+        // The gateway's own datagrams are short.
+        if (!self.is_settled || datagram.len() <= Question::ANSWER_LEN)
+            && !self.is_the_servers(cx, relay, datagram)
+        {
             return None;
         }
-        let addr = || relay.map_or_else(Addr::default, |index| cx.game.endpoints.current[index].addr);
-        if Question::is_answer(datagram) {
-            let limits = self.question.read_answer(addr(), datagram)?;
-            cx.game.told_limit = Some(limits.packets_per_second);
-            cx.game.edge_bytes_per_second = limits.edge_bytes_per_second;
-            let excess = cx.choose_rate_limit();
-            (0..excess).for_each(|_| cx.count_excess());
-            cx.game.rate.cap_savings(cx.now_us, limits.saved_packets.into());
-            return None;
-        }
-        let is_too_early = self.has_played && !self.has_heard && cx.game.stats.packets_sent == 0;
-        if self.question.refuses(cx.now_us, addr) || is_too_early {
-            cx.game.stats.packets_refused += 1;
-            return None;
-        }
-        self.has_heard = true;
         if let Some(index) = relay {
             cx.heard_from(index);
             cx.policy.on_reply(cx.now_us, index);
@@ -228,26 +278,12 @@ impl Transport for Plain {
         }
     }
 
+    #[inline]
     fn poll_transmit(&mut self, cx: &mut Context, datagram: &mut [u8]) -> Result<Option<Route>> {
-        if !self.is_closed && cx.now_us >= self.question.due_us(self.has_begun) {
-            let length = keepalive::write(cx, self.question.bytes(), datagram)?;
-            let (relay, last_sent_us) = (self.question.ask(cx.now_us), cx.game.last_sent_us);
-            let route = self.send_own(cx, relay, length);
-            // The server does not get it, so it puts off no keepalive.
-            cx.game.last_sent_us = last_sent_us;
-            cx.game.stats.probes_sent += 1;
+        if (self.owes_goodbye || self.backlog.is_some() || cx.now_us >= self.question.due_us(self.has_begun))
+            && let Some(route) = self.poll_rare(cx, datagram)?
+        {
             return Ok(Some(route));
-        }
-        if let Some(backlog) = &mut self.backlog {
-            match backlog.pop(datagram)? {
-                Some(route) => return Ok(Some(route)),
-                None => self.backlog = None,
-            }
-        }
-        if self.owes_goodbye {
-            let length = keepalive::write(cx, &self.question.goodbye(), datagram)?;
-            self.owes_goodbye = false;
-            return Ok(Some(self.send_own(cx, None, length)));
         }
         if self.is_closed { Ok(None) } else { self.keepalives.poll(cx, self.has_begun, datagram) }
     }
@@ -313,4 +349,12 @@ impl Transport for Plain {
         self.health.heard(None);
         self.health.forget(EndpointSet(u64::MAX));
     }
+}
+
+fn heed(cx: &mut Context, limits: &Limits) {
+    cx.game.told_limit = Some(limits.packets_per_second);
+    cx.game.edge_bytes_per_second = limits.edge_bytes_per_second;
+    let excess = cx.choose_rate_limit();
+    (0..excess).for_each(|_| cx.count_excess());
+    cx.game.rate.cap_savings(cx.now_us, limits.saved_packets.into());
 }

@@ -37,6 +37,8 @@ pub struct Question {
 }
 
 impl Question {
+    pub const ANSWER_LEN: usize = QUESTION.len() + 9;
+
     pub fn new(number: u8, stale: Vec<Addr>, goes_first: bool) -> Self {
         let mut bytes = [number; QUESTION.len() + 1];
         bytes[..QUESTION.len()].copy_from_slice(&QUESTION);
@@ -88,9 +90,8 @@ impl Question {
     }
 
     /// An earlier match's answer is one too.
-    #[inline(always)]
     pub fn is_answer(datagram: &[u8]) -> bool {
-        datagram.len() == QUESTION.len() + 9 && datagram.starts_with(&QUESTION)
+        datagram.len() == Self::ANSWER_LEN && datagram.starts_with(&QUESTION)
     }
 
     #[cold]
@@ -107,19 +108,20 @@ impl Question {
     }
 
     /// Whether a packet from this relay is the last match's. The answer may also be lost, so the relay is asked again.
-    #[inline(always)]
-    pub fn refuses(&mut self, now_us: u64, relay: impl FnOnce() -> Addr) -> bool {
-        !self.stale.is_empty() && self.stale.contains(&relay()) && self.ask_again(now_us)
-    }
-
-    #[cold]
-    fn ask_again(&mut self, now_us: u64) -> bool {
+    pub fn refuses(&mut self, now_us: u64, relay: Addr) -> bool {
+        if !self.stale.contains(&relay) {
+            return false;
+        }
         if self.unasked == 0 && self.asked_us.is_some_and(|asked_us| now_us >= asked_us + INTERVAL_US.0) {
             if self.rounds_left == 0 {
                 self.stale.clear();
             }
             self.unasked = self.stale.len();
         }
+        self.has_stale_relays()
+    }
+
+    pub fn has_stale_relays(&self) -> bool {
         !self.stale.is_empty()
     }
 }
