@@ -107,9 +107,7 @@ impl RelayedSocket {
     /// Sends the library's own datagrams, and returns how long to wait before calling again.
     fn flush(&self) -> Result<Duration> {
         let (mut sending, now_us, outlook) = self.ready()?;
-        while !outlook.follows_another
-            && let Some(route) = self.router.poll_transmit(now_us, &mut sending.datagram)?
-        {
+        while let Some(route) = self.router.poll_transmit_in(now_us, &outlook, &mut sending.datagram)? {
             self.transmit(now_us, &sending.datagram, route)?;
         }
         let wait_us = self.router.next_transmit_us(now_us)?.saturating_sub(now_us);

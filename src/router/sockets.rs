@@ -57,6 +57,18 @@ impl Router {
         (outlook.game == Some(state.resets)).then(|| state.outgoing(frame, origin)).transpose()
     }
 
+    /// Gives only the datagrams of the outlook's match, since another thread may have begun one that needs another port.
+    pub(crate) fn poll_transmit_in(
+        &self,
+        now_us: u64,
+        outlook: &Outlook,
+        datagram: &mut [u8],
+    ) -> Result<Option<Route>> {
+        let mut state = self.at(now_us)?;
+        let is_same = outlook.game == Some(state.resets) && !outlook.follows_another;
+        if is_same { state.poll_transmit(datagram) } else { Ok(None) }
+    }
+
     /// Reports that a forwarder's local socket has closed.
     pub(crate) fn abandon(&self, channel: u8) -> Result<()> {
         on!(&mut self.0.lock()?.transport, abandon(channel));
