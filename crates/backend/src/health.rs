@@ -174,6 +174,8 @@ impl Health {
         heard: &BTreeMap<Route, Heard>,
         silences: &BTreeMap<Route, Duration>,
     ) -> Arc<LeftOut> {
+        // For one that has been dead since before this backend started.
+        let usual_resume = heard.values().map(|heard| heard.resume).max().unwrap_or(DEFAULT_RESUME);
         let (before, mut after, mut count) = (self.left_out(), LeftOut::default(), 0);
         for location in config.locations() {
             for id in location.egresses_in_use() {
@@ -181,7 +183,7 @@ impl Health {
                 let heard = heard.get(&route);
                 let silence =
                     heard.map(|heard| now.saturating_sub(heard.at)).or(silences.get(&route).copied());
-                let resume = heard.map_or(DEFAULT_RESUME, |heard| heard.resume);
+                let resume = heard.map_or(usual_resume, |heard| heard.resume);
                 let outages = heard.filter(|heard| now < heard.at + SILENCE).map(|heard| &heard.outages);
                 for (&server, &Outage { length, refused }) in outages.into_iter().flatten() {
                     let closed = if length >= SILENCE { down_for(length, resume) } else { Closed::Draining };
