@@ -154,6 +154,13 @@ impl TryFrom<OneOrMore> for RedisUrls {
     }
 }
 
+impl Tokens {
+    /// For a token that is made at this time since 1970. Rounded up, so that it lasts no less than was asked.
+    pub fn expiry(&self, now: std::time::Duration) -> u32 {
+        (now.as_secs() + 1 + u64::from(self.seconds.0)).try_into().unwrap_or(u32::MAX)
+    }
+}
+
 impl Config {
     /// The paths in the file are relative to its folder.
     pub fn load(path: &Path) -> Result<Self> {

@@ -73,8 +73,8 @@ impl Sockets {
         let location = settings.config.locations().find(|location| location.name.0 == route.0);
         let all: Vec<SocketAddr> = location.map(|it| backend.health.best_edges(it, None)).unwrap_or_default();
         // It lasts as long as a player's, and so bears the same difference of the clocks.
-        let expiry = backend.now().as_secs() + 1 + u64::from(settings.config.tokens.seconds.0);
-        let token = orders::token(&settings.keys, sender, route.1, expiry.try_into().unwrap_or(u32::MAX));
+        let expiry = settings.config.tokens.expiry(backend.now());
+        let token = orders::token(&settings.keys, sender, route.1, expiry);
         let datagram = [&token[..], &request.seal(&settings.keys)].concat();
         for edge in edges.take(all.len()).map(|number| all[number % all.len()]) {
             // A failure is a loss: the request is repeated, and the log tells of an egress that stays silent.

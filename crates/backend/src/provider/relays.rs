@@ -93,10 +93,7 @@ impl Relays {
         if endpoints.is_empty() {
             return Err(unavailable("where DNS has given no edge an address of its own"));
         }
-        // Rounded up, so that a token lasts no less than was asked.
-        let expiry = now.unix.as_secs() + 1 + u64::from(self.tokens.seconds.0);
-        let claims =
-            Claims::new(mode, player, server, egress, expiry.try_into().unwrap_or(u32::MAX)).in_seat(seat);
+        let claims = Claims::new(mode, player, server, egress, self.tokens.expiry(now.unix)).in_seat(seat);
         Ok(json!(Details::issue(keys, player, &claims, &endpoints, self.tokens.packets_per_second.0)))
     }
 
